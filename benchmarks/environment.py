@@ -1,0 +1,135 @@
+"""Steps per second beside other environments, and how time and memory scale.
+
+python -m pip install -r benchmarks/requirements.txt
+python benchmarks/environment.py
+"""
+
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import envpool
+import gymnasium as gym
+import minigrid  # noqa: F401  (registers its tasks)
+import numpy as np
+import psutil
+from popgym.envs.labyrinth_escape import LabyrinthEscapeEasy
+from timing import against, describe_machine, heading, median_seconds, row
+
+PANDA = "panda_env:PandaMaze-v0"
+SEEDS = range(1, 1001)
+
+
+class Job(NamedTuple):
+    steps: int
+    run: Callable[[], None]
+
+
+def single(env: Any, steps: int, render: bool = False) -> Job:
+    """Random actions, drawn beforehand as NumPy integers, with resets included."""
+    actions = list(np.random.default_rng(0).integers(env.action_space.n, size=steps))
+    env.reset(seed=0)
+
+    def run() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if render:
+                env.render()
+            if terminated or truncated:
+                env.reset()
+
+    return Job(steps, run)
+
+
+def batch(envs: Any, count: int, calls: int, choices: int = 3) -> Job:
+    actions = list(np.random.default_rng(0).integers(choices, size=(calls, count)))
+    envs.reset()
+
+    def run() -> None:
+        for action in actions:
+            envs.step(action)
+
+    return Job(calls * count, run)
+
+
+def pandas(count: int, calls: int, **arguments: Any) -> Job:
+    return batch(gym.make_vec(PANDA, count, **arguments), count, calls)
+
+
+def cartpoles(count: int, calls: int) -> Job:
+    return batch(gym.make_vec("CartPole-v1", count), count, calls, choices=2)
+
+
+def rates(*jobs: Job) -> list[float]:
+    seconds = median_seconds([job.run for job in jobs], rounds=7)
+    return [job.steps / taken for job, taken in zip(jobs, seconds, strict=True)]
+
+
+def race(work: str, ours: Job, peer: str, theirs: Job, target: float | None = None) -> None:
+    our_rate, their_rate = rates(ours, theirs)
+    ratio, goal = against(our_rate / their_rate, target or 0)
+    row(work, f"{our_rate:,.0f}", peer, f"{their_rate:,.0f}", ratio, goal if target else "")
+
+
+def races() -> None:
+    heading("work", "steps/s", "peer", "its steps/s", "ratio", "target")
+    one = single(gym.make(PANDA), 100_000)
+    race("one env", one, "CartPole-v1", single(gym.make("CartPole-v1"), 30_000), 3)
+    race("one env", one, "POPGym Labyrinth", single(LabyrinthEscapeEasy(), 3000))
+    race("one env", one, "Minigrid FourRooms", single(gym.make("MiniGrid-FourRooms-v0"), 1500))
+    pooled, peer = pandas(4096, 1000, maze_seeds=SEEDS), cartpoles(4096, 500)
+    race("4,096 envs, 1,000 mazes", pooled, "CartPole vector", peer, 4)
+    few = pandas(64, 10_000, maze_seeds=SEEDS)
+    race("64 envs, 1,000 mazes", few, "CartPole vector", cartpoles(64, 4000), 5)
+    endless = pandas(4096, 300)
+    race("4,096 envs, new mazes", endless, "CartPole vector", peer, 0.3)
+    their_maze = envpool.make("Maze-v0", env_type="gymnasium", num_envs=4096)
+    race("4,096 envs, new mazes", endless, "envpool Maze", batch(their_maze, 4096, 20, choices=4))
+    frames = single(gym.make(PANDA, render_mode="rgb_array"), 500, render=True)
+    rooms = single(gym.make("MiniGrid-FourRooms-v0", render_mode="rgb_array"), 100, render=True)
+    race("step and frame", frames, "Minigrid FourRooms", rooms, 5)
+
+
+def scaling() -> None:
+    heading("envs", "mazes", "ns a step", "bytes an env")
+    for name, seeds in (("1,000", SEEDS), ("range(10**9)", range(10**9))):
+        for count in (4096, 40_960):
+            tracemalloc.start()
+            envs = gym.make_vec(PANDA, count, maze_seeds=seeds)
+            envs.reset()
+            size, _ = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+            (rate,) = rates(batch(envs, count, 2_048_000 // count))
+            row(f"{count:,}", name, f"{1e9 / rate:.1f}", f"{size / count:,.0f}")
+
+
+def endurance() -> None:
+    heading("work", "MiB after 1 million steps", "after 10 million")
+    for work, job in (
+        ("one env", single(gym.make(PANDA), 1_000_000)),
+        ("4,096 envs, new mazes", pandas(4096, 245)),
+    ):
+        sizes = []
+        for _ in range(10):
+            job.run()
+            sizes.append(f"{psutil.Process().memory_info().rss / 2**20:.1f}")
+        row(work, sizes[0], sizes[-1])
+
+
+def start_up() -> None:
+    def first_reset(name: str) -> Callable[[], object]:
+        code = f"import gymnasium; gymnasium.make({name!r}).reset()"
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    ours, theirs = median_seconds([first_reset(PANDA), first_reset("CartPole-v1")])
+    print(f"\nA new process up to its first reset: {ours:.2f} s; CartPole-v1: {theirs:.2f} s")
+
+
+if __name__ == "__main__":
+    describe_machine()
+    races()
+    scaling()
+    endurance()
+    start_up()

@@ -1,0 +1,35 @@
+"""PandaMaze: a maze environment for reinforcement learning. Importing it registers the tasks."""
+
+import gymnasium
+
+from panda_env.errors import MazeFormatError, NoPathError
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.recipe import generate
+from panda_env.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
+
+__all__ = [
+    "TEST_SEEDS",
+    "TRAIN_SEEDS",
+    "VALIDATION_SEEDS",
+    "Maze",
+    "MazeFormatError",
+    "NoPathError",
+    "generate",
+]
+
+_TASKS: dict[str, dict[str, object]] = {
+    "PandaMaze-v0": {},
+    "PandaMaze-Wilson-v0": {"generator": "wilson"},
+    "PandaMaze-Braided-v0": {"generator": "wilson", "braid": 0.5},
+}
+
+for _id, _arguments in _TASKS.items():
+    # The environment enforces call order and its own time limit, so it needs no wrapper.
+    gymnasium.register(
+        _id,
+        entry_point="panda_env.env:PandaMazeEnv",
+        vector_entry_point="panda_env.vector:PandaMazeVectorEnv",
+        kwargs=_arguments,
+        order_enforce=False,
+        disable_env_checker=True,
+    )

@@ -1,0 +1,1 @@
+"""Mazes: their layout, generators, shortest paths and files."""

@@ -1,0 +1,113 @@
+"""How far the exit is: in cells, and in actions, where turns count too. Arrays are flat."""
+
+import numpy as np
+
+from panda_env.compiled import Array, inline, kernel, lean_kernel
+from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, WALLS
+
+
+@inline
+def _ways_on(cell_bits: int) -> int:
+    """A bit for each heading that leads to another cell: no wall, and not the door."""
+    return ~(cell_bits | ((cell_bits & DOOR) != 0) << EAST) & WALLS
+
+
+@lean_kernel
+def flood(cells: Array, cols: int, distances: Array, queue: Array, sources: int) -> None:
+    """Fill in the walking distance to the nearest of `queue[:sources]`, or -1 if there is none."""
+    distances[:] = -1
+    for index in range(sources):
+        distances[queue[index]] = 0
+    head, tail = 0, sources
+    while head < tail:
+        cell = queue[head]
+        head += 1
+        ways = _ways_on(cells[cell])
+        for heading in range(4):
+            neighbour = cell + ROW_STEP[heading] * cols + COL_STEP[heading]
+            if ways >> heading & 1 and distances[neighbour] < 0:
+                distances[neighbour] = distances[cell] + 1
+                queue[tail] = neighbour
+                tail += 1
+
+
+@lean_kernel
+def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
+    """Fill `costs[4 * cell + heading]` with the fewest actions that lead out, or -1.
+
+    This is Dijkstra's search run backward from the exits. Every action costs one, so a plain
+    queue does for the heap.
+    """
+    costs[:] = -1
+    head = tail = 0
+    for cost, mark in ((0, GOAL), (1, DOOR)):
+        for cell in range(len(cells)):
+            if cells[cell] & mark:
+                for heading in range(4):
+                    if mark == GOAL or heading == EAST:
+                        costs[4 * cell + heading] = cost
+                        queue[tail] = 4 * cell + heading
+                        tail += 1
+    while head < tail:
+        pose = queue[head]
+        head += 1
+        cell, heading = pose >> 2, pose & 3
+        behind = pose
+        if _ways_on(cells[cell]) >> (heading ^ 2) & 1:
+            behind -= 4 * (ROW_STEP[heading] * cols + COL_STEP[heading])
+        for earlier in (behind, 4 * cell + ((heading + 1) & 3), 4 * cell + ((heading + 3) & 3)):
+            if costs[earlier] < 0:
+                costs[earlier] = costs[pose] + 1
+                queue[tail] = earlier
+                tail += 1
+
+
+_LOWEST_BIT = np.array([(ways & -ways).bit_length() - 1 for ways in range(16)]).astype(np.uint8)
+_TURNS = np.array([0, 1, 2, 1])
+
+
+@lean_kernel
+def measure_tree(cells: Array, cols: int, distances: Array, scratch: Array) -> int:
+    """`flood` from the last cell of a generated maze without loops; returns its `min_actions`.
+
+    A tree needs no test for cells seen before, and its one route needs no search over poses. The
+    queue holds `4 * cell + heading`, the heading being the one that leads toward the exit.
+    """
+    last = len(cells) - 1
+    queue, toward_exit = scratch[: last + 2], scratch[last + 2 :]
+    queue[0], distances[last], tail = 4 * last + EAST, 0, 1
+    for head in range(last + 1):
+        cell, back = np.uint64(queue[head] >> 2), queue[head] & 3
+        toward_exit[cell] = back
+        ways = ~(cells[cell] | 1 << back) & WALLS
+        while ways:
+            heading = _LOWEST_BIT[np.uint64(ways)]
+            ways &= ways - 1
+            neighbour = np.int64(cell) + ROW_STEP[heading] * cols + COL_STEP[heading]
+            distances[np.uint64(neighbour)] = distances[cell] + 1
+            queue[np.uint64(tail)] = 4 * neighbour + (heading ^ 2)
+            tail += 1
+    position, facing, actions = 0, EAST, 0
+    for _ in range(distances[0] + 1):
+        onward = toward_exit[np.uint64(position)] & 3
+        actions += 1 + _TURNS[(onward - facing) & 3]
+        position += ROW_STEP[onward] * cols + COL_STEP[onward]
+        facing = onward
+    return actions
+
+
+@kernel
+def walking_distances(cells: Array, cols: int, sources: Array) -> Array:
+    """The distance from each cell to the nearest of `sources`, which must all differ."""
+    distances, queue = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32)
+    for index in range(len(sources)):
+        queue[index] = sources[index]
+    flood(cells, cols, distances, queue, len(sources))
+    return distances
+
+
+@kernel
+def action_costs(cells: Array, cols: int) -> Array:
+    costs = np.empty(4 * len(cells), np.int32)
+    flood_poses(cells, cols, costs, np.empty(4 * len(cells), np.int32))
+    return costs

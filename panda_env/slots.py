@@ -1,0 +1,131 @@
+"""The memory of an environment: a game, a maze and a random stream for each slot."""
+
+import secrets
+
+import numpy as np
+
+from panda_env.checks import whole_number
+from panda_env.compiled import Array
+from panda_env.errors import InputError
+from panda_env.mazes.bank import FACTS, GENERATORS, Bank
+from panda_env.mazes.cells import Pose
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.recipe import maze_in
+from panda_env.rules import GAME
+from panda_env.seeds import FIRST_DRAWN_SEED, SEED_LIMIT, check_seed
+from panda_env.stepping import DRAW, SUPPLY
+from panda_env.task import Task
+
+MAX_BYTES = 8 * 2**30
+_MAX_SHARED_CELLS = 4_000_000  # a set of mazes up to this size is carved once, for all slots
+_REPORT_BYTES = 100  # what one step returns for a slot
+
+
+class Slots:
+    """Row `i` of the bank is slot `i`'s own; the rows after those hold mazes that slots share.
+
+    A given maze is the bank's only row.
+    """
+
+    def __init__(self, task: Task, count: int) -> None:
+        _check_memory(task, count, task.area)
+        self.games = np.zeros(count, GAME)
+        self.streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
+        self.visits = np.zeros((count, 4 * task.area), np.uint8)
+        self.bank = Bank.empty(0, 0) if task.maze is None else bank_of(task.maze)
+        self.set_task(task)
+
+    def __copy__(self) -> "Slots":
+        """A copy that plays on by itself. The task never changes, so it is shared."""
+        twin = object.__new__(Slots)
+        vars(twin).update(vars(self))
+        twin.games, twin.visits = self.games.copy(), self.visits.copy()
+        twin.streams = self.streams.copy()
+        if self.task.maze is None:
+            twin.bank = Bank(*(array.copy() for array in self.bank))
+        return twin
+
+    def arrays(self) -> tuple[Array, ...]:
+        """The leading arguments of the kernels that restart games."""
+        return self.games, self.visits, *self.bank, self.streams, self.supply, self.listed
+
+    def set_task(self, task: Task) -> None:
+        """Change what the next resets give. Games under way go on in their mazes."""
+        seeds, recipe = task.maze_seeds or range(FIRST_DRAWN_SEED, SEED_LIMIT), task.recipe
+        shared_from = 0
+        if task.maze is not None:
+            seeds = range(1)
+        elif len(self.games) > 1 and len(seeds) * recipe.area <= _MAX_SHARED_CELLS:
+            shared_from = len(self.games)
+            self._make_room(task, len(seeds))
+            recipe.carve_into(self.bank, shared_from + np.arange(len(seeds)), seeds)
+        else:
+            shared_from = -1
+            self._make_room(task, 0)
+        is_range = isinstance(seeds, range)
+        step = seeds[1] - seeds[0] if len(seeds) > 1 else 0
+        mazes = (*recipe.size, GENERATORS.index(recipe.generator), task.max_steps, task.max_visits)
+        draws = (seeds[0], step, len(seeds), shared_from)
+        self.supply = np.array([(*mazes, *draws, recipe.braid)], SUPPLY)
+        self.listed = np.array(() if is_range else seeds, np.int64)
+        self.task = task
+
+    def _make_room(self, task: Task, shared: int) -> None:
+        """Move to arrays that fit both the task and the games under way, each in its own row."""
+        count, old = len(self.games), self.bank
+        begun = np.flatnonzero(self.games["cols"])
+        places = self.games["maze"][begun]
+        kept = int((old.facts["rows"] * old.facts["cols"])[places].max(initial=0))
+        capacity = max(task.area, kept)
+        _check_memory(task, count, capacity)
+        bank, visits = Bank.empty(count + shared, capacity), np.zeros((count, 4 * capacity), "u1")
+        bank.cells[begun, :kept] = old.cells[places, :kept]
+        bank.distances[begun, :kept] = old.distances[places, :kept]
+        bank.facts[begun] = old.facts[places]
+        visits[:, : 4 * kept] = self.visits[:, : 4 * kept]
+        self.games["maze"][begun] = begun
+        self.bank, self.visits = bank, visits
+
+    def wanted_maze(self, seed: int | None, maze_seed: object) -> int:
+        """The maze that a reset with this checked seed and this option asks for, or `DRAW`."""
+        if maze_seed is not None:
+            self.task.refuse_with_maze(maze_seed=maze_seed)
+            return check_seed(maze_seed)
+        names_a_maze = self.task.maze is None and self.task.maze_seeds is None
+        return seed if names_a_maze and seed is not None and seed < SEED_LIMIT else DRAW
+
+    def seed(self, slot: int, seed: int) -> None:
+        self.streams[slot] = seed % 2**64
+
+    def maze(self, slot: int) -> Maze:
+        return self.task.maze or maze_in(self.bank, self.games["maze"][slot])
+
+    def pose(self, slot: int) -> Pose:
+        game = self.games[slot]
+        return (*divmod(int(game["cell"]), int(game["cols"])), int(game["heading"]))
+
+
+def check_reset_seed(seed: object) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def bank_of(maze: Maze) -> Bank:
+    """A bank that holds one playable maze."""
+    (row, col), (rows, cols) = maze.start, maze.shape
+    goal = maze.goals[0]
+    if len(maze.goals) > 1:
+        walk = maze._distances_from((maze.start,))
+        goal = min((goal for goal in maze.goals if walk[goal] >= 0), key=lambda goal: walk[goal])
+    facts = (-1, rows, cols, row * cols + col, goal[0] - row, goal[1] - col, maze.min_actions)
+    cells, distances = (array.reshape(1, -1).copy() for array in (maze._cells, maze.distances))
+    return Bank(cells, distances, np.array([facts], FACTS))
+
+
+def _check_memory(task: Task, count: int, capacity: int) -> None:
+    own_maze = 5 * capacity + FACTS.itemsize if task.maze is None else 0
+    needed = count * (4 * capacity + own_maze + GAME.itemsize + _REPORT_BYTES)
+    if needed > MAX_BYTES:
+        raise InputError(
+            f"{count:,} environments of {capacity:,} cells need about {needed / 2**30:,.1f} GiB, "
+            f"and the limit is {MAX_BYTES // 2**30} GiB: use fewer, or smaller mazes"
+        )

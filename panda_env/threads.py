@@ -1,0 +1,36 @@
+"""A plain thread pool for kernels.
+
+Numba's own pools are no use here: one dies in a fork, the other aborts when two threads enter it.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numba
+
+
+def available_threads() -> int:
+    """The cores that this process may use, or `NUMBA_NUM_THREADS` where that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def run_shares(work: Callable[[int], object], shares: int) -> None:
+    """Run `work(0)` to `work(shares - 1)` at the same time, the first on the calling thread."""
+    others = [_pool().submit(work, share) for share in range(1, shares)]
+    try:
+        work(0)
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(available_threads(), thread_name_prefix="panda-maze")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
