@@ -1,7 +1,6 @@
 """Checks of what a vector environment is given. Each runs before any slot changes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,13 @@ _INT64 = np.dtype(np.int64)
 def check_actions(given: Any, count: int) -> Array:
     """A private copy of `count` valid actions, or an error that names the first bad slot."""
     actions = np.empty(count, np.uint8)
-    with suppress(ValueError):  # a ragged list, which is explained below
+    try:
         array = np.asarray(given)
-        is_whole = array.dtype.kind in "iu" and array.shape == (count,)
-        if is_whole and take_actions(np.ascontiguousarray(array, _INT64), actions):
-            return actions
+    except ValueError:  # a ragged list, which is explained below
+        array = np.empty(0)
+    is_whole = array.dtype.kind in "iu" and array.shape == (count,)
+    if is_whole and take_actions(np.ascontiguousarray(array, _INT64), actions):
+        return actions
     listed = given.tolist() if hasattr(given, "tolist") else given
     wanted = f"actions must be {count} whole numbers, of shape ({count},)"
     if not isinstance(listed, Sequence):

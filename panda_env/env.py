@@ -1,6 +1,7 @@
 """The Gymnasium environment."""
 
 import copy
+import operator
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -8,7 +9,6 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from panda_env.checks import whole_number
 from panda_env.compiled import Array
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose, Position
@@ -118,7 +118,7 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
             super().reset(seed=seed)
             slots.seed(0, seed)
         observation = np.empty(SENSORS, _FLOAT32)
-        self._maze_seed, self._min_actions = restart_one(*slots.arrays(), wanted, observation)  # type: ignore[call-arg]
+        self._maze_seed, self._min_actions = restart_one(*slots.arrays(), slots.pending, wanted, observation)  # type: ignore[call-arg]
         self._outcome, self._maze, self._trail = PLAYING, None, []
         if self.render_mode:
             self._extend_trail()
@@ -128,12 +128,16 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
         if self._outcome != PLAYING:
             self._require_reset()
             raise ResetNeeded("the episode has ended: call reset() before step()")
-        if type(action) is not int or not 0 <= action <= 2:
-            action = whole_number("the action", action, 0, 2)
+        try:
+            number = operator.index(action)
+        except TypeError:
+            number = -1
+        if not 0 <= number <= 2:
+            raise InputError(f"the action must be 0 (forward), 1 (left) or 2 (right), not {action!r}")
         slots, observation = self._slots, np.empty(SENSORS, _FLOAT32)
-        cells, distances, _ = slots.bank
+        (cells, distances, _), rule, kind = slots.bank, slots.task.max_visits, slots.task.reward
         reward, fitness, steps, outcome = step_one(
-            slots.games, slots.visits, cells, distances, slots.task.reward, action, observation
+            slots.blocks, slots.visits, cells, distances, rule, kind, number, observation
         )
         self._outcome = outcome
         if self.render_mode:
@@ -152,7 +156,7 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
             self._viewer = Viewer(
                 self.render_mode, self._show_solution, self.metadata["render_fps"]
             )
-        steps = int(self._slots.games["steps"][0])
+        steps = self._slots.value("steps", 0)
         return self._viewer.show(self.maze, self._trail or [self._pose()], steps, self._outcome)
 
     def close(self) -> None:

@@ -1,19 +1,21 @@
 """The rules of PandaMaze, written once.
 
 The single environment, the vector environment and the NEAT evaluator all compile these functions
-into their kernels. `game` is one `GAME` record, `cells` and `distances` belong to a `Bank`, and
-`visits[slot]` counts the poses of that game. Moves avoid branches, which random actions mispredict.
+into their kernels. `games` is one `GAMES` record, a block of games that lie side by side in lanes.
+The loops over lanes have no branches and no tables, so that they become vector instructions.
+`cells` and `distances` belong to a `Bank`, and `visits[lane, cell]` holds a count a heading, in the
+four bytes of a uint32.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from panda_env.compiled import Array, Record, inline
-from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP
+from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WEST
 
 FORWARD, LEFT, RIGHT = range(3)
 ACTION_LETTERS = "FLR"
 SENSORS = 8
-TURN = np.array([0, 3, 1])  # quarter turns clockwise, by action
 _NO_ACTION = 3
 
 PLAYING, OUT, LOOPED, TIMED_OUT = range(4)
@@ -23,114 +25,142 @@ _SHAPED, _SPARSE, _EFFICIENCY = range(len(REWARDS))
 MAX_VISITS = 4
 NO_LOOP_RULE = 255  # no byte counts past this
 STEPS_PER_CELL = 4
+STEP_LIMIT = 2**31 - 1
 
-GAME = np.dtype(
+LANES = 64
+_WHOLE_FIELDS = (
+    *("maze", "cols", "span", "min_actions", "max_steps"),  # `maze` is a row of the bank
+    *("cell", "heading", "action", "steps", "outcome"),  # write `action`, then call `advance`
+    *("south", "east"),  # from the panda to the exit cell
+    *("first", "best"),  # the walk to the exit cell: from the start, and the shortest so far
+    *("here", "seen", "previous"),  # the bits and visits of the panda's cell; its cell before
+    *("lowest", "highest"),  # the cells between these two may have visits to forget
+)
+GAMES = np.dtype(
     [
-        ("steps", np.int64),
-        ("max_steps", np.int64),
-        ("fitness", np.float64),
-        ("paid", np.float64),  # the sum of the rewards so far
-        ("maze", np.uint32),  # a row of the bank
-        ("cell", np.uint32),
-        ("cols", np.int32),
-        ("south", np.int32),  # from the panda to the exit cell
-        ("east", np.int32),
-        ("span", np.float32),
-        ("first", np.int32),  # walking distances to the exit: at the start, and the least so far
-        ("best", np.int32),
-        ("min_actions", np.int32),
-        ("lowest", np.uint32),  # the cells between these two may have visits to forget
-        ("highest", np.uint32),
-        ("heading", np.uint8),
-        ("last_action", np.uint8),
-        ("outcome", np.uint8),
-        ("max_visits", np.uint8),
+        ("seed", np.int64, LANES),
+        ("fitness", np.float64, LANES),
+        ("paid", np.float64, LANES),  # the sum of the rewards so far
+        *((name, np.int32, LANES) for name in _WHOLE_FIELDS),
     ],
     align=True,
 )
 
+_i32 = np.int32  # Numba widens to 64 bits, which would halve the lanes of a vector
+
 
 @inline
 def begin(
-    game: Record,
+    games: Record,
+    lane: int,
     visits: Array,
-    slot: int,
+    cells: Array,
     distances: Array,
     facts: Array,
-    maze: int,
     max_steps: int,
-    max_visits: int,
 ) -> None:
-    """Put the panda at the start of a bank's maze. A `max_steps` of 0 follows the maze's size."""
-    visits[slot, 4 * game.lowest : 4 * game.highest + 4] = 0
+    """Put a lane's panda at the start of its `maze`. A `max_steps` of 0 follows the size."""
+    at, maze = np.uint64(lane), np.uint32(games.maze[np.uint64(lane)])
+    visits[at, games.lowest[at] : games.highest[at] + 1] = 0
     fact = facts[maze]
-    game.maze, game.cols, game.span = maze, fact.cols, max(fact.rows, fact.cols)
-    game.cell = game.lowest = game.highest = fact.start
-    game.south, game.east, game.min_actions = fact.south, fact.east, fact.min_actions
-    game.first = game.best = distances[maze, fact.start]
-    game.max_steps = max_steps if max_steps else STEPS_PER_CELL * fact.rows * fact.cols
-    game.max_visits = max_visits
-    game.heading, game.last_action, game.outcome = EAST, _NO_ACTION, PLAYING
-    game.steps, game.fitness, game.paid = 0, 0.0, 0.0
+    games.seed[at], games.min_actions[at] = fact.seed, fact.min_actions
+    games.cols[at], games.span[at] = fact.cols, max(fact.rows, fact.cols)
+    games.max_steps[at] = max_steps if max_steps else STEPS_PER_CELL * fact.rows * fact.cols
+    games.cell[at] = games.lowest[at] = games.highest[at] = fact.start
+    games.here[at], games.seen[at] = cells[maze, np.uint32(fact.start)], 0
+    games.first[at] = games.best[at] = distances[maze, np.uint32(fact.start)]
+    games.south[at], games.east[at] = fact.south, fact.east
+    games.heading[at], games.action[at], games.outcome[at] = EAST, _NO_ACTION, PLAYING
+    games.steps[at], games.fitness[at], games.paid[at] = 0, 0.0, 0.0
 
 
 @inline
-def observe(game: Record, cells: Array) -> tuple[np.float32, ...]:
-    """The eight sensors."""
-    walls, heading = cells[game.maze, game.cell], game.heading
-    down, across = ROW_STEP[heading], COL_STEP[heading]
+def _gaze(heading: np.int32) -> tuple[np.int32, np.int32]:
+    """One step ahead, in rows and in columns."""
     return (
-        np.float32(walls >> heading & 1),
-        np.float32(walls >> ((heading + 3) & 3) & 1),
-        np.float32(walls >> ((heading + 1) & 3) & 1),
-        np.float32(game.last_action == FORWARD),
-        np.float32(game.last_action == LEFT),
-        np.float32(game.last_action == RIGHT),
-        np.float32(game.south * down + game.east * across) / game.span,
-        np.float32(game.south * across - game.east * down) / game.span,
+        _i32(_i32(heading == SOUTH) - _i32(heading == NORTH)),
+        _i32(_i32(heading == EAST) - _i32(heading == WEST)),
+    )
+
+
+@inline
+def _wall(here: np.int32, heading: np.int32) -> np.int32:
+    return _i32(np.uint32(here) >> np.uint32(heading & 3) & 1)
+
+
+@inline
+def observe(games: Record, lane: int) -> tuple[np.float32, ...]:
+    """The eight sensors."""
+    here, heading, action = games.here[lane], games.heading[lane], games.action[lane]
+    south, east, span = games.south[lane], games.east[lane], np.float32(games.span[lane])
+    down, across = _gaze(heading)
+    return (
+        np.float32(_wall(here, heading)),
+        np.float32(_wall(here, _i32(heading + 3))),
+        np.float32(_wall(here, _i32(heading + 1))),
+        np.float32(action == FORWARD),
+        np.float32(action == LEFT),
+        np.float32(action == RIGHT),
+        np.float32(_i32(south * down + east * across)) / span,
+        np.float32(_i32(south * across - east * down)) / span,
     )
 
 
 @inline
 def advance(
-    game: Record, visits: Array, slot: int, cells: Array, distances: Array, action: int
+    games: Record, lanes: int, visits: Array, cells: Array, distances: Array, max_visits: int
 ) -> None:
-    """Play one action, which must be 0, 1 or 2, in a game that has not ended."""
-    maze, heading = game.maze, game.heading
-    here = cells[maze, game.cell]
-    passes = (action == FORWARD) & (here >> heading & 1 == 0)
-    through_door = passes & (heading == EAST) & (here & DOOR != 0)
-    moves = passes ^ through_door
-    down, across = ROW_STEP[heading] * moves, COL_STEP[heading] * moves
-    cell = np.uint32(game.cell + down * game.cols + across)
-    heading = (heading + TURN[np.uint64(action)]) & 3
-    steps = game.steps + 1
+    """Play `games.action`, each 0, 1 or 2, in the first `lanes` games.
 
-    game.cell, game.heading, game.last_action, game.steps = cell, heading, action, steps
-    game.south -= down
-    game.east -= across
-    game.lowest, game.highest = min(game.lowest, cell), max(game.highest, cell)
-    best = min(game.best, distances[maze, cell])
-    game.best, game.fitness = best, 0.99 * (1 - best / game.first)
-    pose = np.uint64(4 * cell + heading)
-    seen = np.uint8(visits[np.uint64(slot), pose] + 1)
-    visits[np.uint64(slot), pose] = seen
-
-    if through_door | (cells[maze, cell] & GOAL != 0):
-        game.outcome, game.fitness = OUT, 2 - steps / game.max_steps
-    else:
-        looped = seen > game.max_visits
-        game.outcome = LOOPED * looped + TIMED_OUT * ((steps >= game.max_steps) & ~looped)
+    A game that has ended stays inside its maze, but means nothing until it begins again.
+    """
+    lanes = min(lanes, LANES)  # lets the compiler prove that the fields do not overlap
+    moved = 0  # a bit a lane
+    for lane in range(lanes):
+        here, heading, action = games.here[lane], games.heading[lane], games.action[lane]
+        passes = (action == FORWARD) & (_wall(here, heading) == 0)
+        through_door = passes & (heading == EAST) & (_i32(here & DOOR) != 0)
+        down, across = _gaze(heading)
+        moves = _i32(passes ^ through_door)
+        cell = _i32(games.cell[lane] + moves * (down * games.cols[lane] + across))
+        games.previous[lane], games.cell[lane] = games.cell[lane], cell
+        moved |= moves << lane
+        games.south[lane] -= moves * down
+        games.east[lane] -= moves * across
+        games.heading[lane] = (heading + _i32(action == RIGHT) - _i32(action == LEFT)) & 3
+        games.lowest[lane] = min(games.lowest[lane], cell)
+        games.highest[lane] = max(games.highest[lane], cell)
+        games.steps[lane] += 1
+        games.outcome[lane] = OUT * through_door
+    while moved:  # only a panda that changed cells has to reach into the large arrays
+        at = np.uint64(trailing_zeros(moved))
+        moved &= moved - 1
+        maze, entered = np.uint32(games.maze[at]), np.uint32(games.cell[at])
+        visits[at, np.uint32(games.previous[at])] = games.seen[at]
+        games.here[at], games.seen[at] = cells[maze, entered], visits[at, entered]
+        games.best[at] = min(games.best[at], distances[maze, entered])
+    for lane in range(lanes):
+        byte = np.uint32(8 * (games.heading[lane] & 3))
+        games.seen[lane] += np.uint32(1) << byte
+        out = (games.outcome[lane] == OUT) | (_i32(games.here[lane] & GOAL) != 0)
+        looped = _i32(np.uint32(games.seen[lane]) >> byte & 255) > _i32(max_visits)
+        timed_out = games.steps[lane] >= games.max_steps[lane]
+        games.outcome[lane] = OUT if out else LOOPED if looped else TIMED_OUT * timed_out
+    for lane in range(lanes):
+        out = games.outcome[lane] == OUT
+        time_used = games.steps[lane] / games.max_steps[lane]
+        way_left = games.best[lane] / games.first[lane]
+        games.fitness[lane] = 2 - time_used if out else 0.99 * (1 - way_left)
 
 
 @inline
-def pay(game: Record, reward: int) -> float:
+def pay(games: Record, lane: int, reward: int) -> float:
     """The reward for the action just played: the part of the score that is due and unpaid."""
-    due: float = game.fitness
-    if reward == _SPARSE and game.outcome == PLAYING:
+    due: float = games.fitness[lane]
+    if reward == _SPARSE and games.outcome[lane] == PLAYING:
         due = 0.0
-    elif reward == _EFFICIENCY and game.outcome == OUT:
-        due = 1 + game.min_actions / game.steps
-    unpaid: float = due - game.paid
-    game.paid = due
+    elif reward == _EFFICIENCY and games.outcome[lane] == OUT:
+        due = 1 + games.min_actions[lane] / games.steps[lane]
+    unpaid: float = due - games.paid[lane]
+    games.paid[lane] = due
     return unpaid

@@ -11,7 +11,7 @@ from panda_env.mazes.bank import FACTS, GENERATORS, Bank
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import maze_in
-from panda_env.rules import GAME
+from panda_env.rules import GAMES, LANES
 from panda_env.seeds import FIRST_DRAWN_SEED, SEED_LIMIT, check_seed
 from panda_env.stepping import DRAW, SUPPLY
 from panda_env.task import Task
@@ -29,9 +29,11 @@ class Slots:
 
     def __init__(self, task: Task, count: int) -> None:
         _check_memory(task, count, task.area)
-        self.games = np.zeros(count, GAME)
+        self.count = count
+        self.blocks = np.zeros(-(-count // LANES), GAMES)
         self.streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
-        self.visits = np.zeros((count, 4 * task.area), np.uint8)
+        self.pending = np.empty((2, count), np.int64)  # scratch: slots to restart, and their seeds
+        self.visits = np.zeros((count, task.area), np.uint32)
         self.bank = Bank.empty(0, 0) if task.maze is None else bank_of(task.maze)
         self.set_task(task)
 
@@ -39,15 +41,15 @@ class Slots:
         """A copy that plays on by itself. The task never changes, so it is shared."""
         twin = object.__new__(Slots)
         vars(twin).update(vars(self))
-        twin.games, twin.visits = self.games.copy(), self.visits.copy()
-        twin.streams = self.streams.copy()
+        twin.blocks, twin.visits = self.blocks.copy(), self.visits.copy()
+        twin.streams, twin.pending = self.streams.copy(), self.pending.copy()
         if self.task.maze is None:
             twin.bank = Bank(*(array.copy() for array in self.bank))
         return twin
 
     def arrays(self) -> tuple[Array, ...]:
         """The leading arguments of the kernels that restart games."""
-        return self.games, self.visits, *self.bank, self.streams, self.supply, self.listed
+        return self.blocks, self.visits, *self.bank, self.streams, self.supply, self.listed
 
     def set_task(self, task: Task) -> None:
         """Change what the next resets give. Games under way go on in their mazes."""
@@ -55,8 +57,8 @@ class Slots:
         shared_from = 0
         if task.maze is not None:
             seeds = range(1)
-        elif len(self.games) > 1 and len(seeds) * recipe.area <= _MAX_SHARED_CELLS:
-            shared_from = len(self.games)
+        elif self.count > 1 and len(seeds) * recipe.area <= _MAX_SHARED_CELLS:
+            shared_from = self.count
             self._make_room(task, len(seeds))
             recipe.carve_into(self.bank, shared_from + np.arange(len(seeds)), seeds)
         else:
@@ -64,7 +66,7 @@ class Slots:
             self._make_room(task, 0)
         is_range = isinstance(seeds, range)
         step = seeds[1] - seeds[0] if len(seeds) > 1 else 0
-        mazes = (*recipe.size, GENERATORS.index(recipe.generator), task.max_steps, task.max_visits)
+        mazes = (*recipe.size, GENERATORS.index(recipe.generator), task.max_steps)
         draws = (seeds[0], step, len(seeds), shared_from)
         self.supply = np.array([(*mazes, *draws, recipe.braid)], SUPPLY)
         self.listed = np.array(() if is_range else seeds, np.int64)
@@ -72,18 +74,18 @@ class Slots:
 
     def _make_room(self, task: Task, shared: int) -> None:
         """Move to arrays that fit both the task and the games under way, each in its own row."""
-        count, old = len(self.games), self.bank
-        begun = np.flatnonzero(self.games["cols"])
-        places = self.games["maze"][begun]
+        count, old = self.count, self.bank
+        begun = np.flatnonzero(self.field("cols"))
+        places = self.field("maze")[begun]
         kept = int((old.facts["rows"] * old.facts["cols"])[places].max(initial=0))
         capacity = max(task.area, kept)
         _check_memory(task, count, capacity)
-        bank, visits = Bank.empty(count + shared, capacity), np.zeros((count, 4 * capacity), "u1")
+        bank, visits = Bank.empty(count + shared, capacity), np.zeros((count, capacity), np.uint32)
         bank.cells[begun, :kept] = old.cells[places, :kept]
         bank.distances[begun, :kept] = old.distances[places, :kept]
         bank.facts[begun] = old.facts[places]
-        visits[:, : 4 * kept] = self.visits[:, : 4 * kept]
-        self.games["maze"][begun] = begun
+        visits[:, :kept] = self.visits[:, :kept]
+        self.blocks["maze"][np.divmod(begun, LANES)] = begun
         self.bank, self.visits = bank, visits
 
     def wanted_maze(self, seed: int | None, maze_seed: object) -> int:
@@ -98,11 +100,18 @@ class Slots:
         self.streams[slot] = seed % 2**64
 
     def maze(self, slot: int) -> Maze:
-        return self.task.maze or maze_in(self.bank, self.games["maze"][slot])
+        return self.task.maze or maze_in(self.bank, self.value("maze", slot))
 
     def pose(self, slot: int) -> Pose:
-        game = self.games[slot]
-        return (*divmod(int(game["cell"]), int(game["cols"])), int(game["heading"]))
+        row, col = divmod(self.value("cell", slot), self.value("cols", slot))
+        return row, col, self.value("heading", slot)
+
+    def field(self, name: str) -> Array:
+        """One field of the games, for all slots."""
+        return self.blocks[name].ravel()[: self.count]
+
+    def value(self, name: str, slot: int) -> int:
+        return int(self.blocks[name][divmod(slot, LANES)])
 
 
 def check_reset_seed(seed: object) -> int | None:
@@ -123,7 +132,7 @@ def bank_of(maze: Maze) -> Bank:
 
 def _check_memory(task: Task, count: int, capacity: int) -> None:
     own_maze = 5 * capacity + FACTS.itemsize if task.maze is None else 0
-    needed = count * (4 * capacity + own_maze + GAME.itemsize + _REPORT_BYTES)
+    needed = count * (4 * capacity + own_maze + GAMES.itemsize // LANES + _REPORT_BYTES)
     if needed > MAX_BYTES:
         raise InputError(
             f"{count:,} environments of {capacity:,} cells need about {needed / 2**30:,.1f} GiB, "

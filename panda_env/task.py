@@ -12,7 +12,7 @@ from panda_env.errors import InputError, NoPathError
 from panda_env.files import PathLike
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import Recipe, Size
-from panda_env.rules import MAX_VISITS, NO_LOOP_RULE, REWARDS
+from panda_env.rules import MAX_VISITS, NO_LOOP_RULE, REWARDS, STEP_LIMIT
 from panda_env.seeds import Seeds, as_seeds
 
 MazeLike = Maze | PathLike | ArrayLike
@@ -40,7 +40,7 @@ class Task:
         max_steps: int | None = None,
         max_visits: int | None = MAX_VISITS,
     ) -> "Task":
-        steps = 0 if max_steps is None else whole_number("max_steps", max_steps, 1, 2**53)
+        steps = 0 if max_steps is None else whole_number("max_steps", max_steps, 1, STEP_LIMIT)
         visits = NO_LOOP_RULE
         if max_visits is not None:
             visits = whole_number("max_visits", max_visits, 1, NO_LOOP_RULE - 1)

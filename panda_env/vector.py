@@ -16,7 +16,7 @@ from panda_env.compiled import Array
 from panda_env.env import PandaMazeEnv, sensor_space
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.recipe import Size
-from panda_env.rules import PLAYING, SENSORS
+from panda_env.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
 from panda_env.seeds import Seeds
 from panda_env.slots import Slots, check_reset_seed
 from panda_env.stepping import DRAW, report, restart, step_many
@@ -26,7 +26,6 @@ from panda_env.threads import available_threads, run_shares
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
-_NO_TIME_LIMIT = 2**62
 # Waking a thread costs about as much as stepping this many slots, so smaller shares would lose.
 _SLOTS_PER_THREAD = 8192
 _CARVING_SLOTS_PER_THREAD = 768
@@ -59,9 +58,9 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
         self.autoreset_mode = check_mode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
         self.metadata = {**PandaMazeEnv.metadata, "autoreset_mode": self.autoreset_mode}
-        self._time_limit = _NO_TIME_LIMIT
+        self._time_limit = STEP_LIMIT + 1
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
-            self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**53)
+            self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
         self._slots = Slots(Task.checked(**task), self.num_envs)
         self._shares = self._count_shares()
         self.single_action_space = spaces.Discrete(3)
@@ -111,11 +110,12 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
         if self.autoreset_mode is AutoresetMode.DISABLED:
             self._refuse_ended_slots()
         observations, counts, scores, flags = shown = self._new_report()
-        arguments: Any = (*slots.arrays(), checked, slots.task.reward, self._time_limit, *shown)
+        limits = slots.task.max_visits, slots.task.reward, self._time_limit
+        arguments: Any = (*slots.arrays(), slots.pending, checked, *limits, observations.ravel(), counts, scores, flags)
         if shares == 1:
             step_many(*arguments, 0, count)  # type: ignore[call-arg]
         else:
-            edges = [count * share // shares for share in range(shares + 1)]
+            edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
             run_shares(lambda share: step_many(*arguments, *edges[share : share + 2]), shares)
         rewards, terminated, truncated = scores[0], flags[0], flags[1]
         finals = None
@@ -176,8 +176,7 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
     def _restart(self, mask: Array, wanted: Array) -> Report:
         slots, shown = self._slots, self._new_report()
         restart(*slots.arrays(), np.flatnonzero(mask), wanted)  # type: ignore[call-arg]
-        cells, _, facts = slots.bank
-        report(slots.games, cells, facts, self._time_limit, *shown, 0, self.num_envs)
+        report(slots.blocks, self._time_limit, shown[0].ravel(), *shown[1:], 0, self.num_envs)
         return shown
 
     def _require_reset(self) -> None:
@@ -185,8 +184,8 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
             raise ResetNeeded("there are no episodes yet: call reset() on all slots first")
 
     def _refuse_ended_slots(self) -> None:
-        games = self._slots.games
-        ended = (games["outcome"] != PLAYING) | (games["steps"] >= self._time_limit)
+        field = self._slots.field
+        ended = (field("outcome") != PLAYING) | (field("steps") >= self._time_limit)
         if ended.any():
             raise ResetNeeded(
                 f"the episode in slot {ended.argmax()} has ended and autoreset is disabled: "
@@ -194,7 +193,7 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
             )
 
     def _extend_trails(self, mask: Array) -> None:
-        steps = self._slots.games["steps"]
+        steps = self._slots.field("steps")
         for slot in np.flatnonzero(mask).tolist():
             if steps[slot] == 0:
                 self._trails[slot] = []
@@ -208,7 +207,7 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
         while len(self._viewers) <= slot:
             mode, fps = str(self.render_mode), self.metadata["render_fps"]
             self._viewers.append(Viewer(mode, self._show_solution, fps))
-        steps, outcome = self._slots.games[["steps", "outcome"]][slot].item()
+        steps, outcome = self._slots.value("steps", slot), self._slots.value("outcome", slot)
         return self._viewers[slot].show(self._slots.maze(slot), self._trails[slot], steps, outcome)
 
 

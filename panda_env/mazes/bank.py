@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from panda_env.compiled import Array, Record, kernel
-from panda_env.mazes.backtracker import carve_backtracker
+from panda_env.mazes.backtracker import carve_backtracker, measure_backtracker
 from panda_env.mazes.cells import DOOR, EAST, WALLS
-from panda_env.mazes.distances import flood, flood_poses, measure_tree
+from panda_env.mazes.distances import flood, flood_poses
 from panda_env.mazes.generators import (
     carve_binary_tree,
     carve_kruskal,
@@ -16,11 +16,11 @@ from panda_env.mazes.generators import (
     open_dead_ends,
 )
 from panda_env.mazes.splitmix import next_word
-from panda_env.mazes.twister import WORDS, seed_lanes
+from panda_env.mazes.twister import WORDS, seed_lanes, twist_early
 
 GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
 _BACKTRACKER, _BINARY_TREE, _KRUSKAL, _PRIM, _WILSON = range(len(GENERATORS))
-_LANES = 32
+_LANES = 64
 
 FACTS = np.dtype(
     [
@@ -63,10 +63,10 @@ def carve_mazes(
 ) -> None:
     """Carve and measure maze `seeds[i]` in row `places[i]` of a bank."""
     area, lanes = rows * cols, min(len(seeds), _LANES)
-    twister, keys = np.empty((WORDS, lanes), np.uint32), np.empty((2, lanes), np.uint32)
-    unvisited, trail = np.empty((rows + 2) * (cols + 1), np.uint8), np.empty(area, np.uint8)
-    scratch = np.empty((8 if braid else 3) * area, np.int32)
-    stream = np.empty(1, np.uint64)
+    twister, keys = np.empty((WORDS, lanes), np.uint32), np.empty((3, lanes), np.uint32)
+    windows, grid = np.empty((256, lanes), np.uint8), np.empty(2 * (area + cols), np.uint8)
+    is_plain = generator == _BACKTRACKER and not braid
+    scratch, stream = np.empty((3 if is_plain else 8) * area, np.int32), np.empty(1, np.uint64)
     for index in range(len(seeds)):
         place, lane = places[index], index % _LANES
         maze, to_exit = cells[place, :area], distances[place, :area]
@@ -77,7 +77,8 @@ def carve_mazes(
         if generator == _BACKTRACKER:
             if lane == 0:
                 seed_lanes(twister, keys, seeds[index : index + _LANES])
-            carve_backtracker(maze, rows, cols, twister, lane, unvisited, trail)
+                twist_early(twister, keys, windows)
+            carve_backtracker(maze, cols, twister, windows, lane, grid, scratch)
         elif generator == _BINARY_TREE:
             carve_binary_tree(maze, rows, cols, stream)
         elif generator == _KRUSKAL:
@@ -90,12 +91,12 @@ def carve_mazes(
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
         maze[-1] = maze[-1] & ~(1 << EAST) | DOOR
         fact: Record = facts[place]
-        if braid:
+        if is_plain:
+            fact.min_actions = measure_backtracker(cols, to_exit, scratch)
+        else:
             scratch[0] = area - 1
             flood(maze, cols, to_exit, scratch, 1)
             flood_poses(maze, cols, scratch[: 4 * area], scratch[4 * area :])
             fact.min_actions = scratch[EAST]
-        else:
-            fact.min_actions = measure_tree(maze, cols, to_exit, scratch)
         fact.seed, fact.rows, fact.cols = seeds[index], rows, cols
         fact.start, fact.south, fact.east = 0, rows - 1, cols - 1

@@ -62,40 +62,6 @@ def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
                 tail += 1
 
 
-_LOWEST_BIT = np.array([(ways & -ways).bit_length() - 1 for ways in range(16)]).astype(np.uint8)
-_TURNS = np.array([0, 1, 2, 1])
-
-
-@lean_kernel
-def measure_tree(cells: Array, cols: int, distances: Array, scratch: Array) -> int:
-    """`flood` from the last cell of a generated maze without loops; returns its `min_actions`.
-
-    A tree needs no test for cells seen before, and its one route needs no search over poses. The
-    queue holds `4 * cell + heading`, the heading being the one that leads toward the exit.
-    """
-    last = len(cells) - 1
-    queue, toward_exit = scratch[: last + 2], scratch[last + 2 :]
-    queue[0], distances[last], tail = 4 * last + EAST, 0, 1
-    for head in range(last + 1):
-        cell, back = np.uint64(queue[head] >> 2), queue[head] & 3
-        toward_exit[cell] = back
-        ways = ~(cells[cell] | 1 << back) & WALLS
-        while ways:
-            heading = _LOWEST_BIT[np.uint64(ways)]
-            ways &= ways - 1
-            neighbour = np.int64(cell) + ROW_STEP[heading] * cols + COL_STEP[heading]
-            distances[np.uint64(neighbour)] = distances[cell] + 1
-            queue[np.uint64(tail)] = 4 * neighbour + (heading ^ 2)
-            tail += 1
-    position, facing, actions = 0, EAST, 0
-    for _ in range(distances[0] + 1):
-        onward = toward_exit[np.uint64(position)] & 3
-        actions += 1 + _TURNS[(onward - facing) & 3]
-        position += ROW_STEP[onward] * cols + COL_STEP[onward]
-        facing = onward
-    return actions
-
-
 @kernel
 def walking_distances(cells: Array, cols: int, sources: Array) -> Array:
     """The distance from each cell to the nearest of `sources`, which must all differ."""

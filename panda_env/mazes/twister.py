@@ -11,6 +11,7 @@ from panda_env.compiled import Array, inline, lean_kernel
 
 WORDS = 624
 _SHIFT = 397
+EARLY = WORDS - _SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
 _u32 = np.uint32
 
 
@@ -30,44 +31,67 @@ def _spread(word: np.uint32, factor: int) -> np.uint32:
 
 
 @lean_kernel
-def seed_lanes(state: Array, keys: Array, seeds: Array) -> None:
-    """Seed lane `i` of `state` with `seeds[i]`. `keys` is scratch of shape `(2, lanes)`."""
-    lanes = len(seeds)
+def seed_lanes(state: Array, scratch: Array, seeds: Array) -> None:
+    """Seed lane `i` of `state` with `seeds[i]`. `scratch` has three rows of lanes."""
+    # Were the word before read from `state`, the compiler would fear an overlap and stay scalar.
+    lanes, keys, before = len(seeds), scratch[:2], scratch[2]
     for lane in range(lanes):
         # A seed is a key of one or two words, which are added in turn, each plus its index.
         low, high = seeds[lane] & 0xFFFFFFFF, seeds[lane] >> 32
         keys[0, lane] = low
         keys[1, lane] = high + 1 if high else low
-        state[0, lane] = _UNSEEDED[0]
-    for index in range(1, WORDS):
-        before, word, key = state[index - 1], state[index], keys[(index - 1) & 1]
-        unseeded = _UNSEEDED[index]
+        before[lane] = _UNSEEDED[0]
+    for index in range(1, WORDS + 1):
+        word, key = state[index if index < WORDS else 1], keys[(index - 1) & 1]
+        if index < WORDS:
+            word[:] = _UNSEEDED[index]
         for lane in range(lanes):
-            word[lane] = (unseeded ^ _spread(before[lane], 1664525)) + key[lane]
-    for lane in range(lanes):
-        state[1, lane] = (state[1, lane] ^ _spread(state[-1, lane], 1664525)) + keys[1, lane]
-    for index in range(2, WORDS):
-        before, word = state[index - 1], state[index]
+            word[lane] = before[lane] = (word[lane] ^ _spread(before[lane], 1664525)) + key[lane]
+    for index in range(2, WORDS + 1):
+        wrapped = index if index < WORDS else 1
+        word = state[wrapped]
         for lane in range(lanes):
-            word[lane] = (word[lane] ^ _spread(before[lane], 1566083941)) - _u32(index)
-    for lane in range(lanes):
-        state[1, lane] = (state[1, lane] ^ _spread(state[-1, lane], 1566083941)) - _u32(1)
-        state[0, lane] = 0x80000000
+            word[lane] = before[lane] = (word[lane] ^ _spread(before[lane], 1566083941)) - wrapped
+    state[0] = 0x80000000
 
 
 @inline
-def twist(state: Array, lane: int, index: int) -> np.uint32:
-    """The output at `index`, which the caller counts round and round `0..WORDS - 1`.
+def _renew(word: np.uint32, following: np.uint32, far: np.uint32) -> np.uint32:
+    joined = _u32((word & 0x80000000) | (following & 0x7FFFFFFF))
+    return _u32(far ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF))
 
-    Words are renewed one at a time, as a small maze uses only a third of them.
+
+@inline
+def _top_bits(word: np.uint32) -> np.uint32:
+    """The top two bits of the tempered word. Tempering's last shift cannot reach them."""
+    word = _u32(word ^ word >> 11)
+    word = _u32(word ^ (word << 7) & 0x9D2C5680)
+    return _u32(_u32(word ^ (word << 15) & 0xEFC60000) >> 30)
+
+
+@lean_kernel
+def twist_early(state: Array, scratch: Array, windows: Array) -> None:
+    """Make the first `EARLY` outputs of every lane.
+
+    Carving reads only an output's top two bits. `windows[n % 256, lane]` is a byte that holds
+    those of outputs `n - 3` to `n`, the earliest on top.
     """
-    following = np.uint64(index + 1 if index + 1 < WORDS else 0)
-    far = np.uint64(index + _SHIFT if index + _SHIFT < WORDS else index + _SHIFT - WORDS)
-    here, column = np.uint64(index), np.uint64(lane)
-    joined = (state[here, column] & 0x80000000) | (state[following, column] & 0x7FFFFFFF)
-    word = state[far, column] ^ (joined >> 1) ^ (-(joined & 1) & 0x9908B0DF)
-    state[here, column] = word
-    word ^= word >> 11
-    word ^= (word << 7) & 0x9D2C5680
-    word ^= (word << 15) & 0xEFC60000
-    return _u32(word ^ (word >> 18))
+    lanes, before = state.shape[1], scratch[2]
+    words = state.reshape(WORDS * lanes)
+    following, far = words[lanes:], words[_SHIFT * lanes :]
+    for index in range(EARLY * lanes):
+        words[index] = _renew(words[index], following[index], far[index])
+    for index in range(EARLY):
+        word, window = state[index], windows[index]
+        for lane in range(lanes):
+            window[lane] = before[lane] = before[lane] << 2 | _top_bits(word[lane])
+
+
+@inline
+def twist_late(state: Array, lane: int, windows: Array, number: int) -> None:
+    """Make one later output of one lane. Ask for each `number` once, in order."""
+    index = number % WORDS
+    following, far = state[(index + 1) % WORDS, lane], state[(index + _SHIFT) % WORDS, lane]
+    state[index, lane] = _renew(state[index, lane], following, far)
+    before = windows[(number - 1) & 255, lane]
+    windows[number & 255, lane] = before << 2 | _top_bits(state[index, lane])
