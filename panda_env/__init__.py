@@ -3,8 +3,10 @@
 import gymnasium
 
 from panda_env.errors import MazeFormatError, NoPathError
+from panda_env.mazes.loading import load_maze
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import generate
+from panda_env.mazes.route import Route, solve
 from panda_env.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
 
 __all__ = [
@@ -14,7 +16,10 @@ __all__ = [
     "Maze",
     "MazeFormatError",
     "NoPathError",
+    "Route",
     "generate",
+    "load_maze",
+    "solve",
 ]
 
 _TASKS: dict[str, dict[str, object]] = {

@@ -12,13 +12,14 @@ from gymnasium.error import ResetNeeded
 from panda_env.compiled import Array
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose, Position
+from panda_env.mazes.loading import MazeLike
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import Size
 from panda_env.rules import LOOPED, MAX_VISITS, OUT, PLAYING, SENSORS, TIMED_OUT
 from panda_env.seeds import Seeds
 from panda_env.slots import Slots, check_reset_seed
 from panda_env.stepping import restart_one, step_one
-from panda_env.task import RENDER_MODES, MazeLike, Task, check_options, check_render_mode
+from panda_env.task import RENDER_MODES, Task, check_options, check_render_mode
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer

@@ -1,21 +1,17 @@
 """The checked arguments of an environment: which mazes it plays, and under what limits."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from panda_env.checks import one_of, whole_number
 from panda_env.errors import InputError, NoPathError
-from panda_env.files import PathLike
+from panda_env.mazes.loading import MazeLike, as_maze
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import Recipe, Size
 from panda_env.rules import MAX_VISITS, NO_LOOP_RULE, REWARDS, STEP_LIMIT
 from panda_env.seeds import Seeds, as_seeds
 
-MazeLike = Maze | PathLike | ArrayLike
 RENDER_MODES = ("human", "rgb_array", "ansi")
 
 
@@ -78,18 +74,11 @@ class Task:
 
 def playable(given: MazeLike) -> Maze:
     """The maze in a `Maze`, grid or file, provided that a panda has a way to go in it."""
-    if isinstance(given, Maze):
-        maze = given
-    elif isinstance(given, str | os.PathLike):
-        from panda_env.mazes.loading import load_maze  # brings Pillow, which is slow to import
-
-        maze = load_maze(given)
-    else:
-        maze = Maze.from_grid(given)
+    maze = as_maze(given)
     if maze.start in maze.goals:
         raise InputError(f"the start {maze.start} is also a goal, so there is nothing to play")
     if maze.distances[maze.start] < 0:
-        raise NoPathError(f"there is no way from the start {maze.start} to a goal")
+        raise NoPathError.from_start(maze.start)
     return maze
 
 

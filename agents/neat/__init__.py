@@ -1,0 +1,1 @@
+"""NEAT: networks, their evaluation, and training runs."""

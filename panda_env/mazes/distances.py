@@ -77,3 +77,28 @@ def action_costs(cells: Array, cols: int) -> Array:
     costs = np.empty(4 * len(cells), np.int32)
     flood_poses(cells, cols, costs, np.empty(4 * len(cells), np.int32))
     return costs
+
+
+@lean_kernel
+def best_turn(cells: Array, cols: int, costs: Array, cell: int, heading: int) -> int:
+    """The first action of a best way out, in quarter turns clockwise: 0 is forward, else 3 or 1."""
+    wanted = costs[4 * cell + heading] - 1
+    if not cells[cell] >> heading & 1:
+        if cells[cell] & DOOR and heading == EAST:
+            return 0
+        if costs[4 * (cell + ROW_STEP[heading] * cols + COL_STEP[heading]) + heading] == wanted:
+            return 0
+    return 3 if costs[4 * cell + ((heading + 3) & 3)] == wanted else 1
+
+
+@kernel
+def best_cells(cells: Array, cols: int, start: int) -> Array:
+    """The cells that a panda passes when it leaves in the fewest actions."""
+    costs = action_costs(cells, cols)
+    passed, heading = [start], EAST
+    for _ in range(costs[4 * start + EAST]):
+        turn = best_turn(cells, cols, costs, passed[-1], heading)
+        heading = (heading + turn) & 3
+        if turn == 0 and _ways_on(cells[passed[-1]]) >> heading & 1:
+            passed.append(passed[-1] + ROW_STEP[heading] * cols + COL_STEP[heading])
+    return np.array(passed)

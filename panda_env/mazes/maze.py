@@ -1,14 +1,20 @@
 """The one maze type, for thin walls, block grids and pictures alike."""
 
+import itertools
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from panda_env.compiled import Array
-from panda_env.errors import NoPathError
-from panda_env.mazes.cells import EAST, SOLID, Position
+from panda_env.errors import InputError, NoPathError
+from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOLID, SOUTH, WEST, Position
 from panda_env.mazes.distances import action_costs, walking_distances
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 
 class Maze:
@@ -22,11 +28,29 @@ class Maze:
     goals: tuple[Position, ...]
     _cells: Array  # uint8, (rows, cols): see cells.py
     _thin: bool  # walls lie between cells, rather than fill squares
+    _picture: "Image.Image | None" = None  # what it was read from, for drawing on
 
     def __init__(
         self, cells: Array, start: Position, goals: tuple[Position, ...], thin: bool
     ) -> None:
         vars(self).update(_cells=_frozen(cells), start=start, goals=goals, _thin=thin)
+
+    @staticmethod
+    def from_grid(
+        grid: ArrayLike | Sequence[Sequence[Any]],
+        start: Position | None = None,
+        goal: Position | Sequence[Position] | None = None,
+        wall: float | str = 1,
+    ) -> "Maze":
+        """Read an array or a list of lists square by square. Use `wall=0` for a 0/255 bitmap.
+
+        An end that is not given is taken from the marks 4 (entrance) and 5 (exit). With neither
+        end known, the ends are the two openings in the outer wall.
+        """
+        from panda_env.mazes.arrays import read_array
+        from panda_env.mazes.squares import Ends
+
+        return read_array(grid, Ends.given(start, goal), wall)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,8 +78,75 @@ class Maze:
         """The fewest actions that lead out from the start, turns and the exit move included."""
         actions = int(self._action_costs()[(*self.start, EAST)])
         if actions < 0:
-            raise NoPathError(f"there is no way from the start {self.start} to a goal")
+            raise NoPathError.from_start(self.start)
         return actions
+
+    @cached_property
+    def is_perfect(self) -> bool:
+        """Whether exactly one path joins any two free positions."""
+        free = np.count_nonzero(~self.blocked)
+        passages = (~self.walls[:, :-1, EAST]).sum() + (~self.walls[:-1, :, SOUTH]).sum()
+        reached = np.count_nonzero(self._distances_from((self.start,)) >= 0)
+        return bool(reached == free == passages + 1)
+
+    def to_grid(self) -> Array:
+        """A uint8 array with 1 for a wall.
+
+        Thin walls become squares of their own, so cell `(r, c)` is square `(2r + 1, 2c + 1)`.
+        A start on the west rim gets an opening there.
+        """
+        if not self._thin:
+            return self.blocked.astype(np.uint8)
+        grid = np.ones((2 * self.shape[0] + 1, 2 * self.shape[1] + 1), np.uint8)
+        grid[1::2, 1::2] = 0
+        grid[0, 1::2], grid[1::2, 0] = self.walls[0, :, NORTH], self.walls[:, 0, WEST]
+        grid[2::2, 1::2], grid[1::2, 2::2] = self.walls[..., SOUTH], self.walls[..., EAST]
+        if self.start[1] == 0:
+            grid[2 * self.start[0] + 1, 0] = 0
+        return grid
+
+    def to_graph(self) -> dict[Position, list[Position]]:
+        """Each free position with its neighbours, as `networkx.Graph` accepts it."""
+        free = ((row, col) for row, col in np.argwhere(~self.blocked).tolist())
+        return {position: self._neighbours(position) for position in free}
+
+    def check_path(self, path: Iterable[Sequence[int]], diagonal: bool = False) -> None:
+        """Raise a `ValueError` that names the first illegal move, if the path has one.
+
+        The path may begin and end anywhere. `diagonal` allows the moves that `solve` makes with it.
+        """
+        positions = [(row, col) for row, col in as_path(path).tolist()]
+        if not positions:
+            raise InputError("the path is empty")
+        if fault := self._fault_at(positions[0]):
+            raise InputError(f"the path begins at {positions[0]}, which {fault}")
+        for number, (here, there) in enumerate(itertools.pairwise(positions), start=1):
+            if fault := self._fault_of_move(here, there, diagonal):
+                raise InputError(f"move {number}, from {here} to {there}, {fault}")
+
+    def _fault_at(self, position: Position) -> str | None:
+        if not all(0 <= index < side for index, side in zip(position, self.shape, strict=True)):
+            return "is outside the maze"
+        return "is in a wall" if self.blocked[position] else None
+
+    def _fault_of_move(self, here: Position, there: Position, diagonal: bool) -> str | None:
+        if fault := self._fault_at(there):
+            return f"ends at a place that {fault}"
+        gaps = abs(here[0] - there[0]), abs(here[1] - there[1])
+        if sum(gaps) == 1:
+            return None if there in self._neighbours(here) else "goes through a wall"
+        if gaps != (1, 1):
+            return "does not go to a neighbour"
+        if not diagonal:
+            return "is diagonal"
+        corners = set(self._neighbours(here)) & set(self._neighbours(there))
+        return None if len(corners) == 2 else "cuts a corner"
+
+    def _neighbours(self, position: Position) -> list[Position]:
+        (row, col), bits = position, int(self._cells[position])
+        ways = (heading for heading in range(4) if not bits >> heading & 1)
+        beyond = ((row + int(ROW_STEP[way]), col + int(COL_STEP[way])) for way in ways)
+        return [each for each in beyond if each[1] < self.shape[1]]  # a door leads to no cell
 
     def _distances_from(self, sources: tuple[Position, ...]) -> Array:
         cols = self.shape[1]
@@ -92,6 +183,22 @@ class Maze:
     def __repr__(self) -> str:
         goals = self.goals[0] if len(self.goals) == 1 else f"{len(self.goals)} goals"
         return f"<Maze {self.shape[0]}×{self.shape[1]} from {self.start} to {goals}>"
+
+    def _repr_png_(self) -> bytes:
+        from panda_env.render.still import draw, png_bytes
+
+        return png_bytes(draw(self))
+
+
+def as_path(path: Iterable[Sequence[int]]) -> Array:
+    """A caller's positions, or a `Route`'s, as an `(n, 2)` array."""
+    try:
+        positions = np.array(list(getattr(path, "path", path)) or np.empty((0, 2), int))
+    except (TypeError, ValueError):
+        positions = np.empty(0)
+    if positions.shape[1:] != (2,) or positions.dtype.kind not in "iu":
+        raise InputError("a path is a list of (row, col) pairs of whole numbers")
+    return positions.astype(np.int64)
 
 
 def _frozen(array: Array) -> Array:

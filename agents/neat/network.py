@@ -1,0 +1,80 @@
+"""A network as plain data, apart from neat-python's objects."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from panda_env.errors import InputError
+from panda_env.rules import SENSORS
+
+ACTIONS = 3
+INPUTS = tuple(range(-1, -SENSORS - 1, -1))
+OUTPUTS = tuple(range(ACTIONS))
+
+ACTIVATIONS = (
+    *("clamped", "identity", "relu", "abs", "hat", "square", "lelu", "inv", "cube"),
+    *("sigmoid", "tanh", "sin", "gauss", "elu", "selu", "softplus", "log", "exp"),
+)
+AGGREGATIONS = ("sum", "mean", "product", "max", "min", "maxabs", "median")
+
+
+class Node(NamedTuple):
+    key: int
+    activation: str
+    aggregation: str
+    bias: float
+    response: float
+    links: list[tuple[int, float]]  # source and weight, in the order that they are summed
+
+
+class Network(NamedTuple):
+    """Nodes in the order of evaluation. A source or output that is not among them stays 0."""
+
+    recurrent: bool
+    nodes: list[Node]
+
+    @classmethod
+    def from_genome(cls, genome: Any, config: Any) -> "Network":
+        import neat  # slow to import, and playing a champion does not need it
+
+        shape = config.genome_config
+        check_shape(shape.num_inputs, shape.num_outputs)
+        kind = neat.nn.FeedForwardNetwork if shape.feed_forward else neat.nn.RecurrentNetwork
+        nodes = []
+        for key, activation, aggregation, *rest in kind.create(genome, config).node_evals:
+            gene = genome.nodes[key]
+            check_built_in("activation", gene.activation, activation)
+            check_built_in("aggregation", gene.aggregation, aggregation)
+            nodes.append(Node(key, gene.activation, gene.aggregation, *rest))
+        return cls(not shape.feed_forward, nodes)
+
+    def pruned(self) -> "Network":
+        """The same behaviour without the nodes that no output depends on."""
+        sources = {node.key: [source for source, _ in node.links] for node in self.nodes}
+        needed, waiting = set(OUTPUTS), list(OUTPUTS)
+        while waiting:
+            fresh = set(sources.get(waiting.pop(), ())) - needed
+            needed |= fresh
+            waiting += fresh
+        return self._replace(nodes=[node for node in self.nodes if node.key in needed])
+
+
+def check_shape(inputs: object, outputs: object) -> None:
+    if (inputs, outputs) != (SENSORS, ACTIONS):
+        raise InputError(
+            f"a panda's network needs {SENSORS} inputs and {ACTIONS} outputs, "
+            f"but this one has {inputs} and {outputs}"
+        )
+
+
+def check_built_in(kind: str, name: str, function: Callable[..., float]) -> None:
+    """Refuse a user's function, also one that took over the name of a built-in one."""
+    if function.__module__ != f"neat.{kind}s" or function.__name__ != f"{name}_{kind}":
+        raise custom_function_error(kind, name)
+
+
+def custom_function_error(kind: str, name: object) -> InputError:
+    known = ACTIVATIONS if kind == "activation" else AGGREGATIONS
+    return InputError(
+        f"the custom {kind} {name!r} cannot run in the compiled evaluator; "
+        f"neat-python's own can: {', '.join(sorted(known))}"
+    )

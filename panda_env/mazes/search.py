@@ -1,0 +1,104 @@
+"""Dijkstra's search over squares, with one byte of memory a square.
+
+Moves cost 1 or √2, so two plain queues stand in for the heap: squares are settled in order of
+distance, which keeps each queue sorted. For the same reason a square's first straight offer and
+its first diagonal offer are the best of their kinds, and no table of distances is needed.
+"""
+
+import math
+
+import numpy as np
+
+from panda_env.compiled import Array, inline, kernel, lean_kernel
+from panda_env.mazes.cells import DOOR, EAST, GOAL
+
+# Moves 0..3 are the headings; move 4 + h lies between heading h and the next one clockwise.
+_ROW_MOVE = np.array([-1, 0, 1, 0, -1, 1, 1, -1])
+_COL_MOVE = np.array([0, 1, 0, -1, 1, 1, -1, -1])
+_OFFERED_STRAIGHT, _OFFERED_DIAGONALLY, _SETTLED = 8, 16, 32  # above the move that settled it
+_OFFER = np.dtype([("distance", np.float64), ("step", np.int64)])  # step: 8 * square + move
+_QUEUES_FULL, _NO_PATH = -2, -1
+_ROOT_TWO = math.sqrt(2)
+
+
+@inline
+def _offer(queue: Array, tail: int, distance: float, square: int, move: int) -> int:
+    offer = queue[np.uint64(tail)]
+    offer.distance, offer.step = distance, 8 * square + move
+    return tail + 1
+
+
+@lean_kernel
+def _search(
+    cells: Array, cols: int, diagonal: bool, marks: Array, straight: Array, slant: Array, ends: Array
+) -> int:
+    """Settle squares until a goal is one; returns it. `ends` holds each queue's head and tail."""
+    head, tail, slant_head, slant_tail = ends[0], ends[1], ends[2], ends[3]
+    while max(tail, slant_tail) + 4 <= len(straight):
+        if slant_head < slant_tail and (
+            head == tail or slant[np.uint64(slant_head)].distance < straight[np.uint64(head)].distance
+        ):
+            offer = slant[np.uint64(slant_head)]
+            slant_head += 1
+        elif head < tail:
+            offer = straight[np.uint64(head)]
+            head += 1
+        else:
+            return _NO_PATH
+        distance, square = offer.distance, offer.step >> 3
+        if marks[np.uint64(square)] & _SETTLED:
+            continue
+        marks[np.uint64(square)] = _SETTLED | _OFFERED_STRAIGHT | offer.step & 7
+        bits = cells[np.uint64(square)]
+        if bits & GOAL:
+            return int(square)
+        walls = bits | (bits & DOOR != 0) << EAST
+        for move in range(4):
+            there = square + _ROW_MOVE[move] * cols + _COL_MOVE[move]
+            if not walls >> move & 1 and not marks[np.uint64(there)] & _OFFERED_STRAIGHT:
+                marks[np.uint64(there)] |= _OFFERED_STRAIGHT
+                tail = _offer(straight, tail, distance + 1, there, move)
+        if not diagonal:
+            continue
+        for first in range(4):
+            second, move = (first + 1) & 3, 4 + first
+            there = square + _ROW_MOVE[move] * cols + _COL_MOVE[move]
+            if (
+                not walls & (1 << first | 1 << second)
+                and not marks[np.uint64(there)]
+                and not cells[np.uint64(there)] & (1 << (first ^ 2) | 1 << (second ^ 2))
+            ):
+                marks[np.uint64(there)] = _OFFERED_DIAGONALLY
+                slant_tail = _offer(slant, slant_tail, distance + _ROOT_TWO, there, move)
+    ends[0], ends[1], ends[2], ends[3] = head, tail, slant_head, slant_tail
+    return _QUEUES_FULL
+
+
+@kernel
+def _trace_back(marks: Array, cols: int, start: int, goal: int) -> Array:
+    squares = [goal]
+    while squares[-1] != start:
+        move = marks[squares[-1]] & 7
+        squares.append(squares[-1] - _ROW_MOVE[move] * cols - _COL_MOVE[move])
+    return np.array(squares)[::-1]
+
+
+def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array | None:
+    """The `(steps + 1, 2)` positions from `start` to the nearest cell marked `GOAL`, if any."""
+    cols, flat = cells.shape[1], cells.ravel()
+    flat.flags.writeable = False  # one array type, so one compiled kernel
+    first = start[0] * cols + start[1]
+    marks, queues, ends = np.zeros(flat.size, np.uint8), np.zeros((2, 2**14), _OFFER), [0, 1, 0, 0]
+    queues[0, 0] = (0.0, 8 * first)
+    while True:
+        reached = np.array(ends)
+        goal = _search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
+        if goal != _QUEUES_FULL:
+            break
+        waiting = [queue[head:tail] for queue, (head, tail) in zip(queues, reached.reshape(2, 2), strict=True)]
+        ends = [0, len(waiting[0]), 0, len(waiting[1])]
+        queues = np.empty((2, max(2**14, 4 * max(ends))), _OFFER)
+        queues[0, : ends[1]], queues[1, : ends[3]] = waiting
+    if goal == _NO_PATH:
+        return None
+    return np.stack(np.divmod(_trace_back(marks, cols, first, goal), cols), axis=1)

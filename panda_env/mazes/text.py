@@ -1,0 +1,136 @@
+"""Finding the grid in a text: titles, separators, margins and empty lines."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+from panda_env.errors import MazeFormatError
+from panda_env.mazes.contests import MICROMOUSE_RIM, is_moving_ai, read_micromouse, read_moving_ai
+from panda_env.mazes.lists import LIST_START, list_sheet, one_symbol
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.squares import Ends, check_size
+from panda_env.mazes.symbols import GOAL_SYMBOLS, START_SYMBOLS, Legend, Sheet
+
+Lines = Sequence[tuple[int, str]]  # each with its number in the file
+
+_SEPARATORS = ",;\t"
+_DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
+
+
+def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
+    """The maze in any of the text forms. Lines end in a bare newline."""
+    legend = Legend(wall)
+    if LIST_START.search(text):
+        return list_sheet(text).maze(legend, ends)
+    lines = list(enumerate(text.split("\n"), start=1))
+    if is_moving_ai(text):
+        return read_moving_ai(lines, ends, wall)
+    if wall is None and MICROMOUSE_RIM.search(text):
+        return read_micromouse(lines, ends)
+    return grid_sheet(_below_title(lines, legend), legend).maze(legend, ends)
+
+
+def grid_sheet(lines: Lines, legend: Legend) -> Sheet:
+    filled = [(number, line) for number, line in lines if not _is_empty(line, legend)]
+    check_size(len(filled), 1)
+    # A tab before or after a row is an indent, not a separator.
+    bare = [line.strip() for _, line in filled]
+    for separator in _SEPARATORS:
+        count = sum(separator in line for line in bare)
+        if separator not in legend.walls and 2 * count > len(bare):
+            return _separated(filled, separator)
+    symbols = set().union(*bare)
+    if symbols >= {"0", "1"} and symbols <= _DIGIT_GRID:
+        return _digits(filled)
+    return _characters(lines, filled, legend)
+
+
+def _is_empty(line: str, legend: Legend) -> bool:
+    """Spreadsheets save an empty row as its separators."""
+    return not line.strip(" \xa0\"" + "".join(set(_SEPARATORS) - set(legend.walls)))
+
+
+def _below_title(lines: Lines, legend: Legend) -> Lines:
+    filled = [index for index, (_, line) in enumerate(lines) if not _is_empty(line, legend)]
+    for rank, index in enumerate(filled):
+        line, below = lines[index][1], [lines[later][1] for later in filled[rank + 1 : rank + 3]]
+        foreign = legend.foreign_letters(line)
+        # Skipping a top row with one slip in it as a title would silently open the maze.
+        is_mistyped_row = (
+            sum(map(line.count, foreign)) == 1
+            and 2 * sum(symbol in legend.walls for symbol in line) > len(line.replace(" ", "")) / 2
+            and [len(line.rstrip())] == [len(row.rstrip()) for row in below[:1]]
+        )
+        is_underline = (
+            rank > 0 and re.fullmatch(r"\s*([-=_~])\1+\s*", line) and line.strip()[0] not in "".join(below)
+        )
+        if is_mistyped_row or not (foreign or is_underline):
+            return lines[index:]
+    if filled:
+        number, line = lines[filled[-1]]
+        letter = min(legend.foreign_letters(line) or line.strip(), key=line.index)
+        raise MazeFormatError(
+            f"it holds no maze: every line has a letter that is no maze symbol, such as {letter!r} "
+            f"at line {number}, column {line.index(letter) + 1}; name wall symbols with --wall"
+        )
+    return []
+
+
+def _separated(lines: Lines, separator: str) -> Sheet:
+    sheet = Sheet([], [number for number, _ in lines])
+    for number, line in lines:
+        try:
+            fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise MazeFormatError(f"line {number} cannot be split at {separator!r}: {error}") from None
+        sheet.rows.append(_join(fields, number).rstrip(" "))
+    indent = min(len(row) - len(row.lstrip(" ")) for row in sheet.rows)
+    sheet.rows, sheet.first_column = [row[indent:] for row in sheet.rows], indent + 1
+    if any("0" in row for row in sheet.rows):  # free squares are written out, so a gap is a slip
+        for index, row in enumerate(sheet.rows):
+            if " " in row:
+                raise MazeFormatError(f"the square at {sheet.place(index, row.index(' '))} is empty")
+        sheet.require_even_rows()
+    return sheet
+
+
+def _join(fields: list[str], line: int) -> str:
+    if set(map(len, fields)) == {1}:
+        return "".join(fields)
+    return "".join(one_symbol(field, line, column) for column, field in enumerate(fields, start=1))
+
+
+def _digits(lines: Lines) -> Sheet:
+    sheet = Sheet([line.strip() for _, line in lines], [number for number, _ in lines])
+    if 2 * sum(" " in row for row in sheet.rows) > len(lines):
+        sheet.rows = [_join(line.split(), number) for number, line in lines]
+    sheet.require_even_rows()
+    return sheet
+
+
+def _characters(lines: Lines, filled: Lines, legend: Legend) -> Sheet:
+    blank = "".join(set(" \t\xa0") - set(legend.walls))
+    texts = [line.rstrip(blank) for _, line in filled]
+    indent = min(len(text) - len(text.lstrip(blank)) for text in texts)
+    width = max(map(len, texts))
+    is_spaced = width - indent > 2 and not any(text[indent + 1 :: 2].strip(" ") for text in texts)
+    has_outer_wall = 2 * sum(text[indent] in legend.walls for text in texts) > len(texts)
+    if not has_outer_wall and "\t" not in texts[0][:indent]:
+        indent = indent % 2 if is_spaced else 0  # the blank columns may be free squares
+    step = 2 if is_spaced else 1
+    rows = {number: text[indent::step] for (number, _), text in zip(filled, texts, strict=True)}
+    numbers = list(rows)
+    is_double_spaced = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[-1] + 1, 2))
+    if any(" " in row for row in rows.values()):  # then an empty line might be a row, too
+        for number, line in lines:
+            if number in rows or not numbers[0] < number < numbers[-1]:
+                continue
+            if len(line) >= width:
+                rows[number] = ""
+            elif not is_double_spaced:
+                raise MazeFormatError(
+                    f"line {number} is empty inside the maze: "
+                    "remove it, or fill it with dots if it is a row of free squares"
+                )
+    numbers = sorted(rows)
+    return Sheet([rows[number] for number in numbers], numbers, indent + 1, step)
