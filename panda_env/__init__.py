@@ -7,6 +7,7 @@ from panda_env.mazes.loading import load_maze
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.recipe import generate
 from panda_env.mazes.route import Route, solve
+from panda_env.render.still import draw
 from panda_env.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "MazeFormatError",
     "NoPathError",
     "Route",
+    "draw",
     "generate",
     "load_maze",
     "solve",

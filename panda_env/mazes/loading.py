@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from panda_env.checks import one_of, whole_number
 from panda_env.errors import InputError, MazeFormatError
@@ -72,8 +73,6 @@ def as_maze(given: MazeLike) -> Maze:
 
 def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
     """Write `maze.to_grid()` as `.txt`, or as `.png` with `scale` pixels a square."""
-    from PIL import Image
-
     suffix = one_of("file type", Path(path).suffix.lower(), [".txt", ".png"])
     grid, scale = maze.to_grid(), whole_number("scale", scale, 1)
     if suffix == ".txt":
@@ -86,8 +85,6 @@ def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
 
 
 def _is_picture(file: Path) -> bool:
-    from PIL import Image
-
     if file.exists() and not file.is_file():
         raise MazeFormatError("it is not a file")
     with file.open("rb") as stream:

@@ -1,0 +1,1 @@
+"""Mazes and pandas drawn to arrays, text, windows and videos."""

@@ -1,0 +1,81 @@
+"""A NEAT network as an agent, and its file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from panda_env.agents.base import BuiltInAgent
+from panda_env.agents.neat.export import from_export, to_export
+from panda_env.agents.neat.network import Network
+from panda_env.agents.neat.thinking import Brains, decide
+from panda_env.compiled import Array
+from panda_env.errors import InputError
+from panda_env.files import PathLike, write_text
+from panda_env.mazes.recipe import Recipe
+from panda_env.rules import SENSORS
+from panda_env.seeds import as_seeds
+from panda_env.stored import check_version, reading
+
+FORMAT_VERSION = 1
+
+
+class SeenMazes(NamedTuple):
+    use: str  # "trained" or "chosen"
+    recipe: Recipe
+    seeds: Sequence[int]
+
+
+class NeatAgent(BuiltInAgent):
+    """Plays the largest output of a feed-forward or recurrent network.
+
+    Make one with `from_genome` or `load`. `metadata` is saved with it.
+    """
+
+    def __init__(self, network: Network, metadata: dict[str, Any] | None = None) -> None:
+        self._network, self.metadata = network, dict(metadata or {})
+        self.metadata["panda_maze"] = {"version": FORMAT_VERSION, **self.metadata.get("panda_maze", {})}
+        self._brains = Brains.of([network])
+        self._values, self._results = self._brains.memory(lanes=1)
+
+    @classmethod
+    def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
+        return cls(Network.from_genome(genome, config))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "NeatAgent":
+        """Read a champion, or any network with 8 inputs and 3 outputs that neat-python exported."""
+        with reading(Path(path), "network") as text:
+            return cls._from_data(json.loads(text))
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, json.dumps(self._data(), indent=1) + "\n")
+
+    def reset(self) -> None:
+        self._values[:] = 0.0
+
+    def act(self, observation: Array) -> int:
+        sensors = np.asarray(observation, np.float32)
+        if sensors.shape != (SENSORS,):
+            raise InputError(f"a network takes the {SENSORS} sensors, not the shape {sensors.shape}")
+        return decide(*self._brains, self._values, self._results, sensors)
+
+    @classmethod
+    def _from_data(cls, data: Any) -> "NeatAgent":
+        agent = cls(from_export(data), data.get("metadata"))
+        check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
+        agent._seen_mazes()  # fail now if that part is damaged
+        return agent
+
+    def _data(self) -> dict[str, Any]:
+        return to_export(self._network, self.metadata)
+
+    def _seen_mazes(self) -> list[SeenMazes]:
+        ours = self.metadata["panda_maze"]
+        return [
+            SeenMazes(use, Recipe().changed(**mazes["task"]), as_seeds(mazes["seeds"]))
+            for use in ("trained", "chosen")
+            for mazes in ours.get(f"{use}_on", [])
+        ]

@@ -1,0 +1,138 @@
+"""From a name, a file or a function to an agent."""
+
+import importlib
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from panda_env.agents.base import Agent, BuiltInAgent, MazeAwareAgent
+from panda_env.agents.flood_fill import FloodFill
+from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.oracle import Oracle
+from panda_env.agents.random_agent import RandomAgent
+from panda_env.agents.turn_counter import TurnCounter
+from panda_env.agents.wall_follower import WallFollower
+from panda_env.checks import whole_number
+from panda_env.compiled import Array
+from panda_env.errors import InputError
+from panda_env.files import PathLike
+from panda_env.rules import LEFT, RIGHT
+
+Policy = Any  # a name or path, an agent or its class, a function, or an object with `predict`
+
+CHAMPIONS = Path(__file__).parent / "neat" / "champions"
+_BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
+    "random": lambda env, seed: RandomAgent(seed),
+    "wall-follower": lambda env, seed: WallFollower(LEFT),
+    "wall-follower-right": lambda env, seed: WallFollower(RIGHT),
+    "turn-counter": lambda env, seed: TurnCounter(),
+    "flood-fill": lambda env, seed: FloodFill(env),
+    "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
+    "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
+    "oracle": lambda env, seed: Oracle(env),
+}
+AGENT_NAMES = tuple(_BUILT_IN)
+
+
+def make_agent(name: PathLike, env: Any = None, seed: int = 0) -> Agent:
+    """A built-in agent, a network `.json`, a Stable-Baselines3 `.zip`, or your own.
+
+    Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
+    and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for the random agent.
+    """
+    text = os.fspath(name)
+    if text in _BUILT_IN:
+        return _BUILT_IN[text](env, whole_number("seed", seed, 0))
+    if text.lower().endswith(".json"):
+        return NeatAgent.load(text)
+    if text.lower().endswith(".zip"):
+        from panda_env.agents.saved_model import load_model
+
+        return _Predictor(load_model(Path(text)))
+    if ":" in text:
+        return _made_by(_import(text), env, text)
+    raise InputError(
+        f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
+        "or give a .json network, a .zip model, module:name or file.py:name"
+    )
+
+
+def as_agent(policy: Policy, env: Any) -> Agent:
+    """An agent that plays `policy` in `env`."""
+    if isinstance(policy, str | os.PathLike):
+        return make_agent(policy, env)
+    if isinstance(policy, MazeAwareAgent):  # it must look at this environment, not its own
+        return type(policy)(env)
+    if isinstance(policy, type):
+        return _made_by(policy, env, policy.__name__)
+    if hasattr(policy, "act") and hasattr(policy, "reset"):
+        agent: Agent = policy
+        return agent
+    if hasattr(policy, "predict"):
+        return _Predictor(policy)
+    if callable(function := getattr(policy, "act", policy)):
+        return _Function(function)
+    raise InputError(
+        f"{policy!r} is no policy: give a name, an agent, a function of the observation, "
+        "or an object with predict()"
+    )
+
+
+def name_of(policy: Policy) -> str:
+    if isinstance(policy, str | os.PathLike):
+        return str(os.fspath(policy))
+    return str(getattr(policy, "__name__", type(policy).__name__))
+
+
+class _Function(BuiltInAgent):
+    def __init__(self, function: Callable[[Array], int]) -> None:
+        self._function = function
+
+    def act(self, observation: Array) -> int:
+        return self._function(observation)
+
+
+class _Predictor(BuiltInAgent):
+    def __init__(self, model: Any) -> None:
+        self._model, self._state = model, None
+
+    def reset(self) -> None:
+        self._state = None
+
+    def act(self, observation: Array) -> int:
+        start = np.array([self._state is None])
+        action, self._state = self._model.predict(
+            observation, state=self._state, episode_start=start, deterministic=True
+        )
+        return np.squeeze(action)[()]  # type: ignore[no-any-return]
+
+
+def _import(text: str) -> Any:
+    source, _, name = text.rpartition(":")
+    # As `python file.py` and `python -m` would, let the user's code import its neighbours.
+    folder = Path(source).parent.resolve() if source.endswith(".py") else Path.cwd()
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        if source.endswith(".py"):
+            return runpy.run_path(source)[name]
+        return vars(importlib.import_module(source))[name]
+    except Exception as error:
+        is_missing = isinstance(error, KeyError) and error.args == (name,)
+        cause = f"it has no {name!r}" if is_missing else f"{type(error).__name__}: {error}"
+        raise InputError(f"cannot load the agent {text} from {source}: {cause}") from error
+
+
+def _made_by(factory: Any, env: Any, name: str) -> Agent:
+    try:
+        agent: Agent = factory(env)
+    except Exception as error:
+        raise InputError(f"making the agent {name} raised {type(error).__name__}: {error}") from error
+    if not (hasattr(agent, "act") and hasattr(agent, "reset")):
+        raise InputError(f"{name}(env) must return an object with reset() and act(obs), not {agent!r}")
+    return agent

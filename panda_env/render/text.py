@@ -1,0 +1,47 @@
+"""A maze as text, two characters a square."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from panda_env.mazes.cells import Pose, Position
+from panda_env.mazes.distances import best_cells
+from panda_env.mazes.maze import Maze
+from panda_env.rules import LOOPED, OUT, TIMED_OUT
+
+_ENDINGS = {OUT: " · out", LOOPED: " · looped", TIMED_OUT: " · out of time"}
+_PANDAS = ("^^", ">>", "vv", "<<")
+
+
+def caption(maze: Maze, steps: int, outcome: int) -> str:
+    actions = f"{steps:,} action{'s' * (steps != 1)}"
+    return f"{actions} · minimum {maze.min_actions:,}{_ENDINGS.get(outcome, '')}"
+
+
+def route_text(maze: Maze, path: Sequence[Position]) -> str:
+    return _text(maze, [(path, "• ")], [])
+
+
+def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool) -> str:
+    cols, (row, col) = maze.shape[1], maze.start
+    best = best_cells(maze._cells.ravel(), cols, row * cols + col).tolist() if show_solution else []
+    paths = [([divmod(cell, cols) for cell in best], "· "), ([pose[:2] for pose in poses], "• ")]
+    return _text(maze, paths, [(poses[-1][:2], _PANDAS[poses[-1][2]])])
+
+
+def _text(
+    maze: Maze,
+    paths: Sequence[tuple[Sequence[Position], str]],
+    marks: Sequence[tuple[Position, str]],
+) -> str:
+    squares, thin = np.array(["  ", "██"])[maze.to_grid()], int(maze._thin)
+    if thin:
+        squares[2 * maze.start[0] + 1, 0] = "██"  # the grid's entrance is no way for the panda
+    for path, symbol in paths:
+        points = np.array(path, int).reshape(-1, 2) * (1 + thin) + thin
+        squares[tuple(points.T)] = symbol
+        if thin:
+            squares[tuple((points[1:] + points[:-1]).T // 2)] = symbol
+    for (row, col), symbol in [(maze.start, "S "), *((goal, "G ") for goal in maze.goals), *marks]:
+        squares[row * (1 + thin) + thin, col * (1 + thin) + thin] = symbol
+    return "\n".join("".join(row).rstrip() for row in squares.tolist())

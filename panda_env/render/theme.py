@@ -1,0 +1,15 @@
+"""Colours. The two paths are Okabe and Ito's sky blue and vermilion, which differ for everyone."""
+
+Colour = tuple[int, int, int]
+
+PAPER: Colour = (250, 247, 240)
+WALL: Colour = (45, 66, 60)
+INK: Colour = (30, 34, 38)
+WHITE: Colour = (255, 255, 255)
+BEST_PATH: Colour = (171, 214, 242)
+TRAIL: Colour = (213, 94, 0)
+START: Colour = (240, 190, 60)
+EXIT: Colour = (0, 158, 115)
+CHEEK: Colour = (250, 180, 180)
+
+ALL = (PAPER, WALL, INK, WHITE, BEST_PATH, TRAIL, START, EXIT, CHEEK)

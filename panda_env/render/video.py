@@ -1,0 +1,103 @@
+"""Frames streamed to an MP4 or a GIF, or the last of them to a PNG."""
+
+import base64
+import itertools
+import subprocess
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+from PIL import GifImagePlugin, Image, ImageChops
+
+from panda_env.checks import one_of, whole_number
+from panda_env.compiled import Array
+from panda_env.files import PathLike, atomic_path
+from panda_env.render import theme
+
+FPS = 12
+_MAX_FPS = 50  # browsers slow a GIF down when it asks for more
+_HOLD_SECONDS = 1.5  # on the last frame
+_MEDIA_TYPES = {".mp4": "video/mp4", ".gif": "image/gif", ".png": "image/png"}
+
+
+@dataclass(frozen=True)
+class Video:
+    """A written file. It serves as a path, and displays itself in a notebook."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def _repr_html_(self) -> str:
+        media = _MEDIA_TYPES[self.path.suffix.lower()]
+        source = f"data:{media};base64,{base64.b64encode(self.path.read_bytes()).decode()}"
+        if media == "video/mp4":
+            return f'<video src="{source}" style="max-width:100%" controls loop muted></video>'
+        return f'<img src="{source}" style="max-width:100%" alt="A panda in a maze">'
+
+
+def write_video(frames: Iterable[Array], out: PathLike, fps: int = FPS) -> Video:
+    """`out` is checked before the first frame is asked for."""
+    suffix = one_of("video type", Path(out).suffix.lower(), _MEDIA_TYPES)
+    fps = whole_number("fps", fps, 1, _MAX_FPS)
+    with atomic_path(out) as scratch:
+        if suffix == ".png":
+            Image.fromarray(deque(frames, maxlen=1)[0]).save(scratch)
+        else:
+            (_write_mp4 if suffix == ".mp4" else _write_gif)(iter(frames), scratch, fps)
+    return Video(Path(out))
+
+
+def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
+    # imageio-ffmpeg's own writer does not report an encoder that failed.
+    frame = next(frames)
+    command = [
+        *(imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error"),
+        *("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{frame.shape[1]}x{frame.shape[0]}"),
+        *("-r", str(fps), "-i", "-", "-vcodec", "libx264", "-preset", "veryfast", "-crf", "18"),
+        *("-pix_fmt", "yuv420p", "-movflags", "+faststart", f"file:{path.resolve()}"),
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as encoder:
+        assert encoder.stdin is not None
+        with suppress(BrokenPipeError):  # the encoder died, and says why below
+            for frame in itertools.chain([frame], frames):  # noqa: B020
+                encoder.stdin.write(frame.tobytes())
+            encoder.stdin.write(frame.tobytes() * round(_HOLD_SECONDS * fps))
+        _, complaint = encoder.communicate()
+    if encoder.returncode or not path.stat().st_size:
+        raise OSError(f"ffmpeg could not write the video: {complaint.decode(errors='replace')}")
+
+
+def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
+    """Each frame is written as the box that changed. Pillow's `save` would hold them all."""
+    palette, before = _palette(), None
+    with path.open("wb") as file:
+        for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
+            assert frame is not None
+            picture = Image.fromarray(frame)
+            box = (0, 0, *picture.size)
+            if before is not None:
+                box = ImageChops.difference(picture, before).getbbox() or (0, 0, 1, 1)
+            patch = picture.crop(box).quantize(palette=palette, dither=Image.Dither.NONE)
+            if before is None:
+                file.writelines(GifImagePlugin.getheader(patch, info={"loop": 0})[0])
+            seconds = _HOLD_SECONDS if following is None else 1 / fps
+            file.writelines(GifImagePlugin.getdata(patch, box[:2], duration=round(seconds, 2) * 1000 + 1))
+            before = picture
+        file.write(b";")
+
+
+def _palette() -> Image.Image:
+    """The theme's colours and blends of each pair, which is all that anti-aliasing makes."""
+    pairs = itertools.combinations(theme.ALL, 2)
+    blends = np.concatenate([np.linspace(one, other, 7)[1:-1] for one, other in pairs])
+    picture = Image.new("P", (1, 1))
+    picture.putpalette(np.concatenate([theme.ALL, blends]).round().astype(np.uint8).tobytes())
+    return picture

@@ -1,0 +1,34 @@
+"""Reading the JSON files that users keep, so that damage gets a message and never a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from panda_env.errors import InputError
+
+_MAX_BYTES = 2**30
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[str]:
+    """Yield the file's text. Whatever goes wrong in the block is blamed on the file."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"it is over the limit of {_MAX_BYTES // 2**30} GiB")
+        yield path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"cannot use the {what} {path}: {error}") from None
+    except KeyError as error:
+        raise InputError(f"the {what} {path} is damaged: {error} is missing") from None
+    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"the {what} {path} is damaged: {error}") from None
+
+
+def check_version(found: object, newest: int) -> None:
+    if type(found) is not int or not 1 <= found <= newest:
+        raise InputError(
+            f"it has format version {found!r}, and this PandaMaze reads up to {newest}: "
+            "upgrade PandaMaze"
+        )
