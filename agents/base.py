@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol, Self
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from panda_env.compiled import Array
 from panda_env.errors import InputError
@@ -75,4 +76,6 @@ class _Slot:
     def __getattr__(self, name: str) -> Any:
         if name not in ("maze", "position", "heading"):
             raise AttributeError(name)
-        return self.envs.get_attr(name)[self._slot]
+        if isinstance(self.envs, VectorEnv):
+            return self.envs.get_attr(name)[self._slot]  # type: ignore[attr-defined]
+        return self.envs.get_attr(name, self._slot)[0]  # Stable-Baselines3's

@@ -19,4 +19,6 @@ class Oracle(MazeAwareAgent):
         if maze != self._maze:
             self._maze, self._costs = maze, maze._action_costs().ravel()
         cells, cols = maze._cells.ravel(), maze.shape[1]
-        return _ACTION_OF_TURN[best_turn(cells, cols, self._costs, row * cols + col, self._env.heading)]
+        return _ACTION_OF_TURN[
+            best_turn(cells, cols, self._costs, row * cols + col, self._env.heading)
+        ]

@@ -27,13 +27,13 @@ Policy = Any  # a name or path, an agent or its class, a function, or an object 
 
 CHAMPIONS = Path(__file__).parent / "neat" / "champions"
 _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
-    "random": lambda env, seed: RandomAgent(seed),
+    "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
+    "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
+    "flood-fill": lambda env, seed: FloodFill(env),
+    "turn-counter": lambda env, seed: TurnCounter(),
     "wall-follower": lambda env, seed: WallFollower(LEFT),
     "wall-follower-right": lambda env, seed: WallFollower(RIGHT),
-    "turn-counter": lambda env, seed: TurnCounter(),
-    "flood-fill": lambda env, seed: FloodFill(env),
-    "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
-    "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
+    "random": lambda env, seed: RandomAgent(seed),
     "oracle": lambda env, seed: Oracle(env),
 }
 AGENT_NAMES = tuple(_BUILT_IN)
@@ -132,7 +132,11 @@ def _made_by(factory: Any, env: Any, name: str) -> Agent:
     try:
         agent: Agent = factory(env)
     except Exception as error:
-        raise InputError(f"making the agent {name} raised {type(error).__name__}: {error}") from error
+        raise InputError(
+            f"making the agent {name} raised {type(error).__name__}: {error}"
+        ) from error
     if not (hasattr(agent, "act") and hasattr(agent, "reset")):
-        raise InputError(f"{name}(env) must return an object with reset() and act(obs), not {agent!r}")
+        raise InputError(
+            f"{name}(env) must return an object with reset() and act(obs), not {agent!r}"
+        )
     return agent

@@ -119,7 +119,9 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
             super().reset(seed=seed)
             slots.seed(0, seed)
         observation = np.empty(SENSORS, _FLOAT32)
-        self._maze_seed, self._min_actions = restart_one(*slots.arrays(), slots.pending, wanted, observation)  # type: ignore[call-arg]
+        self._maze_seed, self._min_actions = restart_one(
+            *slots.arrays(), slots.pending, wanted, observation
+        )  # type: ignore[call-arg]
         self._outcome, self._maze, self._trail = PLAYING, None, []
         if self.render_mode:
             self._extend_trail()
@@ -134,7 +136,9 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
         except TypeError:
             number = -1
         if not 0 <= number <= 2:
-            raise InputError(f"the action must be 0 (forward), 1 (left) or 2 (right), not {action!r}")
+            raise InputError(
+                f"the action must be 0 (forward), 1 (left) or 2 (right), not {action!r}"
+            )
         slots, observation = self._slots, np.empty(SENSORS, _FLOAT32)
         (cells, distances, _), rule, kind = slots.bank, slots.task.max_visits, slots.task.reward
         reward, fitness, steps, outcome = step_one(

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from panda_env.errors import InputError
@@ -36,6 +36,16 @@ def writable_folder(path: PathLike) -> Path:
     folder = Path(path)
     _create_scratch(folder / "probe", shown=folder).unlink()
     return folder
+
+
+def refuse_overwriting(out: PathLike, inputs: Iterable[object]) -> None:
+    """Raise if `out` is one of the inputs that are files, under whatever name."""
+    for source in inputs:
+        with suppress(OSError):
+            if isinstance(source, str | os.PathLike) and Path(out).samefile(source):
+                raise InputError(
+                    f"{out} is the input, and is never overwritten: choose another name"
+                )
 
 
 def _create_scratch(target: Path, shown: Path | None = None) -> Path:

@@ -1,4 +1,4 @@
-"""Reading the JSON files that users keep, so that damage gets a message and never a traceback."""
+"""Reading the files that users keep, so that damage gets a message and never a traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,22 +7,29 @@ from pathlib import Path
 from panda_env.errors import InputError
 
 _MAX_BYTES = 2**30
+_DAMAGE = (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError)
 
 
 @contextmanager
 def reading(path: Path, what: str) -> Iterator[str]:
     """Yield the file's text. Whatever goes wrong in the block is blamed on the file."""
-    try:
+    with blamed_on(path, what):
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"it is over the limit of {_MAX_BYTES // 2**30} GiB")
         yield path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def blamed_on(path: Path, what: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"cannot use the {what} {path}: {error}") from None
     except KeyError as error:
         raise InputError(f"the {what} {path} is damaged: {error} is missing") from None
-    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError) as error:
+    except _DAMAGE as error:
         raise InputError(f"the {what} {path} is damaged: {error}") from None
 
 

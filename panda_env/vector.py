@@ -1,6 +1,6 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -29,6 +29,12 @@ if TYPE_CHECKING:
 # Waking a thread costs about as much as stepping this many slots, so smaller shares would lose.
 _SLOTS_PER_THREAD = 8192
 _CARVING_SLOTS_PER_THREAD = 768
+
+_SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
+    "maze": Slots.maze,
+    "position": lambda slots, slot: slots.pose(slot)[:2],
+    "heading": lambda slots, slot: slots.pose(slot)[2],
+}
 
 Report = tuple[Array, Array, Array, Array]  # observations, counts, scores, flags: see stepping.py
 
@@ -111,7 +117,16 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
             self._refuse_ended_slots()
         observations, counts, scores, flags = shown = self._new_report()
         limits = slots.task.max_visits, slots.task.reward, self._time_limit
-        arguments: Any = (*slots.arrays(), slots.pending, checked, *limits, observations.ravel(), counts, scores, flags)
+        arguments: Any = (
+            *slots.arrays(),
+            slots.pending,
+            checked,
+            *limits,
+            observations.ravel(),
+            counts,
+            scores,
+            flags,
+        )
         if shares == 1:
             step_many(*arguments, 0, count)  # type: ignore[call-arg]
         else:
@@ -151,6 +166,13 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
         """Change what is given. Each slot changes at its next reset."""
         self._slots.set_task(self._slots.task.changed(size, maze_seeds, generator, braid))
         self._shares = self._count_shares()
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Each slot's `maze`, `position` or `heading`, or an attribute that all slots share."""
+        if name not in _SLOT_READERS:
+            return (getattr(self, name),) * self.num_envs
+        self._require_reset()
+        return tuple(_SLOT_READERS[name](self._slots, slot) for slot in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
         while self._viewers:

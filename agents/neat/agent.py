@@ -36,7 +36,10 @@ class NeatAgent(BuiltInAgent):
 
     def __init__(self, network: Network, metadata: dict[str, Any] | None = None) -> None:
         self._network, self.metadata = network, dict(metadata or {})
-        self.metadata["panda_maze"] = {"version": FORMAT_VERSION, **self.metadata.get("panda_maze", {})}
+        self.metadata["panda_maze"] = {
+            "version": FORMAT_VERSION,
+            **self.metadata.get("panda_maze", {}),
+        }
         self._brains = Brains.of([network])
         self._values, self._results = self._brains.memory(lanes=1)
 
@@ -59,7 +62,9 @@ class NeatAgent(BuiltInAgent):
     def act(self, observation: Array) -> int:
         sensors = np.asarray(observation, np.float32)
         if sensors.shape != (SENSORS,):
-            raise InputError(f"a network takes the {SENSORS} sensors, not the shape {sensors.shape}")
+            raise InputError(
+                f"a network takes the {SENSORS} sensors, not the shape {sensors.shape}"
+            )
         return decide(*self._brains, self._values, self._results, sensors)
 
     @classmethod

@@ -25,7 +25,9 @@ class QuickLink(DefaultConnectionGene):  # type: ignore[misc]
             self.weight = low if weight < low else high if weight > high else weight
         elif draw < config.weight_replace_rate + config.weight_mutate_rate:
             self.weight = _WEIGHT.init_value(config)
-        extra = config.enabled_rate_to_false_add if self.enabled else config.enabled_rate_to_true_add
+        extra = (
+            config.enabled_rate_to_false_add if self.enabled else config.enabled_rate_to_true_add
+        )
         rate = config.enabled_mutate_rate + extra
         if rate > 0 and random() < rate:
             self.enabled = random() < 0.5
@@ -34,7 +36,9 @@ class QuickLink(DefaultConnectionGene):  # type: ignore[misc]
 class QuickGenome(neat.DefaultGenome):  # type: ignore[misc]
     def configure_crossover(self, genome1: Any, genome2: Any, config: Any) -> None:
         # All links come from the fitter parent, so unlike neat-python this looks for no cycles.
-        fitter, other = (genome1, genome2) if genome1.fitness > genome2.fitness else (genome2, genome1)
+        fitter, other = (
+            (genome1, genome2) if genome1.fitness > genome2.fitness else (genome2, genome1)
+        )
         ours = {link.innovation: link for link in fitter.connections.values()}
         theirs = {link.innovation: link for link in other.connections.values()}
         for innovation in set(ours.keys()) | set(theirs.keys()):
@@ -50,7 +54,9 @@ class QuickGenome(neat.DefaultGenome):  # type: ignore[misc]
             child.key, child.innovation = link.key, innovation
             child.weight, child.enabled = weight, enabled
         for key, node in fitter.nodes.items():
-            self.nodes[key] = node.crossover(other.nodes[key]) if key in other.nodes else node.copy()
+            self.nodes[key] = (
+                node.crossover(other.nodes[key]) if key in other.nodes else node.copy()
+            )
 
 
 def speed_up(config: Any) -> None:

@@ -34,7 +34,9 @@ class Evaluator:
         threads: int | None = None,
     ) -> None:
         seeds = as_seeds(maze_seeds)
-        task = Task.checked(size, seeds, generator, braid, max_steps=max_steps, max_visits=max_visits)
+        task = Task.checked(
+            size, seeds, generator, braid, max_steps=max_steps, max_visits=max_visits
+        )
         check_workload(len(seeds), task.area)
         self._task, self._bank = task, task.recipe.bank(seeds)
         self._threads = None if threads is None else whole_number("threads", threads, 1)

@@ -77,7 +77,9 @@ def from_export(data: Any) -> Network:
             raise InputError(f"node {entry['id']} is listed twice")
         if key >= 0:
             functions = _function(entry, "activation"), _function(entry, "aggregation")
-            nodes[key] = Node(key, *functions, _number(entry, "bias"), _number(entry, "response"), [])
+            nodes[key] = Node(
+                key, *functions, _number(entry, "bias"), _number(entry, "response"), []
+            )
     for link in data["connections"]:
         if link["enabled"]:
             if (target := key_of(link["to"])) not in nodes:
@@ -90,7 +92,9 @@ def from_export(data: Any) -> Network:
 
 def _function(entry: Any, kind: str) -> str:
     name = entry[kind]["name"]
-    if entry[kind].get("custom") or name not in (ACTIVATIONS if kind == "activation" else AGGREGATIONS):
+    if entry[kind].get("custom") or name not in (
+        ACTIVATIONS if kind == "activation" else AGGREGATIONS
+    ):
         raise custom_function_error(kind, name)
     return str(name)
 
@@ -103,7 +107,9 @@ def _number(entry: Any, field: str) -> float:
 
 
 def _sources_first(nodes: dict[int, Node]) -> list[Node]:
-    needs = {key: [source for source, _ in node.links if source >= 0] for key, node in nodes.items()}
+    needs = {
+        key: [source for source, _ in node.links if source >= 0] for key, node in nodes.items()
+    }
     rank = {key: number for number, key in enumerate(nodes)}
     if unknown := {source for sources in needs.values() for source in sources} - set(nodes):
         raise InputError(f"a connection comes from {min(unknown)}, which is no listed node")

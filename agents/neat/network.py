@@ -10,6 +10,12 @@ ACTIONS = 3
 INPUTS = tuple(range(-1, -SENSORS - 1, -1))
 OUTPUTS = tuple(range(ACTIONS))
 
+SENSOR_NAMES = (
+    *("wall ahead", "wall left", "wall right", "went forward", "turned left", "turned right"),
+    *("exit ahead", "exit to the right"),
+)
+ACTION_NAMES = ("forward", "left", "right")
+
 ACTIVATIONS = (
     *("clamped", "identity", "relu", "abs", "hat", "square", "lelu", "inv", "cube"),
     *("sigmoid", "tanh", "sin", "gauss", "elu", "selu", "softplus", "log", "exp"),
@@ -48,14 +54,20 @@ class Network(NamedTuple):
         return cls(not shape.feed_forward, nodes)
 
     def pruned(self) -> "Network":
-        """The same behaviour without the nodes that no output depends on."""
-        sources = {node.key: [source for source, _ in node.links] for node in self.nodes}
+        """The same behaviour without the nodes and links that no output depends on."""
+        nodes = [_without_zeros(node) if node.aggregation == "sum" else node for node in self.nodes]
+        sources = {node.key: [source for source, _ in node.links] for node in nodes}
         needed, waiting = set(OUTPUTS), list(OUTPUTS)
         while waiting:
             fresh = set(sources.get(waiting.pop(), ())) - needed
             needed |= fresh
             waiting += fresh
-        return self._replace(nodes=[node for node in self.nodes if node.key in needed])
+        return self._replace(nodes=[node for node in nodes if node.key in needed])
+
+
+def _without_zeros(node: Node) -> Node:
+    # One link stays, because a recurrent node with none is not evaluated at all.
+    return node._replace(links=[link for link in node.links if link[1]] or node.links[:1])
 
 
 def check_shape(inputs: object, outputs: object) -> None:

@@ -48,7 +48,9 @@ class Brains(NamedTuple):
                 kinds = ACTIVATIONS.index(activation), AGGREGATIONS.index(aggregation)
                 slot = slots.setdefault(key, len(slots))
                 nodes.append((slot, *kinds, first, len(sources), bias, response))
-            table.append((len(nodes) - len(network.nodes), len(nodes), len(slots), network.recurrent))
+            table.append(
+                (len(nodes) - len(network.nodes), len(nodes), len(slots), network.recurrent)
+            )
         links_table = np.array(sources, np.uint32), np.array(weights, np.float64)
         return cls(np.array(table, _NETWORK), np.array(nodes, _NODE), *links_table)
 
@@ -121,7 +123,9 @@ def _aggregate(kind: int, sources: Array, weights: Array, values: Array) -> floa
         return 1.0 if kind == _PRODUCT else 0.0
     if kind == _MEDIAN:
         upper = _ranked(count // 2, sources, weights, values)
-        return upper if count % 2 else (_ranked(count // 2 - 1, sources, weights, values) + upper) / 2
+        return (
+            upper if count % 2 else (_ranked(count // 2 - 1, sources, weights, values) + upper) / 2
+        )
     result: float = values[sources[0]] * weights[0]
     for link in range(1, count):
         value = values[sources[link]] * weights[link]

@@ -1,0 +1,1 @@
+"""The web page: its export, and in `page/` its sources."""

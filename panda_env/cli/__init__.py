@@ -1,0 +1,47 @@
+"""The `panda-maze` command. It parses and prints; the work is done by the Python functions."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from panda_env.cli import agents, mazes, runs
+from panda_env.errors import InputError, NoPathError
+
+_NO_WAY_OUT, _BAD_INPUT = 1, 2
+
+_app = typer.Typer(
+    help="A panda with 8 sensors and 3 actions must leave a maze. Start with: panda-maze demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    *(runs.demo, runs.train, runs.study, agents.compare, agents.record, agents.play),
+    *(runs.timelapse, runs.export_web, mazes.generate, mazes.solve),
+):
+    _app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console can show a maze's blocks
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
+            _app(arguments, prog_name="panda-maze")
+    except NoPathError as error:
+        _complain(str(error))
+        sys.exit(_NO_WAY_OUT)
+    except (InputError, OSError) as error:
+        is_named = isinstance(error, OSError) and error.filename is not None
+        _complain(f"Error: {error.filename}: {error.strerror}" if is_named else f"Error: {error}")  # type: ignore[union-attr]
+        sys.exit(_BAD_INPUT)
+
+
+def _complain(message: str) -> None:
+    print(message, file=sys.stderr)

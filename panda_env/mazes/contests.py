@@ -28,16 +28,22 @@ def read_moving_ai(lines: Lines, ends: Ends, wall: str | None) -> Maze:
     filled = [(number, line.strip().upper()) for number, line in lines if line.strip()]
     top = next((index for index, (_, line) in enumerate(filled) if line == "MAP"), 0)
     header = "\n".join(line for _, line in filled[:top])
-    height, width = (re.search(rf"{side}\s+([0-9]{{1,12}})", header) for side in ("HEIGHT", "WIDTH"))
+    height, width = (
+        re.search(rf"{side}\s+([0-9]{{1,12}})", header) for side in ("HEIGHT", "WIDTH")
+    )
     if height is None or width is None:
-        raise MazeFormatError("a Moving AI map needs the lines height, width and map above its rows")
+        raise MazeFormatError(
+            "a Moving AI map needs the lines height, width and map above its rows"
+        )
     shape, rows = (int(height[1]), int(width[1])), filled[top + 1 :]
     check_size(*shape)
     if len(rows) != shape[0]:
         raise MazeFormatError(f"the header gives {shape[0]} rows, but the map has {len(rows)}")
     for number, row in rows:
         if len(row) != shape[1]:
-            raise MazeFormatError(f"line {number} has {len(row)} squares, but the width is {shape[1]}")
+            raise MazeFormatError(
+                f"line {number} has {len(row)} squares, but the width is {shape[1]}"
+            )
     squares = np.frombuffer("".join(row for _, row in rows).encode("ascii", "replace"), np.uint8)
     listed = np.isin(squares, list((wall or ".GS").upper().encode("ascii", "replace")))
     return block_maze((listed if wall else ~listed).reshape(shape), ends)
@@ -96,10 +102,25 @@ def _walls_across(text: str, number: int, posts: list[int]) -> list[bool]:
 def _thin_maze(across: Array, upright: Array, ends: Ends) -> Maze:
     rows, cols = shape = len(upright), across.shape[1]
     if ends.unknown:
-        gaps = [(min(row, rows - 1), col) for row in (0, rows) for col in range(cols) if not across[row, col]]
-        gaps += [(row, min(col, cols - 1)) for col in (0, cols) for row in range(rows) if not upright[row, col]]
+        gaps = [
+            (min(row, rows - 1), col)
+            for row in (0, rows)
+            for col in range(cols)
+            if not across[row, col]
+        ]
+        gaps += [
+            (row, min(col, cols - 1))
+            for col in (0, cols)
+            for row in range(rows)
+            if not upright[row, col]
+        ]
         ends = ends_at(gaps)
     start, goals = ends.checked(np.zeros(shape, bool))
     across[[0, -1]] = upright[:, [0, -1]] = True
-    cells = across[:-1] << NORTH | upright[:, 1:] << EAST | across[1:] << SOUTH | upright[:, :-1] << WEST
+    cells = (
+        across[:-1] << NORTH
+        | upright[:, 1:] << EAST
+        | across[1:] << SOUTH
+        | upright[:, :-1] << WEST
+    )
     return maze_of(cells.astype(np.uint8), start, goals, thin=True)

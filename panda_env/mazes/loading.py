@@ -51,7 +51,9 @@ def load_maze(
         raise InputError("wall must list at least one symbol")
     try:
         if _is_picture(file):
-            from panda_env.mazes.picture import read_picture  # brings SciPy, which is slow to import
+            from panda_env.mazes.picture import (
+                read_picture,
+            )  # brings SciPy, which is slow to import
 
             if wall is not None:
                 raise MazeFormatError("--wall is for text; a picture takes --threshold or --floor")

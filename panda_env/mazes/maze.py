@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from panda_env.compiled import Array
 from panda_env.errors import InputError, NoPathError
+from panda_env.files import PathLike
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOLID, SOUTH, WEST, Position
 from panda_env.mazes.distances import action_costs, walking_distances
 
@@ -95,13 +96,8 @@ class Maze:
         Thin walls become squares of their own, so cell `(r, c)` is square `(2r + 1, 2c + 1)`.
         A start on the west rim gets an opening there.
         """
-        if not self._thin:
-            return self.blocked.astype(np.uint8)
-        grid = np.ones((2 * self.shape[0] + 1, 2 * self.shape[1] + 1), np.uint8)
-        grid[1::2, 1::2] = 0
-        grid[0, 1::2], grid[1::2, 0] = self.walls[0, :, NORTH], self.walls[:, 0, WEST]
-        grid[2::2, 1::2], grid[1::2, 2::2] = self.walls[..., SOUTH], self.walls[..., EAST]
-        if self.start[1] == 0:
+        grid = self._walled_grid()
+        if self._thin and self.start[1] == 0:
             grid[2 * self.start[0] + 1, 0] = 0
         return grid
 
@@ -109,6 +105,12 @@ class Maze:
         """Each free position with its neighbours, as `networkx.Graph` accepts it."""
         free = ((row, col) for row, col in np.argwhere(~self.blocked).tolist())
         return {position: self._neighbours(position) for position in free}
+
+    def save(self, path: PathLike, scale: int = 1) -> None:
+        """Write `to_grid()` as `.txt`, or as `.png` with `scale` pixels a square."""
+        from panda_env.mazes.loading import save_maze
+
+        save_maze(self, path, scale)
 
     def check_path(self, path: Iterable[Sequence[int]], diagonal: bool = False) -> None:
         """Raise a `ValueError` that names the first illegal move, if the path has one.
@@ -123,6 +125,16 @@ class Maze:
         for number, (here, there) in enumerate(itertools.pairwise(positions), start=1):
             if fault := self._fault_of_move(here, there, diagonal):
                 raise InputError(f"move {number}, from {here} to {there}, {fault}")
+
+    def _walled_grid(self) -> Array:
+        """The grid without the entrance, which is no way for a panda."""
+        if not self._thin:
+            return self.blocked.astype(np.uint8)
+        grid = np.ones((2 * self.shape[0] + 1, 2 * self.shape[1] + 1), np.uint8)
+        grid[1::2, 1::2] = 0
+        grid[0, 1::2], grid[1::2, 0] = self.walls[0, :, NORTH], self.walls[:, 0, WEST]
+        grid[2::2, 1::2], grid[1::2, 2::2] = self.walls[..., SOUTH], self.walls[..., EAST]
+        return grid
 
     def _fault_at(self, position: Position) -> str | None:
         if not all(0 <= index < side for index, side in zip(position, self.shape, strict=True)):

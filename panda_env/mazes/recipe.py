@@ -29,7 +29,7 @@ class Recipe:
         self, size: Size | None = None, generator: str | None = None, braid: float | None = None
     ) -> "Recipe":
         """A copy with the given parts checked and replaced."""
-        rows, cols = self.size if size is None else _check_size(size)
+        rows, cols = self.size if size is None else check_size(size)
         return Recipe(
             rows,
             cols,
@@ -48,6 +48,10 @@ class Recipe:
     def arguments(self) -> dict[str, Any]:
         """The keywords that `changed` and the environment take; they also serve as JSON."""
         return {"size": [self.rows, self.cols], "generator": self.generator, "braid": self.braid}
+
+    def describe(self, count: int) -> str:
+        braided = f", braid {self.braid:g}" if self.braid else ""
+        return f"{count:,} {self.generator} maze{'s' * (count != 1)} of {self.rows}×{self.cols}{braided}"
 
     def carve_into(self, bank: Bank, places: Array, seeds: Sequence[int] | Array) -> None:
         generator = GENERATORS.index(self.generator)
@@ -83,7 +87,7 @@ def generate(
     return Recipe().changed(size, generator, braid).maze(check_seed(seed, "seed"))
 
 
-def _check_size(size: Any) -> tuple[int, int]:
+def check_size(size: Any) -> tuple[int, int]:
     sides = size.tolist() if isinstance(size, np.ndarray) else size
     if not isinstance(sides, tuple | list):
         sides = (sides, sides)

@@ -30,13 +30,20 @@ def _offer(queue: Array, tail: int, distance: float, square: int, move: int) -> 
 
 @lean_kernel
 def _search(
-    cells: Array, cols: int, diagonal: bool, marks: Array, straight: Array, slant: Array, ends: Array
+    cells: Array,
+    cols: int,
+    diagonal: bool,
+    marks: Array,
+    straight: Array,
+    slant: Array,
+    ends: Array,
 ) -> int:
     """Settle squares until a goal is one; returns it. `ends` holds each queue's head and tail."""
     head, tail, slant_head, slant_tail = ends[0], ends[1], ends[2], ends[3]
     while max(tail, slant_tail) + 4 <= len(straight):
         if slant_head < slant_tail and (
-            head == tail or slant[np.uint64(slant_head)].distance < straight[np.uint64(head)].distance
+            head == tail
+            or slant[np.uint64(slant_head)].distance < straight[np.uint64(head)].distance
         ):
             offer = slant[np.uint64(slant_head)]
             slant_head += 1
@@ -95,7 +102,10 @@ def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array
         goal = _search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
         if goal != _QUEUES_FULL:
             break
-        waiting = [queue[head:tail] for queue, (head, tail) in zip(queues, reached.reshape(2, 2), strict=True)]
+        waiting = [
+            queue[head:tail]
+            for queue, (head, tail) in zip(queues, reached.reshape(2, 2), strict=True)
+        ]
         ends = [0, len(waiting[0]), 0, len(waiting[1])]
         queues = np.empty((2, max(2**14, 4 * max(ends))), _OFFER)
         queues[0, : ends[1]], queues[1, : ends[3]] = waiting

@@ -120,5 +120,7 @@ def _position(name: str, given: Any) -> Position:
     try:
         row, col = map(operator.index, given)
     except (TypeError, ValueError):
-        raise MazeFormatError(f"{name} must be (row, col) in whole numbers, not {given!r}") from None
+        raise MazeFormatError(
+            f"{name} must be (row, col) in whole numbers, not {given!r}"
+        ) from None
     return row, col

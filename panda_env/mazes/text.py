@@ -47,7 +47,7 @@ def grid_sheet(lines: Lines, legend: Legend) -> Sheet:
 
 def _is_empty(line: str, legend: Legend) -> bool:
     """Spreadsheets save an empty row as its separators."""
-    return not line.strip(" \xa0\"" + "".join(set(_SEPARATORS) - set(legend.walls)))
+    return not line.strip(' \xa0"' + "".join(set(_SEPARATORS) - set(legend.walls)))
 
 
 def _below_title(lines: Lines, legend: Legend) -> Lines:
@@ -62,7 +62,9 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
             and [len(line.rstrip())] == [len(row.rstrip()) for row in below[:1]]
         )
         is_underline = (
-            rank > 0 and re.fullmatch(r"\s*([-=_~])\1+\s*", line) and line.strip()[0] not in "".join(below)
+            rank > 0
+            and re.fullmatch(r"\s*([-=_~])\1+\s*", line)
+            and line.strip()[0] not in "".join(below)
         )
         if is_mistyped_row or not (foreign or is_underline):
             return lines[index:]
@@ -82,14 +84,18 @@ def _separated(lines: Lines, separator: str) -> Sheet:
         try:
             fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
-            raise MazeFormatError(f"line {number} cannot be split at {separator!r}: {error}") from None
+            raise MazeFormatError(
+                f"line {number} cannot be split at {separator!r}: {error}"
+            ) from None
         sheet.rows.append(_join(fields, number).rstrip(" "))
     indent = min(len(row) - len(row.lstrip(" ")) for row in sheet.rows)
     sheet.rows, sheet.first_column = [row[indent:] for row in sheet.rows], indent + 1
     if any("0" in row for row in sheet.rows):  # free squares are written out, so a gap is a slip
         for index, row in enumerate(sheet.rows):
             if " " in row:
-                raise MazeFormatError(f"the square at {sheet.place(index, row.index(' '))} is empty")
+                raise MazeFormatError(
+                    f"the square at {sheet.place(index, row.index(' '))} is empty"
+                )
         sheet.require_even_rows()
     return sheet
 

@@ -37,7 +37,9 @@ class Board:
 
     def centres(self, positions: ArrayLike) -> Array:
         """The `(y, x)` of each `(row, col)`."""
-        points: Array = self._corner + (np.asarray(positions, float).reshape(-1, 2) + 0.5) * self.cell
+        points: Array = (
+            self._corner + (np.asarray(positions, float).reshape(-1, 2) + 0.5) * self.cell
+        )
         return points
 
     def width(self, share: float, least: float) -> float:
@@ -89,11 +91,13 @@ class Board:
         for present, along in ((across, (0, 1)), (upright, (1, 0))):
             # An odd width is crisp on the middle of a pixel, an even one on its edge.
             starts = self._corner + np.argwhere(present) * self.cell + width % 2 / 2
-            brush.segments(canvas, starts, starts + np.multiply(along, self.cell), width, theme.WALL)
+            brush.segments(
+                canvas, starts, starts + np.multiply(along, self.cell), width, theme.WALL
+            )
 
     def _fill_squares(self, canvas: Array) -> None:
         (top, left), (tall, wide) = self._corner, self._extent
-        solid = Image.fromarray(self.maze.to_grid() * np.uint8(255))
+        solid = Image.fromarray(self.maze._walled_grid() * np.uint8(255))
         mask = solid.resize((wide, tall), Image.Resampling.BOX)
         # Walls too fine to make out are paler, so that the paths show against them.
         strength = 1.0 if self.cell >= 1 + self.maze._thin else 0.55

@@ -52,7 +52,9 @@ class Scene:
         self._drawn = len(poses)
         canvas = self._trodden.copy()
         row, col, heading = poses[-1]
-        sprites.stamp_centred(canvas, sprites.panda(self._head, heading), *board.centres((row, col))[0])
+        sprites.stamp_centred(
+            canvas, sprites.panda(self._head, heading), *board.centres((row, col))[0]
+        )
         self._caption(canvas, caption(self.maze, steps, outcome))
         return canvas
 

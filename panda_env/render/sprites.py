@@ -27,7 +27,9 @@ def panda(head: int, heading: int, pointer: theme.Colour = theme.TRAIL) -> Array
     def shape(points: list[tuple[float, float]], colour: theme.Colour) -> None:
         pen.polygon([(middle + x * unit, middle + y * unit) for x, y in points], fill=colour)
 
-    def oval(x: float, y: float, wide: float, tall: float, colour: theme.Colour, tilt: float = 0) -> None:
+    def oval(
+        x: float, y: float, wide: float, tall: float, colour: theme.Colour, tilt: float = 0
+    ) -> None:
         turns = np.linspace(0, 2 * math.pi, 48)
         rim = (wide * np.cos(turns) + 1j * tall * np.sin(turns)) * np.exp(1j * tilt)
         shape([(x + point.real, y + point.imag) for point in rim], colour)

@@ -34,9 +34,7 @@ def _text(
     paths: Sequence[tuple[Sequence[Position], str]],
     marks: Sequence[tuple[Position, str]],
 ) -> str:
-    squares, thin = np.array(["  ", "██"])[maze.to_grid()], int(maze._thin)
-    if thin:
-        squares[2 * maze.start[0] + 1, 0] = "██"  # the grid's entrance is no way for the panda
+    squares, thin = np.array(["  ", "██"])[maze._walled_grid()], int(maze._thin)
     for path, symbol in paths:
         points = np.array(path, int).reshape(-1, 2) * (1 + thin) + thin
         squares[tuple(points.T)] = symbol

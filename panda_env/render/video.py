@@ -89,7 +89,9 @@ def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
             if before is None:
                 file.writelines(GifImagePlugin.getheader(patch, info={"loop": 0})[0])
             seconds = _HOLD_SECONDS if following is None else 1 / fps
-            file.writelines(GifImagePlugin.getdata(patch, box[:2], duration=round(seconds, 2) * 1000 + 1))
+            file.writelines(
+                GifImagePlugin.getdata(patch, box[:2], duration=round(seconds, 2) * 1000 + 1)
+            )
             before = picture
         file.write(b";")
 

@@ -1,0 +1,52 @@
+"""`demo`: the whole of PandaMaze in one call."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from panda_env.agents.neat.run_folder import holds_a_run
+from panda_env.agents.neat.training import Progress, train
+from panda_env.baselines.comparison import Comparison, compare
+from panda_env.baselines.recording import record
+from panda_env.baselines.web.export import export_web
+from panda_env.files import PathLike
+from panda_env.mazes.recipe import Recipe, Size
+
+_GENERATIONS = 120
+_SEED = 1
+_RIVALS = ("neat-recurrent", "wall-follower", "random", "oracle")
+_FILMED_MAZE = 21
+
+
+def demo(
+    out: PathLike = "panda-demo",
+    *,
+    size: Size | None = None,
+    generator: str | None = None,
+    braid: float | None = None,
+    progress: Progress | None = None,
+    say: Callable[[str], object] = print,
+) -> Comparison:
+    """Evolve a panda, compare it with the baselines, and write a video and a web page into `out`.
+
+    A demo that is already there is continued, not replaced.
+    """
+    folder, task = Path(out), Recipe().changed(size, generator, braid).arguments()
+    if resume := holds_a_run(folder):
+        say(f"Continuing with the run in {folder}.")
+    run = train(
+        folder,
+        generations=_GENERATIONS,
+        seed=_SEED,
+        replays=True,
+        resume=resume,
+        progress=progress,
+        **task,
+    )
+    say(f"{run}\n")
+    table = compare({"your champion": run.champion} | {name: name for name in _RIVALS}, **task)
+    say(f"{table._tables()[0].text()}\n")
+    pair = {"your champion": run.champion, "wall follower": "wall-follower"}
+    say(f"Video:    {record(pair, maze_seed=_FILMED_MAZE, out=folder / 'champion.mp4', **task)}")
+    say(f"Web page: {export_web(folder, out=folder / 'page.html')}")
+    say(f"The champion, its history and its plots are in {folder} too.")
+    return table

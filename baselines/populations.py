@@ -1,0 +1,86 @@
+"""`timelapse`: a whole population in one maze, through the generations."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from panda_env.agents.neat.run_folder import Replays
+from panda_env.baselines.stored_run import read_run
+from panda_env.checks import whole_number
+from panda_env.compiled import Array
+from panda_env.env import PandaMazeEnv
+from panda_env.errors import InputError
+from panda_env.files import PathLike
+from panda_env.mazes.cells import Pose
+from panda_env.mazes.maze import Maze
+from panda_env.render.scene import Scene
+from panda_env.render.video import Video, write_video
+from panda_env.rules import ACTION_LETTERS, OUT, PLAYING
+from panda_env.seeds import as_seeds
+
+FPS = 25
+_CHOSEN = 8
+_FRAMES_A_GENERATION = 110  # at most; longer games skip steps
+
+
+def timelapse(
+    run: PathLike,
+    *,
+    out: PathLike,
+    generations: Iterable[int] | str | None = None,
+    maze_seed: int | None = None,
+    fps: int = FPS,
+) -> Video:
+    """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
+
+    `generations` counts from 1; by default there are eight, closer together at the start, where
+    most changes. `maze_seed` is one of the run's three replay mazes; by default the first.
+    """
+    stored = read_run(run)
+    if (replays := stored.replays) is None:
+        raise InputError(f"{run} has no replays: train it with --replays")
+    last = len(replays.generations)
+    if generations is None:
+        generations = np.unique(np.geomspace(1, last, _CHOSEN).round().astype(int)).tolist()
+    chosen = [
+        whole_number("each generation", each, 1, last)
+        for each in as_seeds(generations, "generations")
+    ]
+    seed = replays.maze_seeds[0] if maze_seed is None else maze_seed
+    if seed not in replays.maze_seeds:
+        raise InputError(f"this run has replays of the mazes {replays.maze_seeds}, not of {seed}")
+    return write_video(_frames(replays, seed, chosen, fps), out, fps)
+
+
+def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:
+    maze, column = replays.recipe.maze(seed), replays.maze_seeds.index(seed)
+    for number in chosen:
+        best, games = replays.generations[number - 1]
+        walks = {game: _walk(maze, game) for game in {panda[column] for panda in games}}
+        pandas = [walks[panda[column]] for panda in games]
+        scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
+        longest = max(len(poses) for poses, _ in pandas) - 1
+        for step in (
+            np.linspace(0, longest, min(longest + 1, _FRAMES_A_GENERATION)).round().astype(int)
+        ):
+            inside = [
+                poses[min(step, len(poses) - 1)]
+                for poses, out in pandas
+                if not out or step < len(poses) - 1
+            ]
+            text = f"action {step:,} · {len(pandas) - len(inside)} of {len(pandas)} out · minimum {maze.min_actions:,}"
+            yield (frame := scene.crowd(inside, pandas[best][0][: step + 1], text))
+        yield from [frame] * (fps // 2)
+
+
+def _walk(maze: Maze, game: str) -> tuple[list[Pose], bool]:
+    """The poses of a kept game, and whether it got out."""
+    env = PandaMazeEnv(maze=maze)
+    env.reset()
+    poses = [env._pose()]
+    for letter in game:
+        if env._outcome != PLAYING:
+            raise InputError("the replays are damaged: a game goes on after its end")
+        env.step(ACTION_LETTERS.index(letter))
+        poses.append(env._pose())
+    return poses, env._outcome == OUT

@@ -1,0 +1,36 @@
+"""A run read back from its folder, to be shown."""
+
+from typing import Any, NamedTuple
+
+from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.run_folder import Replays, history_in, read_replays, reading_checkpoint
+from panda_env.errors import InputError
+from panda_env.files import PathLike
+from panda_env.mazes.recipe import Recipe
+
+
+class StoredRun(NamedTuple):
+    recipe: Recipe
+    champion: NeatAgent
+    history: list[dict[str, Any]]
+    replays: Replays | None
+
+
+def read_history(folder: PathLike) -> list[dict[str, Any]]:
+    with reading_checkpoint(folder) as state:
+        return history_in(state)
+
+
+def read_run(folder: PathLike) -> StoredRun:
+    with reading_checkpoint(folder) as state:
+        if not state["history"]:
+            raise InputError("no generation has ended yet")
+        history = history_in(state)
+        recipe = Recipe().changed(**state["settings"]["task"])
+        champion, has_replays = (
+            NeatAgent._from_data(state["champion"]),
+            state["settings"]["replays"],
+        )
+    return StoredRun(
+        recipe, champion, history, read_replays(folder, len(history)) if has_replays else None
+    )

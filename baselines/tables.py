@@ -1,0 +1,87 @@
+"""Tables as text, Markdown, HTML and CSV. Whatever a cell holds stays text in each."""
+
+import csv
+import html
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def markdown(self) -> str:
+        header, *body = ([_escaped(cell) for cell in row] for row in [self.columns, *self.rows])
+        lines = [header, ["---"] * len(header), *body]
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    def text(self) -> str:
+        lines = [[_printable(cell) for cell in row] for row in [self.columns, *self.rows]]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return "\n".join([_printable(self.title), *padded])
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        body = "".join(line("td", row) for row in self.rows)
+        caption = f"<caption>{html.escape(self.title)}</caption>"
+        return f"<table>{caption}{line('th', self.columns)}{body}</table>"
+
+
+class Report:
+    """A result that prints, and displays itself in a notebook, as its tables."""
+
+    def _tables(self) -> list[Table]:
+        raise NotImplementedError
+
+    def to_markdown(self) -> str:
+        return "\n".join(
+            f"## {_escaped(table.title)}\n\n{table.markdown()}" for table in self._tables()
+        )
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table.text() for table in self._tables())
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self._tables())
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    """A name that a spreadsheet would run as a formula gets an apostrophe in front."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return buffer.getvalue()
+
+
+def figure(value: float | None, style: str, interval: Sequence[float] | None = None) -> str:
+    """`84.3% [81.9, 86.4]`, or a dash for a value that does not exist."""
+    if value is None:
+        return "–"
+    if interval is None:
+        return format(value, style)
+    low, high = (format(end, style).rstrip("%") for end in interval)
+    return f"{value:{style}} [{low}, {high}]"
+
+
+def _inert(text: str) -> str:
+    text = _printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _escaped(text: str) -> str:
+    # A bracket makes a link only before another bracket or a parenthesis.
+    return re.sub(r"([\\`*_|~$]|\](?=[(\[:]))", r"\\\1", html.escape(_printable(text), quote=False))

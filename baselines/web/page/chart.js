@@ -1,0 +1,57 @@
+// The best and the mean score over the generations, as SVG.
+
+import { addShape } from "./dom.js";
+
+const PLOT = { left: 34, right: 388, top: 26, bottom: 176 };
+const MOST_POINTS = 500;
+
+/**
+ * @param {Element} svg
+ * @param {{number: number, best: number, mean: number}[]} points
+ * @param {number} top the largest score that fits
+ * @param {number} [marked] a generation to point at
+ */
+export function drawChart(svg, points, top, marked) {
+  const last = Math.max(points.at(-1)?.number ?? 0, 2);
+  /** @param {number} number */
+  const xOf = (number) => PLOT.left + ((number - 1) / (last - 1)) * (PLOT.right - PLOT.left);
+  /** @param {number} score */
+  const yOf = (score) => PLOT.bottom - (score / top) * (PLOT.bottom - PLOT.top);
+  svg.replaceChildren();
+  for (const score of [0, top / 2, top]) {
+    addShape(svg, "path", { d: `M${PLOT.left} ${yOf(score)}H${PLOT.right}`, class: "grid" });
+    addShape(
+      svg,
+      "text",
+      { x: PLOT.left - 6, y: yOf(score) + 4, "text-anchor": "end" },
+      `${score}`,
+    );
+  }
+  const below = PLOT.bottom + 17;
+  addShape(svg, "text", { x: PLOT.left, y: below }, "1");
+  addShape(
+    svg,
+    "text",
+    { x: xOf((last + 1) / 2), y: below, "text-anchor": "middle" },
+    "generation",
+  );
+  addShape(
+    svg,
+    "text",
+    { x: PLOT.right, y: below, "text-anchor": "end" },
+    points.length ? `${last}` : "",
+  );
+  const stride = Math.ceil(points.length / MOST_POINTS);
+  const drawn = points.filter((_, index) => (points.length - 1 - index) % stride === 0);
+  for (const [line, x] of /** @type {const} */ ([
+    ["mean", 130],
+    ["best", PLOT.left],
+  ])) {
+    const corners = drawn.map((point) => `${xOf(point.number)},${yOf(point[line])}`);
+    addShape(svg, "polyline", { points: corners.join(" "), class: line });
+    addShape(svg, "path", { d: `M${x} 10h18`, class: line });
+    addShape(svg, "text", { x: x + 24, y: 14 }, line);
+  }
+  if (marked)
+    addShape(svg, "path", { d: `M${xOf(marked)} ${PLOT.top}V${PLOT.bottom}`, class: "mark" });
+}

@@ -1,0 +1,71 @@
+// A network as SVG, with its sensors, neurons and links lit by their values.
+
+import { PAGE } from "./data.js";
+import { addShape } from "./dom.js";
+import { INPUT_KEYS, OUTPUT_KEYS } from "./network.js";
+
+const DIAGRAM = { sensors: 118, actions: 330, height: 270, radius: 11 };
+const HIDDEN_A_COLUMN = 6;
+
+/**
+ * @param {Element} svg
+ * @param {import("./network.js").Network} network
+ * @param {number} action the one that it has just chosen, or -1
+ */
+export function drawDiagram(svg, network, action) {
+  const { values, neurons } = network;
+  const places = values.map((_, slot) => placeOfSlot(slot, values.length));
+  const strongest = Math.max(
+    1e-9,
+    ...neurons.flatMap(({ links }) => links.map(({ weight }) => Math.abs(weight))),
+  );
+  svg.replaceChildren();
+  for (const { slot, links } of neurons) {
+    for (const link of links) {
+      const [[x, y], [toX, toY]] = [places[link.slot], places[slot]];
+      const bend = toX > x ? `L${toX} ${toY}` : `Q${x - 30} ${(y + toY) / 2} ${toX} ${toY}`;
+      addShape(svg, "path", {
+        d: `M${x} ${y}${link.slot === slot ? "c-34-46 34-46 0 0" : bend}`,
+        class: link.weight > 0 ? "link plus" : "link minus",
+        "stroke-width": 0.8 + (3 * Math.abs(link.weight)) / strongest,
+        opacity: 0.14 + 0.86 * glow(values[link.slot]),
+      });
+    }
+  }
+  places.forEach(([cx, cy], slot) => {
+    const isChosen = action >= 0 && slot === INPUT_KEYS.length + action;
+    const circle = { cx, cy, r: DIAGRAM.radius };
+    addShape(svg, "circle", { ...circle, class: isChosen ? "neuron chosen" : "neuron" });
+    addShape(svg, "circle", {
+      ...circle,
+      r: circle.r - 2,
+      class: values[slot] > 0 ? "glow plus" : "glow minus",
+      opacity: glow(values[slot]),
+    });
+    const label =
+      slot < INPUT_KEYS.length
+        ? { x: cx - 17, "text-anchor": "end" }
+        : { x: cx + 17, "text-anchor": "start" };
+    addShape(
+      svg,
+      "text",
+      { ...label, y: cy + 4, "font-weight": isChosen ? 700 : 400 },
+      PAGE.names[slot] ?? "",
+    );
+  });
+}
+
+/** @param {number} value */
+const glow = (value) => Math.sqrt(Math.min(Math.abs(value), 1)) || 0;
+
+/** @type {(slot: number, slots: number) => number[]} */
+function placeOfSlot(slot, slots) {
+  const { sensors, actions, height } = DIAGRAM;
+  const [inputs, outputs] = [INPUT_KEYS.length, OUTPUT_KEYS.length];
+  if (slot < inputs) return [sensors, (height * (slot + 0.5)) / inputs];
+  if (slot < inputs + outputs) return [actions, (height * (slot - inputs + 0.5)) / outputs];
+  const [rank, hidden] = [slot - inputs - outputs, slots - inputs - outputs];
+  const columns = Math.ceil(hidden / HIDDEN_A_COLUMN);
+  const x = sensors + ((actions - sensors) * ((rank % columns) + 1)) / (columns + 1);
+  return [x, (height * (rank + 1.4)) / (hidden + 1)];
+}

@@ -1,0 +1,69 @@
+"""The commands that make and solve mazes."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import panda_env
+from panda_env.checks import one_of
+from panda_env.cli import options
+from panda_env.files import atomic_path, refuse_overwriting
+from panda_env.mazes.loading import THRESHOLD
+from panda_env.render.text import route_text
+
+_LARGEST_PRINTED = 65  # squares a side
+_PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf")
+
+
+def generate(
+    out: Annotated[Path, Option(metavar="FILE", help="A .txt or a .png.")],
+    seed: Annotated[int, Option(metavar="N", help="The maze's seed.")] = 1,
+    size: options.Size = None,
+    generator: options.Generator = None,
+    braid: options.Braid = None,
+    scale: Annotated[int, Option(metavar="N", help="Pixels a square in a .png.")] = 1,
+) -> None:
+    """Write a maze as text or as a picture."""
+    panda_env.generate(seed=seed, **options.mazes(size, generator, braid)).save(out, scale)
+    print(f"Wrote {out}")
+
+
+def solve(
+    file: Annotated[Path, Argument(help="A text maze or a picture.")],
+    start: Annotated[str | None, Option(metavar="R,C", help="Row and column, from 0.")] = None,
+    goal: Annotated[str | None, Option(metavar="R,C", help="Row and column, from 0.")] = None,
+    diagonal: Annotated[bool, Option("--diagonal", help="Allow diagonal moves, at √2.")] = False,
+    wall: Annotated[str | None, Option(metavar="CHARS", help="The wall symbols of a text.")] = None,
+    threshold: Annotated[int, Option(metavar="N", help="Darker pixels are wall.")] = THRESHOLD,
+    floor: Annotated[
+        str | None, Option(metavar="start", help="Free pixels have the start's colour.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the route here.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the shortest way through a maze file."""
+    first, last = options.position("--start", start), options.position("--goal", goal)
+    with ExitStack() as stack:
+        if out is not None:
+            refuse_overwriting(out, [file])
+            one_of("picture type", out.suffix.lower(), _PICTURE_TYPES)
+            scratch = stack.enter_context(atomic_path(out))
+        maze = panda_env.load_maze(
+            file, start=first, goal=last, wall=wall, threshold=threshold, floor=floor
+        )
+        route = panda_env.solve(maze, diagonal)
+        if out is not None:
+            panda_env.draw(maze, route.path).save(scratch)
+    ends = {"start": route.path[0], "goal": route.path[-1]}
+    if as_json:
+        print(json.dumps({"length": route.length, **ends, "path": route.path}))
+        return
+    is_small = max(maze.shape) * (1 + maze._thin) <= _LARGEST_PRINTED
+    if out is None and is_small:
+        print(route_text(maze, route.path))
+    print(f"Length {round(route.length, 3):,} from {ends['start']} to {ends['goal']}.")
+    if out is not None or not is_small:
+        print("Add --out FILE.png to see the route." if out is None else f"Wrote {out}")

@@ -1,0 +1,35 @@
+"""The look of every plot. Figures are made without pyplot, so they need no display."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from panda_env.files import PathLike, atomic_path
+
+# Okabe and Ito's colours, which differ for colour-blind readers too.
+BLUE, VERMILION, GREEN, ORANGE, GREY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#777777"
+SERIES = (BLUE, VERMILION, GREEN, ORANGE, "#cc79a7", "#56b4e9", GREY, "#000000")
+
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 11,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "text.parse_math": False,  # an agent's name may hold a dollar sign
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def plot(path: PathLike, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure of this many inches, and save it when the block ends."""
+    with matplotlib.rc_context(_STYLE), atomic_path(path) as scratch:
+        figure = Figure((width, height), dpi=120, layout="constrained")
+        yield figure
+        figure.savefig(scratch)
