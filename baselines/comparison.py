@@ -69,8 +69,10 @@ class Comparison(Report):
     def _tables(self) -> list[Table]:
         first, *others = rows = self.summary
         labels = ["agent", *(label for label, _ in SCORES.values())]
-        scores = [[row["agent"], *_cells(row)] for row in rows]
-        gaps = [[row["agent"], *_cells(row["differences"][first["agent"]], "+z")] for row in others]
+        scores = [[row["agent"], *score_cells(row)] for row in rows]
+        gaps = [
+            [row["agent"], *score_cells(row["differences"][first["agent"]], "+z")] for row in others
+        ]
         faults = [
             [
                 row["agent"],
@@ -158,7 +160,7 @@ def _met_before(
                 yield f"{player.name} was {use} on the layout of {count:,} of the {total:,} mazes"
 
 
-def _cells(row: dict[str, Any], sign: str = "") -> list[str]:
+def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
     return [
         figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
     ]

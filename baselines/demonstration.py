@@ -13,7 +13,7 @@ from panda_env.mazes.recipe import Recipe, Size
 
 _GENERATIONS = 120
 _SEED = 1
-_RIVALS = ("neat-recurrent", "wall-follower", "random", "oracle")
+_RIVALS = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
 _FILMED_MAZE = 21
 
 

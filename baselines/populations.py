@@ -20,7 +20,7 @@ from panda_env.seeds import as_seeds
 
 FPS = 25
 _CHOSEN = 8
-_FRAMES_A_GENERATION = 110  # at most; longer games skip steps
+_RACE_FRAMES, _STRAGGLER_FRAMES = 130, 20  # at most; longer games skip actions
 
 
 def timelapse(
@@ -59,18 +59,23 @@ def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Ite
         walks = {game: _walk(maze, game) for game in {panda[column] for panda in games}}
         pandas = [walks[panda[column]] for panda in games]
         scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
-        longest = max(len(poses) for poses, _ in pandas) - 1
-        for step in (
-            np.linspace(0, longest, min(longest + 1, _FRAMES_A_GENERATION)).round().astype(int)
-        ):
+        for step in _moments(max(len(poses) for poses, _ in pandas) - 1, maze.min_actions):
             inside = [
                 poses[min(step, len(poses) - 1)]
                 for poses, out in pandas
                 if not out or step < len(poses) - 1
             ]
-            text = f"action {step:,} · {len(pandas) - len(inside)} of {len(pandas)} out · minimum {maze.min_actions:,}"
+            left = f"{len(pandas) - len(inside)} of {len(pandas)} out"
+            text = f"action {step:,} · {left} · minimum {maze.min_actions:,}"
             yield (frame := scene.crowd(inside, pandas[best][0][: step + 1], text))
         yield from [frame] * (fps // 2)
+
+
+def _moments(longest: int, min_actions: int) -> list[int]:
+    """The actions to show: slowly while good pandas are under way, then quickly to the end."""
+    race = min(longest, min_actions * 5 // 4)
+    moments = np.linspace(0, race, _RACE_FRAMES), np.linspace(race, longest, _STRAGGLER_FRAMES)
+    return sorted(set(np.concatenate(moments).round().astype(int).tolist()))
 
 
 def _walk(maze: Maze, game: str) -> tuple[list[Pose], bool]:

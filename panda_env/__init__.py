@@ -1,5 +1,7 @@
 """PandaMaze: a maze environment for reinforcement learning. Importing it registers the tasks."""
 
+from typing import Any
+
 import gymnasium
 
 from panda_env.errors import MazeFormatError, NoPathError
@@ -24,7 +26,7 @@ __all__ = [
     "solve",
 ]
 
-_TASKS: dict[str, dict[str, object]] = {
+_TASKS: dict[str, dict[str, Any]] = {
     "PandaMaze-v0": {},
     "PandaMaze-Wilson-v0": {"generator": "wilson"},
     "PandaMaze-Braided-v0": {"generator": "wilson", "braid": 0.5},

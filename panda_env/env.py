@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
 _NOT_RESET = -1
+_TERMINAL = (OUT, LOOPED)
 _FLOAT32 = np.dtype(np.float32)
 _STATE = ("_slots", "_outcome", "_maze_seed", "_min_actions", "_maze", "_trail")
 
@@ -121,7 +122,7 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
         observation = np.empty(SENSORS, _FLOAT32)
         self._maze_seed, self._min_actions = restart_one(
             *slots.arrays(), slots.pending, wanted, observation
-        )  # type: ignore[call-arg]
+        )
         self._outcome, self._maze, self._trail = PLAYING, None, []
         if self.render_mode:
             self._extend_trail()
@@ -147,7 +148,7 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
         self._outcome = outcome
         if self.render_mode:
             self._extend_trail()
-        terminated = outcome == OUT or outcome == LOOPED
+        terminated = outcome in _TERMINAL
         return observation, reward, terminated, outcome == TIMED_OUT, self._info(steps, fitness)
 
     def render(self) -> Any:

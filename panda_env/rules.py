@@ -124,7 +124,7 @@ def advance(
         moves = _i32(passes ^ through_door)
         cell = _i32(games.cell[lane] + moves * (down * games.cols[lane] + across))
         games.previous[lane], games.cell[lane] = games.cell[lane], cell
-        moved |= moves << lane
+        moved |= int(moves) << lane
         games.south[lane] -= moves * down
         games.east[lane] -= moves * across
         games.heading[lane] = (heading + _i32(action == RIGHT) - _i32(action == LEFT)) & 3

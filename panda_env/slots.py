@@ -47,7 +47,7 @@ class Slots:
             twin.bank = Bank(*(array.copy() for array in self.bank))
         return twin
 
-    def arrays(self) -> tuple[Array, ...]:
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array, Array, Array]:
         """The leading arguments of the kernels that restart games."""
         return self.blocks, self.visits, *self.bank, self.streams, self.supply, self.listed
 

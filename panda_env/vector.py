@@ -197,7 +197,7 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
 
     def _restart(self, mask: Array, wanted: Array) -> Report:
         slots, shown = self._slots, self._new_report()
-        restart(*slots.arrays(), np.flatnonzero(mask), wanted)  # type: ignore[call-arg]
+        restart(*slots.arrays(), np.flatnonzero(mask), wanted)
         report(slots.blocks, self._time_limit, shown[0].ravel(), *shown[1:], 0, self.num_envs)
         return shown
 

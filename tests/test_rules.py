@@ -1,13 +1,10 @@
-import json
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
+from support import VECTORS
 
 from panda_env import generate
 
-VECTORS = json.loads((Path(__file__).parent / "data/rules.json").read_text())
 each_episode = pytest.mark.parametrize("episode", VECTORS["episodes"], ids=lambda e: e["name"])
 
 

@@ -7,11 +7,11 @@ import neat
 
 from panda_env.errors import InputError
 
-_NODE_FIELDS = ("bias", "response", "activation", "aggregation")
+_NODE_FIELDS = ("bias", "response", "time_constant", "activation", "aggregation")
 
 
 def population_data(population: Any) -> dict[str, Any]:
-    """Call this between generations. Lists keep the dicts' order, on which the next draws depend."""
+    """Call this between generations. Lists keep the dicts' order, which later draws follow."""
     config, reproduction = population.config, population.reproduction
     return {
         "generation": population.generation,
@@ -82,9 +82,9 @@ def _genome_data(genome: Any) -> dict[str, Any]:
 
 def _genome(data: dict[str, Any], config: Any) -> Any:
     genome, kinds = config.genome_type(int(data["key"])), config.genome_config
-    for key, bias, response, activation, aggregation in data["nodes"]:
+    for key, bias, response, time_constant, activation, aggregation in data["nodes"]:
         node = genome.nodes[key] = kinds.node_gene_type(key)
-        node.bias, node.response = float(bias), float(response)
+        node.bias, node.response, node.time_constant = map(float, (bias, response, time_constant))
         node.activation, node.aggregation = activation, aggregation
         if not kinds.activation_defs.is_valid(activation) or not kinds.aggregation_defs.is_valid(
             aggregation

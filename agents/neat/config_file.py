@@ -51,6 +51,10 @@ def neat_config(sections: Sections) -> Any:
     """neat-python's `Config`, after the checks that it makes late or never."""
     import neat
 
+    for kind, known in (("activation", ACTIVATIONS), ("aggregation", AGGREGATIONS)):
+        for name in sections[GENOME][f"{kind}_options"].split():
+            if name not in known:
+                raise custom_function_error(kind, name)
     parser = configparser.ConfigParser(interpolation=None)
     parser.read_dict(sections)
     kinds = (
@@ -71,12 +75,6 @@ def neat_config(sections: Sections) -> Any:
     genome = config.genome_config
     refuse_unknown(f"key of [{GENOME}]", sections[GENOME], [each.name for each in genome._params])
     check_shape(genome.num_inputs, genome.num_outputs)
-    for kind, known in (("activation", ACTIVATIONS), ("aggregation", AGGREGATIONS)):
-        default = getattr(genome, f"{kind}_default")
-        chosen = [] if default.lower() in ("random", "none") else [default]
-        for name in chosen + getattr(genome, f"{kind}_options"):
-            if name not in known:
-                raise custom_function_error(kind, name)
     return config
 
 

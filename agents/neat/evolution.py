@@ -109,7 +109,7 @@ class Evolution:
 
     @contextmanager
     def _own_random(self) -> Iterator[None]:
-        """neat-python draws from the global `random`, so it is lent this run's state for a while."""
+        """neat-python draws from the global `random`, so that is lent this run's state."""
         with _RANDOM_LOCK:
             callers = random.getstate()
             random.setstate(self._random)

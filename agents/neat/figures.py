@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -29,18 +28,23 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
         for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
             for column, label, colour in lines:
                 values, marker = [row[column] for row in history], "o" * (len(history) == 1)
-                axes.plot(generations, values, color=colour, label=label, marker=marker)
+                axes.plot(generations, values, color=colour, label=label, marker=marker, lw=1.2)
             axes.set(title=title, xlabel="generation")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-            axes.legend(loc="lower right")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2)
         axes.set_ylim(-0.02, 1.02)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def plot_network(network: Network, path: Path) -> None:
     places = _places(network)
-    links = [(source, node.key, weight) for node in network.nodes for source, weight in node.links]
-    strongest = max((abs(weight) for *_, weight in links), default=0) or 1
+    links = [
+        (source, node.key, weight)
+        for node in network.nodes
+        for source, weight in node.links
+        if weight
+    ]
+    strongest = max((abs(weight) for *_, weight in links), default=1)
     with plot(path, 9, 6) as figure:
         axes = figure.subplots()
         axes.set(xlim=(-0.3, 1.8), ylim=(1.05, -0.1), aspect="equal")
@@ -53,9 +57,8 @@ def plot_network(network: Network, path: Path) -> None:
                 "alpha": 0.75,
             }
             axes.add_patch(_link(places[source], places[target], pen))
-        axes.scatter(
-            *np.transpose(list(places.values())), 330, "white", edgecolors="black", zorder=3
-        )
+        across, down = zip(*places.values(), strict=True)
+        axes.scatter(across, down, 330, "white", edgecolors="black", zorder=3)
         for key, name in zip(INPUTS + OUTPUTS, SENSOR_NAMES + ACTION_NAMES, strict=True):
             shift, align = (-15, "right") if key < 0 else (15, "left")
             axes.annotate(
@@ -73,7 +76,7 @@ def _link(start: tuple[float, float], end: tuple[float, float], pen: dict[str, A
     if start == end:
         return Arc((start[0], start[1] - 0.05), 0.07, 0.08, **pen)
     bend = f"arc3,rad={0 if end[0] > start[0] else 0.3}"
-    ends = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 9, "shrinkB": 10}
+    ends: Any = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 9, "shrinkB": 10}
     return FancyArrowPatch(start, end, connectionstyle=bend, **ends, **pen)
 
 

@@ -1,4 +1,4 @@
-"""The files of a run. The checkpoint is the truth: rows written after it are dropped on resuming."""
+"""The files of a run. The checkpoint is the truth: resuming drops the rows written after it."""
 
 import itertools
 import json

@@ -200,6 +200,14 @@ def _own_sections(options: Options) -> Sections:
     ):
         if key in own.get(section, {}) and part not in own.get(OURS, {}):
             keys[OURS][part] = "0"
+    for kind in ("activation", "aggregation"):  # the default has to be among the options
+        default, choices = (
+            own.get(GENOME, {}).get(f"{kind}_{key}") for key in ("default", "options")
+        )
+        if choices and not default:
+            keys[GENOME][f"{kind}_default"] = "random"
+        elif default and not choices and default.lower() != "random":
+            keys[GENOME][f"{kind}_options"] = default
     if options.recurrent is not None:
         keys[GENOME]["feed_forward"] = str(not options.recurrent)
     if options.population is not None:

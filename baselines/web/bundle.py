@@ -9,7 +9,7 @@ _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 def bundle(entry: str) -> str:
-    """`entry` after all that it imports. The modules share one scope, so their names must differ."""
+    """`entry` after all that it imports. Modules share one scope, so their names must differ."""
     ordered: dict[str, str] = {}
 
     def add(name: str) -> None:

@@ -122,9 +122,8 @@ def timelapse(
     """Film the populations of a run that was trained with --replays."""
     from panda_env import baselines
 
-    print(
-        f"Wrote {baselines.timelapse(run, out=out, generations=generations, maze_seed=maze_seed, fps=fps)}"
-    )
+    video = baselines.timelapse(run, out=out, generations=generations, maze_seed=maze_seed, fps=fps)
+    print(f"Wrote {video}")
 
 
 def export_web(

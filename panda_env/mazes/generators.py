@@ -4,8 +4,6 @@ Each carves into flat, fully walled `cells`. A seed's maze never changes, so nei
 of any draw here.
 """
 
-import numpy as np
-
 from panda_env.compiled import Array, inline, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
 from panda_env.mazes.splitmix import draw_below, shuffle

@@ -31,7 +31,7 @@ def load_maze(
     threshold: int = THRESHOLD,
     floor: str | None = None,
 ) -> Maze:
-    """Read a digit or character grid, a list of lists, a micromouse or Moving AI file, or a picture.
+    """Read a text grid, a list of lists, a micromouse or Moving AI file, or a picture.
 
     Args:
         start, goal: `(row, col)`, in place of the file's marks. With neither end known, the ends

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from panda_env.compiled import Array
 from panda_env.errors import MazeFormatError
@@ -70,7 +70,7 @@ def _open(path: Path) -> Image.Image:
             ImageOps.exif_transpose(picture, in_place=True)
     except Image.DecompressionBombError:
         raise MazeFormatError(f"the picture is over the limit of {MAX_SQUARES:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise MazeFormatError(
             "it is a damaged picture, or neither a picture nor UTF-8 text"
         ) from None

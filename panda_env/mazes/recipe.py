@@ -51,7 +51,8 @@ class Recipe:
 
     def describe(self, count: int) -> str:
         braided = f", braid {self.braid:g}" if self.braid else ""
-        return f"{count:,} {self.generator} maze{'s' * (count != 1)} of {self.rows}×{self.cols}{braided}"
+        mazes = "maze" if count == 1 else "mazes"
+        return f"{count:,} {self.generator} {mazes} of {self.rows}×{self.cols}{braided}"
 
     def carve_into(self, bank: Bank, places: Array, seeds: Sequence[int] | Array) -> None:
         generator = GENERATORS.index(self.generator)

@@ -86,6 +86,7 @@ def _word(word: str, size: int, bold: bool) -> Array:
 def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
     """DejaVu Sans, which comes with matplotlib. Finding it does not import matplotlib."""
     package = importlib.util.find_spec("matplotlib")
-    assert package is not None and package.origin is not None
+    assert package is not None
+    assert package.origin is not None
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
     return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf" / name, size)

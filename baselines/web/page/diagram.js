@@ -4,7 +4,7 @@ import { PAGE } from "./data.js";
 import { addShape } from "./dom.js";
 import { INPUT_KEYS, OUTPUT_KEYS } from "./network.js";
 
-const DIAGRAM = { sensors: 118, actions: 330, height: 270, radius: 11 };
+const DIAGRAM = { sensors: 118, actions: 322, height: 270, radius: 11 };
 const HIDDEN_A_COLUMN = 6;
 
 /**
@@ -21,7 +21,7 @@ export function drawDiagram(svg, network, action) {
   );
   svg.replaceChildren();
   for (const { slot, links } of neurons) {
-    for (const link of links) {
+    for (const link of links.filter(({ weight }) => weight)) {
       const [[x, y], [toX, toY]] = [places[link.slot], places[slot]];
       const bend = toX > x ? `L${toX} ${toY}` : `Q${x - 30} ${(y + toY) / 2} ${toX} ${toY}`;
       addShape(svg, "path", {

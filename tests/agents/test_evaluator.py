@@ -1,0 +1,139 @@
+import gymnasium as gym
+import neat
+import numpy as np
+import pytest
+from support import TheirNetwork, genome_config, play_episode
+
+from panda_env.agents import Evaluator, NeatAgent
+from panda_env.agents.neat.arena import replay
+from panda_env.agents.neat.breeding import speed_up
+from panda_env.agents.neat.checkpoint import population_data
+from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
+from panda_env.mazes.recipe import Recipe
+
+each_kind = pytest.mark.parametrize("feed_forward", [True, False])
+GROWING = {"node_add_prob": 0.5, "conn_add_prob": 0.9, "response_init_stdev": 0.3}
+
+
+def evolved(config, generations):
+    population = neat.Population(config, seed=1)
+    population.run(Evaluator(range(3), size=5), generations)
+    return list(population.population.values())
+
+
+def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
+    env, games = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
+    networks = [Network.from_genome(genome, config) for genome in genomes]
+    moves, compared = replay(networks, Recipe(5, 5).bank(seeds)), 0
+    for row, genome in enumerate(genomes):
+        theirs = TheirNetwork(genome, config)
+        ours = NeatAgent._from_data(NeatAgent(networks[row].pruned())._data())
+        for column, seed in enumerate(seeds):
+            try:
+                letters, info = play_episode(env, theirs, seed)
+            except OverflowError:  # its powers raise where ours reach infinity
+                continue
+            if not theirs.was_close:
+                compared += 1
+                ending = (
+                    info["is_success"],
+                    info["steps"],
+                    info["min_actions"],
+                    info["fitness"],
+                    list(env.unwrapped.position),
+                )
+                assert tuple(array[row, column].tolist() for array in games) == ending
+                assert moves[row][column] == letters == play_episode(env, ours, seed)[0]
+    assert compared > len(genomes) * len(seeds) / 2
+
+
+def test_every_built_in_function_is_known():
+    shape = genome_config().genome_config
+    assert set(shape.activation_defs.functions) == set(ACTIVATIONS)
+    assert set(shape.aggregation_function_defs.functions) == set(AGGREGATIONS)
+
+
+@each_kind
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        *(("activation", name) for name in ACTIVATIONS),
+        *(("aggregation", name) for name in AGGREGATIONS),
+    ],
+)
+def test_each_function_gives_the_values_of_neat_python(kind, name, feed_forward):
+    config = genome_config(
+        feed_forward=feed_forward,
+        num_hidden=1,
+        **{f"{kind}_default": name, f"{kind}_options": name},
+    )
+    for genome in list(neat.Population(config, seed=0).population.values())[:5]:
+        ours, theirs = NeatAgent.from_genome(genome, config), TheirNetwork(genome, config).create()
+        for sensors in np.random.default_rng(0).uniform(-1, 1, (3, 8)).astype(np.float32):
+            ours.act(sensors)
+            assert ours._values[8:11, 0].tolist() == pytest.approx(
+                theirs.activate(sensors.tolist()), rel=1e-11
+            )
+
+
+@each_kind
+def test_evolved_genomes_of_mixed_functions_play_as_neat_python(feed_forward):
+    mixed = {
+        "activation_options": " ".join(ACTIVATIONS),
+        "aggregation_options": " ".join(AGGREGATIONS),
+        "activation_mutate_rate": 0.1,
+        "aggregation_mutate_rate": 0.05,
+    }
+    config = genome_config(feed_forward=feed_forward, **GROWING, **mixed)
+    assert_plays_as_neat_python(evolved(config, 20), config)
+
+
+@each_kind
+def test_more_mazes_than_lanes_play_as_neat_python(feed_forward):
+    config = genome_config(feed_forward=feed_forward, **GROWING)
+    assert_plays_as_neat_python(evolved(config, 10)[:4], config, range(150))
+
+
+@each_kind
+@pytest.mark.parametrize("quirk", ["orphan", "unconnected output", "self-loop", "all links off"])
+def test_awkward_genomes_play_as_neat_python(quirk, feed_forward):
+    config = genome_config(feed_forward=feed_forward)
+    genomes, shape = evolved(config, 3)[:15], config.genome_config
+    for genome in genomes:
+        genome.nodes[999] = genome.create_node(shape, 999)
+        added = {"orphan": [(999, 0)], "self-loop": [(-1, 999), (999, 999), (999, 1), (2, 2)]}
+        for ends in added.get(quirk, []):
+            genome.add_connection(shape, *ends, 0.7, True)
+        for (_, target), link in genome.connections.items():
+            link.enabled &= not (
+                quirk == "all links off" or (quirk == "unconnected output" and target == 1)
+            )
+    assert_plays_as_neat_python(genomes, config)
+
+
+def test_the_fitness_is_the_sum_over_the_mazes_on_any_number_of_threads():
+    config = genome_config()
+    genomes = evolved(config, 5)
+    Evaluator(threads=3)(list(enumerate(genomes)), config)
+    alone = Evaluator(threads=1).play(genomes, config)
+    assert [genome.fitness for genome in genomes] == alone.fitness.sum(axis=1).tolist()
+
+
+@each_kind
+def test_quick_breeding_makes_the_population_of_neat_python(feed_forward):
+    results = []
+    for prepare in (speed_up, lambda config: None):
+        prepare(config := genome_config(feed_forward=feed_forward, **GROWING))
+        population = neat.Population(config, seed=2)
+        population.run(Evaluator(), 15)
+        results.append(population_data(population))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("name", ["mine", "relu"])
+def test_a_custom_activation_is_refused_by_name(name):
+    config = genome_config()
+    config.genome_config.add_activation(name, lambda z: z)
+    config.genome_config.activation_default = name
+    with pytest.raises(ValueError, match=f"custom activation '{name}'"):
+        evolved(config, 1)

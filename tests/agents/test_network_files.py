@@ -1,0 +1,56 @@
+import json
+
+import gymnasium as gym
+import neat
+import pytest
+from neat.export import export_network_json
+from support import DATA, TheirNetwork, genome_config, play_episode
+
+from panda_env.agents import Evaluator, NeatAgent, make_agent
+
+SAMPLE = DATA / "formats/run-1/champion.json"
+
+
+@pytest.mark.parametrize("feed_forward", [True, False])
+def test_what_neat_python_exports_is_what_we_save_and_play(feed_forward, tmp_path):
+    config = genome_config(feed_forward=feed_forward, node_add_prob=0.6)
+    winner = neat.Population(config, seed=3).run(Evaluator(), 15)
+    theirs = TheirNetwork(winner, config)
+    export_network_json(theirs.create(), str(tmp_path / "theirs.json"))
+    NeatAgent.from_genome(winner, config).save(tmp_path / "ours.json")
+    files = [json.loads((tmp_path / name).read_text()) for name in ("ours.json", "theirs.json")]
+    assert files[0].pop("metadata") == {"panda_maze": {"version": 1}}
+    assert files[0] == {key: value for key, value in files[1].items() if key != "metadata"}
+    env = gym.make("PandaMaze-v0")
+    assert play_episode(env, make_agent(tmp_path / "theirs.json"), 5) == play_episode(
+        env, theirs, 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data.pop("nodes"), "'nodes' is missing"),
+        (lambda data: data["topology"].update(num_inputs=4), "needs 8 inputs and 3 outputs"),
+        (
+            lambda data: data["nodes"][0]["activation"].update(name="swish"),
+            "custom activation 'swish'",
+        ),
+        (lambda data: data["connections"][0].update(weight=float("nan")), "finite"),
+        (lambda data: data["connections"][0].update(to=12345), "12345"),
+        (lambda data: data["metadata"]["panda_maze"].update(version=99), "upgrade PandaMaze"),
+        (lambda data: data.update(connections=7), "damaged"),
+    ],
+)
+def test_a_damaged_network_names_the_cause(damage, cause, tmp_path):
+    damage(data := json.loads(SAMPLE.read_text()))
+    (tmp_path / "bad.json").write_text(json.dumps(data))
+    with pytest.raises(ValueError, match=f"bad.json.*{cause}"):
+        NeatAgent.load(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize("text", ["", "{", "[]", "null", "[" * 100_000], ids=range(5))
+def test_what_is_no_network_is_called_damaged(text, tmp_path):
+    (tmp_path / "bad.json").write_text(text)
+    with pytest.raises(ValueError, match="damaged"):
+        NeatAgent.load(tmp_path / "bad.json")

@@ -1,0 +1,106 @@
+import shutil
+
+import imageio_ffmpeg
+import numpy as np
+import pygame
+import pytest
+from PIL import Image
+from support import ROOM
+
+from panda_env import generate
+from panda_env.baselines import play, record, timelapse
+from panda_env.render.scene import Scene
+from panda_env.rules import OUT
+
+
+def test_a_gif_has_the_start_and_a_frame_an_action_and_ends_as_the_png(tmp_path):
+    gif, png = (
+        Image.open(record("oracle", size=4, maze_seed=0, out=tmp_path / name))
+        for name in ("a.gif", "a.png")
+    )
+    assert gif.n_frames == generate(4, 0).min_actions + 1
+    gif.seek(gif.n_frames - 1)
+    assert np.abs(np.asarray(gif.convert("RGB"), int) - np.asarray(png)).mean() < 0.5
+
+
+def test_an_mp4_shows_agents_side_by_side_until_the_slowest_ends(tmp_path):
+    video = record(["oracle", lambda observation: 1], maze=ROOM, out=tmp_path / "new/both.MP4")
+    reader = imageio_ffmpeg.read_frames(str(video))
+    width, height = next(reader)["size"]
+    assert width > 1.5 * height
+    assert len(list(reader)) == 1 + 17 + 18  # the spinner loops after 17, and the end is held
+    assert video._repr_html_().startswith('<video src="data:video/mp4;base64,')
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif", "a.png"])
+def test_a_failure_leaves_the_old_file_and_no_other(name, tmp_path):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(ValueError, match="bad action"):
+        record(lambda observation: 5, out=tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.avi", ".mp4, .gif, .png"), ("file/a.gif", "cannot write")]
+)
+def test_a_bad_output_is_refused_before_the_agent_plays(name, cause, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match=cause):
+        record(lambda observation: 1 / 0, out=tmp_path / name)
+
+
+def test_a_timelapse_has_the_chosen_generations(small_run, tmp_path):
+    lengths = [
+        Image.open(
+            timelapse(small_run, out=tmp_path / "t.gif", generations=chosen, maze_seed=2)
+        ).n_frames
+        for chosen in ([1], [8], "1,8")
+    ]
+    assert lengths[0] + lengths[1] == lengths[2] > 40
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: text.replace('"F', '"Q'), "letters F, L and R"),
+        (lambda text: text.replace('["F', '["' + "F" * 200), "damaged"),
+        (lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
+        (lambda text: "", "damaged"),
+    ],
+)
+def test_damaged_replays_are_named(damage, cause, small_run, tmp_path):
+    path = shutil.copytree(small_run, tmp_path / "run") / "replays.jsonl"
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(ValueError, match=cause):
+        timelapse(path.parent, out=tmp_path / "t.gif")
+    assert not (tmp_path / "t.gif").exists()
+
+
+def watch_window(monkeypatch, keys):
+    """Press a key a frame, then close the window. Returns the list of what gets drawn."""
+    events = [[pygame.event.Event(pygame.KEYDOWN, key=key)] if key else [] for key in keys]
+    events.append([pygame.event.Event(pygame.QUIT)])
+    monkeypatch.setattr(pygame.event, "get", lambda: events.pop(0))
+    drawn, frame = [], Scene.frame
+
+    def noting(scene, poses, steps, outcome):
+        drawn.append((scene.maze, poses[-1], outcome))
+        return frame(scene, poses, steps, outcome)
+
+    monkeypatch.setattr(Scene, "frame", noting)
+    return drawn
+
+
+def test_the_arrow_keys_steer_and_n_goes_to_the_next_maze(monkeypatch):
+    drawn = watch_window(monkeypatch, [pygame.K_UP, None, pygame.K_RIGHT, pygame.K_n])
+    play(maze_seed=1)
+    assert [pose for _, pose, _ in drawn] == [(0, 0, 1), (0, 1, 1), (0, 1, 1), (0, 1, 2), (0, 0, 1)]
+    assert drawn[-1][0] == generate(10, 2)
+    assert not pygame.display.get_init()
+
+
+def test_an_agent_plays_in_the_window_until_it_is_closed(monkeypatch):
+    drawn = watch_window(monkeypatch, [None] * 6)
+    play("oracle", maze=ROOM)
+    assert drawn[-1][1:] == ((4, 1, 2), OUT)

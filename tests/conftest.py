@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from panda_env.agents import train
+from panda_env.cli import main
+
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would fight the other test process
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, and return its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    """The folder of a run with replays. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("runs") / "small"
+    train(folder, preset="classic", size=5, generations=8, population=20, replays=True)
+    return folder

@@ -1,0 +1,75 @@
+import itertools
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panda_env import Maze, NoPathError, generate, solve
+
+
+def graph_of(maze, diagonal):
+    graph = nx.Graph(maze.to_graph())
+    corners = [
+        ((row, col), other)
+        for row, col in graph
+        for other in ((row + 1, col - 1), (row + 1, col + 1))
+        if diagonal
+        and other in graph
+        and len(list(nx.common_neighbors(graph, (row, col), other))) == 2
+    ]
+    graph.add_edges_from(corners, weight=math.sqrt(2))
+    return graph
+
+
+def assert_shortest(maze, diagonal):
+    lengths = nx.single_source_dijkstra_path_length(graph_of(maze, diagonal), maze.start)
+    reached = [lengths[goal] for goal in maze.goals if goal in lengths]
+    if not reached:
+        with pytest.raises(NoPathError):
+            solve(maze, diagonal)
+        return
+    route = solve(maze, diagonal)
+    assert route.length == pytest.approx(min(reached), abs=1e-9)
+    assert route.length == pytest.approx(
+        sum(itertools.starmap(math.dist, itertools.pairwise(route.path)))
+    )
+    assert route.path[0] == maze.start
+    assert route.path[-1] in maze.goals
+    maze.check_path(route.path, diagonal)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@given(
+    st.integers(1, 35),
+    st.integers(1, 35),
+    st.sampled_from([0, 0.1, 0.25, 0.4]),
+    st.integers(0, 2**32),
+    st.integers(1, 3),
+)
+def test_random_grids_agree_with_networkx(diagonal, rows, cols, density, seed, goals):
+    random = np.random.default_rng(seed)
+    grid, ends = (
+        random.random((rows, cols)) < density,
+        random.integers((rows, cols), size=(1 + goals, 2)),
+    )
+    grid[tuple(ends.T)] = False
+    assert_shortest(Maze.from_grid(grid, ends[0], ends[1:]), diagonal)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@given(st.integers(0, 1000))
+def test_thin_walls_agree_with_networkx(diagonal, seed):
+    assert_shortest(generate(9, seed, "prim", braid=1), diagonal)
+
+
+def test_a_wide_open_field_is_crossed_straight():
+    maze = Maze.from_grid(np.zeros((1500, 1200), int), (700, 600), (0, 0))
+    assert solve(maze, diagonal=True).length == pytest.approx(100 + 600 * math.sqrt(2))
+
+
+def test_a_start_on_the_goal_has_length_0():
+    route = solve(Maze.from_grid([[0, 0]], (0, 1), (0, 1)))
+    assert (route.length, route.path) == (0, [(0, 1)])

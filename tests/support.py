@@ -1,0 +1,75 @@
+"""What several test files share."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import neat
+import numpy as np
+
+from panda_env.agents.neat.config_file import neat_config, overlaid
+from panda_env.agents.neat.settings import Options, Settings
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+FORMS = DATA / "forms"
+VECTORS = json.loads((DATA / "rules.json").read_text())
+TASKS = ["PandaMaze-v0", "PandaMaze-Wilson-v0", "PandaMaze-Braided-v0"]
+COMMAND = [sys.executable, "-m", "panda_env"]
+ROOM = [
+    [1, 1, 1, 1, 1, 1],
+    [1, 4, 0, 0, 0, 1],
+    [1, 0, 0, 1, 5, 1],
+    [1, 0, 0, 0, 0, 1],
+    [1, 5, 1, 1, 1, 1],
+]
+
+
+def run_python(code, **arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **arguments
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def play_episode(env, agent, seed=None):
+    """The actions, as letters, and the last info."""
+    observation, info = env.reset(seed=seed)
+    agent.reset()
+    letters, over = "", False
+    while not over:
+        action = agent.act(observation)
+        observation, _, terminated, truncated, info = env.step(action)
+        letters, over = letters + "FLR"[action], terminated or truncated
+    return letters, info
+
+
+def genome_config(**keys):
+    """The classic preset as neat-python's own Config, with some genome keys changed."""
+    changes = {"DefaultGenome": {key: str(value) for key, value in keys.items()}}
+    return neat_config(overlaid(Settings.new(Options(preset="classic")).sections, changes))
+
+
+class TheirNetwork:
+    """neat-python's own network as an agent. It notes whether a choice was too close to call."""
+
+    def __init__(self, genome, config):
+        kind = (
+            neat.nn.FeedForwardNetwork
+            if config.genome_config.feed_forward
+            else neat.nn.RecurrentNetwork
+        )
+        self.create = lambda: kind.create(genome, config)
+
+    def reset(self):
+        self.network, self.was_close = self.create(), False
+
+    def act(self, observation):
+        outputs = self.network.activate(observation.tolist())
+        _, second, first = sorted(outputs)
+        is_close = first - second < 1e-9
+        # Before Python 3.12 its sums are plain loops like ours, and even ties must agree.
+        self.was_close |= is_close and first != second and sys.version_info >= (3, 12)
+        return int(np.argmax(outputs))

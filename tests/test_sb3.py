@@ -1,0 +1,114 @@
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+pytest.importorskip("stable_baselines3")
+pytest.importorskip("sb3_contrib")
+
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common import env_util
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+from panda_env.agents import make_agent
+from panda_env.baselines import compare, ppo, record
+from panda_env.sb3 import make_vec_env
+from panda_env.wrappers import PixelObservation
+
+PANDA = "panda_env:PandaMaze-v0"
+
+
+def rollout(envs):
+    envs.seed(3)
+    seen = [envs.reset().tolist()]
+    for actions in np.random.default_rng(0).integers(3, size=(60, envs.num_envs)):
+        observations, rewards, done, infos = envs.step(actions)
+        for info in infos:
+            info["terminal_observation"] = list(info.get("terminal_observation", []))
+            info["episode"] = info.get("episode", {}).get("l")
+        seen.append(
+            (observations.tolist(), rewards.astype(np.float32).tolist(), done.tolist(), list(infos))
+        )
+    envs.close()
+    return seen
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, PixelObservation])
+def test_its_checker_passes_without_warnings(wrap):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(wrap(gym.make(PANDA)))
+
+
+def test_ppo_trains_from_the_id_alone():
+    model = PPO("MlpPolicy", PANDA, n_steps=128, seed=0).learn(256)
+    assert model.num_timesteps == 256
+    assert len(model.ep_success_buffer) > 5
+
+
+def test_the_adapter_equals_its_own_vector_environment():
+    theirs = env_util.make_vec_env(PANDA, 3, env_kwargs={"max_steps": 15})
+    assert rollout(make_vec_env(PANDA, 3, max_steps=15)) == rollout(theirs)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_subprocesses_work_after_the_parent_used_threads(method):
+    large = gym.make_vec(PANDA, 2000)
+    large.reset()
+    large.step(np.zeros(2000, int))
+    envs = env_util.make_vec_env(
+        PANDA, 2, vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": method}
+    )
+    assert rollout(envs) == rollout(make_vec_env(PANDA, 2))
+
+
+def test_the_adapter_sets_the_task_and_renders():
+    envs = make_vec_env(n_envs=2, render_mode="rgb_array")
+    envs.env_method("set_task", size=4)
+    envs.reset()
+    assert [maze.shape for maze in envs.get_attr("maze")] == [(4, 4)] * 2
+    assert envs.render().ndim == 3
+
+
+@pytest.mark.parametrize("name", ["oracle", "flood-fill", "wall-follower", "neat-recurrent"])
+@pytest.mark.parametrize(
+    "make", [lambda **task: make_vec_env(n_envs=3, **task), lambda **task: gym.make(PANDA, **task)]
+)
+@pytest.mark.filterwarnings("ignore:.*Monitor")
+def test_our_agents_run_in_evaluate_policy(name, make):
+    env = make(maze_seeds=[30])
+    mean, deviation = evaluate_policy(make_agent(name, env), env, n_eval_episodes=6)
+    assert (mean, deviation) == pytest.approx(
+        (compare(name, seeds=[30])[0]["mean_fitness"], 0), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy"),
+    [(PPO, "MlpPolicy"), (DQN, "MlpPolicy"), (RecurrentPPO, "MlpLstmPolicy")],
+)
+def test_a_saved_model_plays_as_the_one_in_memory(algorithm, policy, tmp_path):
+    model = algorithm(policy, PANDA, seed=1)
+    model.save(path := tmp_path / "model.zip")
+    table = compare({"saved": path, "live": model}, seeds=range(8))
+    assert [row[1:] for row in table.episodes[:8]] == [row[1:] for row in table.episodes[8:]]
+    assert record(path, out=tmp_path / "last.png").path.stat().st_size > 1000
+
+
+def test_a_model_of_another_task_is_refused(tmp_path):
+    PPO("MlpPolicy", "CartPole-v1").save(tmp_path / "pole.zip")
+    with pytest.raises(ValueError, match="8 sensors and 3 actions"):
+        make_agent(tmp_path / "pole.zip")
+
+
+@pytest.mark.parametrize("name", ppo.ALGORITHMS)
+def test_the_baseline_script_scores_in_a_batch_what_compare_scores(name):
+    model = ppo.learn(name, {}, steps=6000)
+    assert (
+        ppo.play_all(name, model, range(10), {"size": 3})
+        == compare({name: model}, seeds=range(10), size=3).episodes
+    )

@@ -1,0 +1,195 @@
+import copy
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers import vector as vector_wrappers
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOM
+
+from panda_env.vector import PandaMazeVectorEnv
+
+PANDA = "panda_env:PandaMaze-v0"
+START_METHODS = [
+    name for name in ("fork", "spawn") if name in multiprocessing.get_all_start_methods()
+]
+
+seed_sets = st.one_of(
+    st.none(), st.lists(st.integers(0, 99), min_size=1, max_size=4), st.just(range(10**9))
+)
+tasks = st.fixed_dictionaries(
+    {},
+    optional={
+        "size": st.tuples(st.integers(2, 5), st.integers(2, 5)),
+        "maze_seeds": seed_sets,
+        "generator": st.sampled_from(["backtracker", "wilson", "prim"]),
+        "braid": st.sampled_from([0.0, 0.5]),
+    },
+)
+limits = st.fixed_dictionaries(
+    {},
+    optional={
+        "reward": st.sampled_from(["shaped", "sparse", "efficiency"]),
+        "max_steps": st.integers(1, 30),
+        "max_visits": st.sampled_from([1, 2, None]),
+        "max_episode_steps": st.integers(1, 20),
+    },
+)
+
+
+def pair(count, mode=AutoresetMode.NEXT_STEP, **arguments):
+    native = gym.make_vec(PANDA, count, autoreset_mode=mode, **arguments)
+    return native, gym.make_vec(PANDA, count, "sync", {"autoreset_mode": mode}, **arguments)
+
+
+def same(ours, theirs):
+    assert data_equivalence(ours, theirs, exact=True), (ours, theirs)
+    return ours
+
+
+def rollout(envs, steps=40):
+    actions = np.random.default_rng(0).integers(3, size=(steps, envs.num_envs))
+    return [envs.reset(seed=5), *map(envs.step, actions)]
+
+
+@given(
+    st.sampled_from([1, 2, 5, 67]),
+    st.sampled_from(AutoresetMode),
+    st.one_of(tasks, st.just({"maze": ROOM})),
+    tasks,
+    limits,
+    st.integers(0, 2**60),
+)
+def test_native_equals_sync_step_for_step(count, mode, task, later_task, limit, seed):
+    native, sync = pair(count, mode, **task, **limit)
+    assert isinstance(native, PandaMazeVectorEnv)
+    random = np.random.default_rng(seed)
+    same(native.reset(seed=seed), sync.reset(seed=seed))
+    for step in range(60):
+        actions = random.choice(3, count, p=[0.5, 0.25, 0.25])
+        _, _, terminated, truncated, _ = same(native.step(actions), sync.step(actions))
+        mask = (terminated | truncated) & (mode is AutoresetMode.DISABLED)
+        mask |= random.random(count) < 0.02
+        if mask.any():
+            same(
+                native.reset(options={"reset_mask": mask}), sync.reset(options={"reset_mask": mask})
+            )
+        if step == 25 and "maze" not in task:
+            native.set_task(**later_task)
+            sync.call("set_task", **later_task)
+
+
+def test_seeds_and_maze_seeds_may_come_one_a_slot():
+    native, sync = pair(3)
+    assert same(native.reset(seed=4), sync.reset(seed=4))[1]["maze_seed"].tolist() == [4, 5, 6]
+    same(native.reset(seed=[9, None, 0]), sync.reset(seed=[9, None, 0]))
+    same(native.reset(options={"maze_seed": 8}), sync.reset(options={"maze_seed": 8}))
+    options = {"maze_seed": np.array([3, 1, 2]), "reset_mask": np.array([True, True, False])}
+    assert native.reset(options=options)[1]["maze_seed"].tolist() == [3, 1, 0]
+    assert "reset_mask" in options
+
+
+@pytest.mark.parametrize("mode", ["rgb_array", "ansi"])
+def test_rendering_and_attributes_equal_sync(mode):
+    native, sync = pair(2, render_mode=mode, size=4)
+    rollout(native), rollout(sync)
+    same(native.render(), sync.render())
+    for name in ("maze", "position", "heading"):
+        assert native.get_attr(name) == sync.get_attr(name)
+
+
+@pytest.mark.parametrize(("count", "maze_seeds"), [(2000, None), (17_000, range(50))])
+def test_threads_change_no_result(count, maze_seeds):
+    alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
+    alone._shares, shared._shares = 1, 3
+    same(rollout(alone, 25), rollout(shared, 25))
+
+
+def test_two_python_threads_may_each_step_an_environment():
+    expected = rollout(gym.make_vec(PANDA, 2000))
+    with ThreadPoolExecutor(2) as pool:
+        for result in pool.map(rollout, [gym.make_vec(PANDA, 2000) for _ in range(2)]):
+            same(result, expected)
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+def test_async_works_after_the_parent_used_threads(method):
+    rollout(gym.make_vec(PANDA, 2000), 2)
+    envs = gym.make_vec(PANDA, 2, "async", {"context": method})
+    same(rollout(envs), rollout(gym.make_vec(PANDA, 2)))
+    envs.close()
+
+
+def last_rewards():
+    return rollout(gym.make_vec(PANDA, 2000), 5)[-1][1].tolist()
+
+
+@pytest.mark.skipif("fork" not in START_METHODS, reason="needs fork")
+def test_a_forked_child_gets_threads_of_its_own():
+    expected, context = last_rewards(), multiprocessing.get_context("fork")
+    queue = context.Queue()
+    context.Process(target=lambda: queue.put(last_rewards()), daemon=True).start()
+    assert queue.get(timeout=60) == expected
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_returned_arrays_are_never_overwritten(mode):
+    envs = gym.make_vec(PANDA, 8, autoreset_mode=mode)
+    results = rollout(envs)
+    kept = copy.deepcopy(results)
+    rollout(envs, 7)
+    same(results, kept)
+
+
+def test_gymnasium_vector_wrappers_work():
+    def wrapped(envs):
+        envs = vector_wrappers.RecordEpisodeStatistics(envs)
+        return vector_wrappers.NormalizeReward(vector_wrappers.NormalizeObservation(envs))
+
+    native, sync = map(wrapped, pair(4))
+    same([step[:4] for step in rollout(native)[1:]], [step[:4] for step in rollout(sync)[1:]])
+    assert list(native.env.env.return_queue) == list(sync.env.env.return_queue) != []
+
+
+@pytest.mark.parametrize(
+    ("actions", "slot"),
+    [
+        ([0, 3, 7], 1),
+        ([0, 1, -1], 2),
+        (np.array([0, 256, 0]), 1),
+        (np.array([0, 0, 2**63], np.uint64), 2),
+        (np.zeros(3), 0),
+        (np.zeros((3, 1), int), 0),
+        ([0, None, 0], 1),
+        ([0, [1], 0], 1),
+        ([0, 1], 2),
+        ([0, 1, 2, 0], 3),
+        (1, 0),
+    ],
+)
+def test_a_bad_action_names_its_slot_and_changes_nothing(actions, slot):
+    envs = gym.make_vec(PANDA, 3)
+    envs.reset(seed=1)
+    with pytest.raises(ValueError, match=f"slot {slot}"):
+        envs.step(actions)
+    assert envs.step([0, 0, 0])[4]["steps"].tolist() == [1, 1, 1]
+
+
+def test_an_ended_slot_must_be_reset_when_autoreset_is_disabled():
+    envs = gym.make_vec(PANDA, 2, max_steps=1, autoreset_mode="Disabled")
+    envs.reset()
+    envs.step([0, 0])
+    with pytest.raises(ResetNeeded, match="slot 0"):
+        envs.step([0, 0])
+
+
+@pytest.mark.parametrize(("count", "size"), [(10**9, 10), (4096, 2000)])
+def test_a_batch_over_the_memory_limit_is_refused(count, size):
+    with pytest.raises(ValueError, match="limit is 8 GiB"):
+        gym.make_vec(PANDA, count, size=size)
