@@ -79,7 +79,8 @@ def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[int, Files]]:
 def train_apart(job: dict[str, Any], threads: int, stop: threading.Event | None = None) -> Files:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as complaints:
         environment = {**os.environ, "NUMBA_NUM_THREADS": str(threads)}
-        command = [sys.executable, "-c", _CHILD, folder]
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # import what this process imports
+        command = [sys.executable, "-P", "-c", _CHILD, folder]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stderr=complaints, env=environment
         ) as child:

@@ -38,8 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _complain(str(error))
         sys.exit(_NO_WAY_OUT)
     except (InputError, OSError) as error:
-        is_named = isinstance(error, OSError) and error.filename is not None
-        _complain(f"Error: {error.filename}: {error.strerror}" if is_named else f"Error: {error}")  # type: ignore[union-attr]
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename is not None:
+            cause = f"{error.filename}: {error.strerror}"
+        _complain(f"Error: {cause}")
         sys.exit(_BAD_INPUT)
 
 

@@ -14,6 +14,7 @@ from panda_env.mazes.symbols import GOAL_SYMBOLS, START_SYMBOLS, Legend, Sheet
 Lines = Sequence[tuple[int, str]]  # each with its number in the file
 
 _SEPARATORS = ",;\t"
+_FIELD = re.compile(r'[^\s,;"]+')
 _DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
 
 
@@ -55,18 +56,12 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
     for rank, index in enumerate(filled):
         line, below = lines[index][1], [lines[later][1] for later in filled[rank + 1 : rank + 3]]
         foreign = legend.foreign_letters(line)
-        # Skipping a top row with one slip in it as a title would silently open the maze.
-        is_mistyped_row = (
-            sum(map(line.count, foreign)) == 1
-            and 2 * sum(symbol in legend.walls for symbol in line) > len(line.replace(" ", "")) / 2
-            and [len(line.rstrip())] == [len(row.rstrip()) for row in below[:1]]
-        )
         is_underline = (
             rank > 0
             and re.fullmatch(r"\s*([-=_~])\1+\s*", line)
             and line.strip()[0] not in "".join(below)
         )
-        if is_mistyped_row or not (foreign or is_underline):
+        if not (foreign or is_underline) or (below and _is_mistyped_row(line, below[0], legend)):
             return lines[index:]
     if filled:
         number, line = lines[filled[-1]]
@@ -76,6 +71,19 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
             f"at line {number}, column {line.index(letter) + 1}; name wall symbols with --wall"
         )
     return []
+
+
+def _is_mistyped_row(line: str, below: str, legend: Legend) -> bool:
+    """Skipping a top row with one slip in it as a title would silently open the maze."""
+    fields, others = (_FIELD.findall(text) for text in (line, below))
+    is_table = len(others) > 3 and set(map(len, others)) == {1} and len(fields) >= len(others)
+    if is_table and sum(field not in legend.meanings for field in fields) == 1:
+        return True
+    return (
+        sum(map(line.count, legend.foreign_letters(line))) == 1
+        and 4 * sum(symbol in legend.walls for symbol in line) > len(line.replace(" ", ""))
+        and len(line.rstrip()) == len(below.rstrip())
+    )
 
 
 def _separated(lines: Lines, separator: str) -> Sheet:

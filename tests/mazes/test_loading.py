@@ -79,6 +79,7 @@ def joined(rows, between):
         "\r".join(ROWS),
         "\n\n".join(DIGITS),
         "Maze number 1, by Kim\n\n" + "\n".join(ROWS),
+        "A,B,C,D,E,F,G\n" + joined(DIGITS, ","),
         "Level one\n---------\n" + "\n".join(ROWS),
         "My maze;;;;;;\n;;;;;;\n" + joined(DIGITS, ";") + "\n;;;;;;\n",
         "\n".join(ROWS).lower().replace("#", "x"),
@@ -112,12 +113,14 @@ def test_a_text_as_people_save_it_gives_the_same_route(text, tmp_path):
         ("\n".join(ROWS), {"goal": (-1, 0)}, "outside"),
         ("###\n# #\n###", {}, "0 openings"),
         (joined(DIGITS, ",").replace("0,0,0", "0,0", 1), {}, "line 2 has a row of 6"),
+        ("n/a" + joined(DIGITS, ";")[1:], {}, "'n/a' at line 1, column 1"),
+        ("q" + "\n".join(ROWS)[1:], {}, "'q' at line 1, column 1"),
         ("[" * 100_000, {}, "too deep"),
         ("[[4, 0], [1, 5]", {}, "never closed"),
         ("[[4, 5], [__import__('os')]]", {}, "line 1"),
         ("type octile\nheight 100000\nwidth 100000\nmap\n", {}, "over the limit"),
     ],
-    ids=range(13),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_faulty_text_names_the_cause(text, options, cause, tmp_path):
     (path := tmp_path / "maze.txt").write_text(text)
