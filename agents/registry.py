@@ -1,11 +1,11 @@
 """From a name, a file or a function to an agent."""
 
-import importlib
+import importlib.util
 import os
-import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -119,13 +119,21 @@ def _import(text: str) -> Any:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     try:
-        if source.endswith(".py"):
-            return runpy.run_path(source)[name]
-        return vars(importlib.import_module(source))[name]
+        load = _import_file if source.endswith(".py") else importlib.import_module
+        return vars(load(source))[name]
     except Exception as error:
         is_missing = isinstance(error, KeyError) and error.args == (name,)
         cause = f"it has no {name!r}" if is_missing else f"{type(error).__name__}: {error}"
         raise InputError(f"cannot load the agent {text} from {source}: {cause}") from error
+
+
+def _import_file(name: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"panda_maze_agent_{Path(name).stem}", name)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # so that it can pickle
+    spec.loader.exec_module(module)
+    return module
 
 
 def _made_by(factory: Any, env: Any, name: str) -> Agent:
@@ -133,7 +141,7 @@ def _made_by(factory: Any, env: Any, name: str) -> Agent:
         agent: Agent = factory(env)
     except Exception as error:
         raise InputError(
-            f"making the agent {name} raised {type(error).__name__}: {error}"
+            f"{name}(env), which must return an agent, raised {type(error).__name__}: {error}"
         ) from error
     if not (hasattr(agent, "act") and hasattr(agent, "reset")):
         raise InputError(

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from gymnasium.error import ResetNeeded
+
 from panda_env.agents.random_agent import RandomAgent
 from panda_env.agents.registry import Policy, as_agent, name_of
 from panda_env.env import PandaMazeEnv
@@ -91,6 +93,8 @@ class Player:
                 observation, _, terminated, truncated, self._info = env.step(action)
             except InputError as error:
                 raise self._fault("returned a bad action", error) from None
+            except ResetNeeded as error:
+                raise self._fault("stepped the environment itself", error) from None
             yield
 
     def _fault(self, what: str, error: Exception) -> InputError:

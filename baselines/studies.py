@@ -121,8 +121,9 @@ def study(
 
 
 def _settings(folder: Path, options: Options, resume: bool) -> Settings:
-    if not resume and not (folder / _PLAN).exists():
-        if holds_a_run(folder) or any(folder.glob("seed-*")):
+    has_runs = any(folder.glob("seed-*"))
+    if not resume and not (has_runs and (folder / _PLAN).exists()):
+        if has_runs or holds_a_run(folder):
             raise InputError(f"{folder} already holds a run: choose another folder")
         return Settings.new(options)
     with reading(folder / _PLAN, "study") as text:

@@ -85,6 +85,16 @@ def test_what_generate_writes_is_solved_and_played(name, scale, cli, tmp_path):
     )
 
 
+def test_a_played_maze_takes_the_reading_options(cli):
+    reading = ["--maze", FORMS / "zero_is_wall.csv", "--wall", "0", "--start", "1,1"]
+    assert (
+        json.loads(cli("compare", "oracle", *reading, "--goal", "2,1", "--json")[1])[0][
+            "success_rate"
+        ]
+        == 1
+    )
+
+
 def test_a_small_maze_is_printed_with_its_route(cli):
     status, out, _ = cli("solve", FORMS / "hashes.txt")
     assert (status, out.count("•"), out.splitlines()[-1][:9]) == (0, 35, "Length 36")
@@ -115,6 +125,7 @@ def test_no_way_out_is_a_sentence_and_status_1(command, cli):
         ("generate --out m.txt --size 5000", "4,096"),
         ("generate --out m.txt --size big", "8x12"),
         ("generate --out empty.txt/m.txt", "cannot write"),
+        ("compare --start 1,1", "need --maze"),
         ("compare panda", "wall-follower"),
         ("compare absent.json", "absent.json"),
         ("compare --seeds 9-1", "backward"),

@@ -13,6 +13,7 @@ from panda_env.agents.neat.network import (
     check_shape,
     custom_function_error,
 )
+from panda_env.checks import one_of
 from panda_env.errors import InputError
 from panda_env.stored import reading
 
@@ -71,9 +72,15 @@ def neat_config(sections: Sections) -> Any:
             config = neat.Config(*kinds, str(path))
         except Exception as error:  # it raises bare exceptions and failed assertions
             cause = " ".join(str(error).split()) or "initial_connection is not one that it knows"
+            cause = cause.replace("{self.name}", "a gene")  # its message lacks an f-string's f
             raise InputError(f"neat-python refuses the config: {cause}") from None
     genome = config.genome_config
     refuse_unknown(f"key of [{GENOME}]", sections[GENOME], [each.name for each in genome._params])
+    averages = neat.math_util.stat_functions
+    one_of("species_fitness_func", config.stagnation_config.species_fitness_func, averages)
+    for key, value in sections[GENOME].items():
+        if key.endswith("_init_type"):
+            one_of(key, value.lower(), ["gaussian", "normal", "uniform"])
     check_shape(genome.num_inputs, genome.num_outputs)
     return config
 

@@ -63,7 +63,9 @@ class Evolution:
             try:
                 self._population.run(self._evaluate, 1)
             except neat.CompleteExtinctionException:
-                raise InputError("every species died out: set reset_on_extinction = True") from None
+                raise InputError(
+                    "every species died out: start a new run with reset_on_extinction = True"
+                ) from None
             steer_threshold(self._population, self._method.species_target)
             patience = self._method.restart_after
             if patience and self._population.generation - self._attempt["improved"] >= patience:

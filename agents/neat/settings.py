@@ -38,7 +38,7 @@ MAX_GENERATIONS = 1_000_000
 MAX_POPULATION = 100_000
 _MAX_GAMES = 50_000_000  # in one generation
 _PRESET_FOLDER = Path(__file__).parent / "presets"
-_ENDLESS_BLOCK = 2**32  # each seed of a run has this many mazes of its own
+_ENDLESS_BLOCK = 2**32  # each seed of a run has a block of mazes of its own
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,9 @@ class Settings:
     def training_seeds(self) -> Sequence[int]:
         if self.method.train_seeds != ENDLESS:
             return as_seeds(self.method.train_seeds, "train_seeds")
-        first = FIRST_DRAWN_SEED + self.seed % 2**20 * _ENDLESS_BLOCK
-        return range(first, first + _ENDLESS_BLOCK)
+        # The upper half only: Python seeds s + (s - 1) * 2**32 like s, which may be a named maze.
+        block = FIRST_DRAWN_SEED + self.seed % 2**20 * _ENDLESS_BLOCK
+        return range(block + _ENDLESS_BLOCK // 2, block + _ENDLESS_BLOCK)
 
     def mazes_per_generation(self) -> int:
         available = len(self.training_seeds())

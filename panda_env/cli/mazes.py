@@ -33,27 +33,23 @@ def generate(
 
 def solve(
     file: Annotated[Path, Argument(help="A text maze or a picture.")],
-    start: Annotated[str | None, Option(metavar="R,C", help="Row and column, from 0.")] = None,
-    goal: Annotated[str | None, Option(metavar="R,C", help="Row and column, from 0.")] = None,
     diagonal: Annotated[bool, Option("--diagonal", help="Allow diagonal moves, at √2.")] = False,
-    wall: Annotated[str | None, Option(metavar="CHARS", help="The wall symbols of a text.")] = None,
-    threshold: Annotated[int, Option(metavar="N", help="Darker pixels are wall.")] = THRESHOLD,
-    floor: Annotated[
-        str | None, Option(metavar="start", help="Free pixels have the start's colour.")
-    ] = None,
+    start: options.Start = None,
+    goal: options.Goal = None,
+    wall: options.Wall = None,
+    threshold: options.Threshold = THRESHOLD,
+    floor: options.Floor = None,
     out: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the route here.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the shortest way through a maze file."""
-    first, last = options.position("--start", start), options.position("--goal", goal)
+    reading = options.reading(file, start, goal, wall, threshold, floor)
     with ExitStack() as stack:
         if out is not None:
             refuse_overwriting(out, [file])
             one_of("picture type", out.suffix.lower(), _PICTURE_TYPES)
             scratch = stack.enter_context(atomic_path(out))
-        maze = panda_env.load_maze(
-            file, start=first, goal=last, wall=wall, threshold=threshold, floor=floor
-        )
+        maze = panda_env.load_maze(file, **reading)
         route = panda_env.solve(maze, diagonal)
         if out is not None:
             panda_env.draw(maze, route.path).save(scratch)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from panda_env.errors import InputError
 from panda_env.mazes.bank import GENERATORS
 from panda_env.mazes.cells import Position
+from panda_env.mazes.loading import THRESHOLD
 
 Size = Annotated[
     str | None, Option(metavar="N|RxC", help="10 (the default), or rows by columns: 8x12.")
@@ -20,6 +21,13 @@ Braid = Annotated[
     float | None, Option(metavar="SHARE", help="Open this share of dead ends into loops.")
 ]
 MazeFile = Annotated[Path | None, Option(metavar="FILE", help="Play in this text or picture maze.")]
+Start = Annotated[str | None, Option(metavar="R,C", help="The start in a maze file, from 0.")]
+Goal = Annotated[str | None, Option(metavar="R,C", help="The goal in a maze file, from 0.")]
+Wall = Annotated[str | None, Option(metavar="CHARS", help="The wall symbols of a text maze.")]
+Threshold = Annotated[int, Option(metavar="N", help="In a picture, darker pixels are wall.")]
+Floor = Annotated[
+    str | None, Option(metavar="start", help="In a picture, free pixels have the start's colour.")
+]
 MazeSeed = Annotated[int | None, Option(metavar="N", help="The maze to play; 1 by default.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder to write into.")]
@@ -60,7 +68,22 @@ def mazes(size: str | None, generator: str | None, braid: float | None) -> dict[
     return {name: value for name, value in given.items() if value is not None}
 
 
-def position(option: str, text: str | None) -> Position | None:
+def reading(
+    file: Path | None,
+    start: str | None,
+    goal: str | None,
+    wall: str | None,
+    threshold: int,
+    floor: str | None,
+) -> dict[str, Any]:
+    """The keywords of `load_maze`."""
+    if file is None and (start or goal or wall or floor or threshold != THRESHOLD):
+        raise InputError("--start, --goal, --wall, --threshold and --floor need --maze FILE")
+    ends = {"start": _position("--start", start), "goal": _position("--goal", goal)}
+    return {**ends, "wall": wall, "threshold": threshold, "floor": floor}
+
+
+def _position(option: str, text: str | None) -> Position | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"[\s(\[]*(-?\d{1,20})[\s,;]+(-?\d{1,20})[\s)\]]*", text)):

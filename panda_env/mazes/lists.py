@@ -5,7 +5,7 @@ import re
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.symbols import Sheet, unknown_symbol
 
-LIST_START = re.compile(r"\[(?:\s|#[^\n]*+)*+[\[(]")
+LIST_START = re.compile(r"\[(?:\s|#[^\n]*+)*+[\[(\"']")
 _PIECE = re.compile(r"""[\[\]()]|#[^\n]*|"[^"\n]*"|'[^'\n]*'|[^\[\]()#"']+|["']""")
 _DIGIT = re.compile(r"([0-9])(?:[.,]0*)?(?:[eE][+-]?0+)?")  # as NumPy and spreadsheets write it
 _ANOTHER_LIST = re.compile(r"^[^#\n]*[\[(]\s*\d+\s*,", re.MULTILINE)
@@ -53,6 +53,9 @@ def list_sheet(text: str) -> Sheet:
         elif not piece.startswith("#"):
             is_quoted = piece[0] in "\"'" and len(piece) > 1
             found = [piece[1:-1]] if is_quoted else piece.replace(",", " ").split()
+            if is_quoted and depth == 1:  # a row written as one string
+                sheet.rows.append(found.pop())
+                sheet.lines.append(line)
             if found and depth == 1:
                 raise MazeFormatError(f"line {line} has {found[0][:20]!r} outside the list's rows")
             fields += found

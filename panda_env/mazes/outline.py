@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from panda_env.compiled import Array, kernel
+from panda_env.compiled import Array
 from panda_env.mazes.cells import Position
+from panda_env.mazes.strokes import Strokes, region_sizes
+
+_MOST_OPEN = 0.25  # of the outline of something that is a maze in its own right
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,21 @@ class Outline:
 
     @classmethod
     def of_picture(cls, blocked: Array) -> "Outline":
-        """The convex hull of the walls, less any caption, arrow or speck beside the maze."""
+        """The convex hull of the walls, less any caption, ruled line or frame beside the maze."""
         if not blocked.any():
             return cls.of_grid(blocked)
-        walls = _maze_walls(blocked)
+        strokes = Strokes(blocked)
+        whole = cls._hull(blocked, strokes.pixels(strokes.without_captions(strokes.all)))
+        for furniture, has_frame in strokes.furniture():
+            inner = cls._hull(blocked, strokes.pixels(strokes.without_captions(~furniture)))
+            # A wall with spurs or gaps is no frame, and nor is one round a room with obstacles.
+            is_apart = not (strokes.pixels(furniture) & inner.inside).any()
+            if is_apart and inner._is_walled() and not (has_frame and whole.openings()):
+                return inner
+        return whole
+
+    @classmethod
+    def _hull(cls, blocked: Array, walls: Array) -> "Outline":
         (rows, cols), inked = walls.shape, np.flatnonzero(walls.any(axis=1))
         left, right = np.full(rows, cols), np.full(rows, -1)
         span = slice(inked[0], inked[-1] + 1)
@@ -48,7 +62,7 @@ class Outline:
         It must lead to a free region at least `least_share` as large as the largest.
         """
         regions, count = ndimage.label(self.inside & ~self.blocked)
-        sizes = _sizes(regions, count)
+        sizes = region_sizes(regions, count)
         ring = self._ring()
         region = regions[tuple(ring.T)]
         is_open = (region > 0) & (sizes[region] >= least_share * sizes[1:].max(initial=0))
@@ -61,6 +75,10 @@ class Outline:
         # Of two middle squares the first in reading order, whichever way the run was walked.
         pairs = (run[[(len(run) - 1) // 2, len(run) // 2]].tolist() for run in self.openings())
         return [(row, col) for row, col in map(min, pairs)]
+
+    def _is_walled(self) -> bool:
+        openings = self.openings()
+        return len(openings) >= 2 and sum(map(len, openings)) < _MOST_OPEN * len(self._ring())
 
     def _ring(self) -> Array:
         """The squares of the region that touch its outside, in order round it."""
@@ -85,39 +103,3 @@ def _convex_floor(rows: Array, cols: Array) -> Array:
     exact = np.interp(np.arange(rows[0], rows[-1] + 1), *np.array(hull).T)
     columns: Array = np.ceil(exact - 1e-9).astype(int)
     return columns
-
-
-def _maze_walls(blocked: Array) -> Array:
-    """The long strokes of a picture and whatever lies among them, if that is most of its ink."""
-    strokes, count = ndimage.label(blocked, np.ones((3, 3)))
-    low, high = _boxes(strokes, count)
-    lengths = (high - low).max(axis=1)
-    long = lengths >= lengths.max() / 3
-    among = ((high >= low[long].min(axis=0)) & (low <= high[long].max(axis=0))).all(axis=1)
-    sizes = _sizes(strokes, count)[1:]
-    if among.all() or sizes[among].sum() < sizes.sum() / 2:
-        return blocked
-    walls: Array = np.append(False, among)[strokes]
-    return walls
-
-
-@kernel
-def _sizes(labels: Array, count: int) -> Array:
-    """`np.bincount` without its 64-bit copy of the picture."""
-    sizes = np.zeros(count + 1, np.int64)
-    for label in labels.ravel():
-        sizes[label] += 1
-    return sizes
-
-
-@kernel
-def _boxes(labels: Array, count: int) -> tuple[Array, Array]:
-    """The least and the greatest `(row, col)` of each label from 1 on."""
-    low, high = np.full((count + 1, 2), 2**31 - 1, np.int32), np.zeros((count + 1, 2), np.int32)
-    for row in range(labels.shape[0]):
-        for col in range(labels.shape[1]):
-            label = labels[row, col]
-            if label:
-                low[label, 0], low[label, 1] = min(low[label, 0], row), min(low[label, 1], col)
-                high[label, 0], high[label, 1] = row, max(high[label, 1], col)
-    return low[1:], high[1:]

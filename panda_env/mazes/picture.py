@@ -21,8 +21,10 @@ from panda_env.mazes.squares import (
     check_size,
     ends_at,
 )
+from panda_env.mazes.strokes import count_strokes
 
 _FLOOR_DISTANCE = 60
+_PALE = 200
 _STRIP_PIXELS = 2**21  # converted at a time, so that no colour copy of a huge picture is made
 _REAL_PART = 0.1  # a free region this large beside the largest is a part of the maze, no pocket
 
@@ -42,10 +44,16 @@ def read_picture(path: Path, ends: Ends, threshold: int, floor_from_start: bool)
             f"every pixel is darker than {threshold}, so all is wall: "
             "try another --threshold, or --floor start"
         )
+    if floor is None and threshold < _PALE:
+        _warn_of_pale_walls(picture, blocked)
     outline = Outline.of_picture(blocked)
-    if ends.unknown:
-        ends = ends_at(outline.middles())
-    start, goals = ends.checked(blocked)
+    try:
+        if ends.unknown:
+            ends = ends_at(outline.middles())
+        start, goals = ends.checked(blocked)
+    except MazeFormatError as error:
+        advice = "pale walls or dark marks need a --threshold, and a dark floor --floor start"
+        raise type(error)(f"{error} ({advice})") from None
     maze = block_maze(_without_margin(outline, start, goals), ends)
     vars(maze)["_picture"] = picture
     return maze
@@ -72,7 +80,7 @@ def _open(path: Path) -> Image.Image:
         raise MazeFormatError(f"the picture is over the limit of {MAX_SQUARES:,} pixels") from None
     except UnidentifiedImageError:
         raise MazeFormatError(
-            "it is a damaged picture, or neither a picture nor UTF-8 text"
+            "it is a damaged picture, or neither a picture nor UTF-8 text: save a text as UTF-8"
         ) from None
     except MazeFormatError:
         raise
@@ -92,6 +100,14 @@ def _walls(picture: Image.Image, threshold: int, floor: Array | None) -> Array:
             squared = np.square(np.asarray(strip) - floor).sum(axis=2)
             blocked[top : top + rows] = squared > _FLOOR_DISTANCE**2
     return blocked
+
+
+def _warn_of_pale_walls(picture: Image.Image, blocked: Array) -> None:
+    """Thin lines turn grey when a picture is shrunk, and a route would slip through their gaps."""
+    paler = _walls(picture, _PALE, None)
+    has_pale_lines = np.count_nonzero(blocked) < np.count_nonzero(paler) < paler.size / 2
+    if has_pale_lines and count_strokes(blocked) > 2 * count_strokes(paler):
+        warnings.warn(f"the walls look pale or broken: try --threshold {_PALE}", stacklevel=4)
 
 
 def _without_margin(outline: Outline, start: Position, goals: tuple[Position, ...]) -> Array:

@@ -1,6 +1,7 @@
 """Finding the grid in a text: titles, separators, margins and empty lines."""
 
 import csv
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from panda_env.mazes.symbols import GOAL_SYMBOLS, START_SYMBOLS, Legend, Sheet
 Lines = Sequence[tuple[int, str]]  # each with its number in the file
 
 _SEPARATORS = ",;\t"
+_DIMENSIONS = re.compile(r"\s*(\d{1,4})(?:\s*[xX×,;\s]\s*(\d{1,4}))?[\s,;]*")
 _FIELD = re.compile(r'[^\s,;"]+')
 _DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
 
@@ -28,7 +30,9 @@ def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
         return read_moving_ai(lines, ends, wall)
     if wall is None and MICROMOUSE_RIM.search(text):
         return read_micromouse(lines, ends)
-    return grid_sheet(_below_title(lines, legend), legend).maze(legend, ends)
+    return grid_sheet(_below_dimensions(_below_title(lines, legend), legend), legend).maze(
+        legend, ends
+    )
 
 
 def grid_sheet(lines: Lines, legend: Legend) -> Sheet:
@@ -37,7 +41,9 @@ def grid_sheet(lines: Lines, legend: Legend) -> Sheet:
     # A tab before or after a row is an indent, not a separator.
     bare = [line.strip() for _, line in filled]
     for separator in _SEPARATORS:
-        count = sum(separator in line for line in bare)
+        count = sum(separator in line for _, line in filled) * any(
+            separator in line for line in bare
+        )
         if separator not in legend.walls and 2 * count > len(bare):
             return _separated(filled, separator)
     symbols = set().union(*bare)
@@ -73,6 +79,16 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
     return []
 
 
+def _below_dimensions(lines: Lines, legend: Legend) -> Lines:
+    """Exercises often put the numbers of rows and columns first."""
+    rows = [line.strip() for _, line in lines[1:] if not _is_empty(line, legend)]
+    if not rows or not (match := _DIMENSIONS.fullmatch(lines[0][1])):
+        return lines
+    counts_rows = str(len(rows)) in match.groups() and len(rows[0]) != len(lines[0][1].strip())
+    has_digits = any(digit in row for row in rows for digit in "0145")
+    return lines[1:] if counts_rows or not has_digits else lines
+
+
 def _is_mistyped_row(line: str, below: str, legend: Legend) -> bool:
     """Skipping a top row with one slip in it as a title would silently open the maze."""
     fields, others = (_FIELD.findall(text) for text in (line, below))
@@ -81,7 +97,7 @@ def _is_mistyped_row(line: str, below: str, legend: Legend) -> bool:
         return True
     return (
         sum(map(line.count, legend.foreign_letters(line))) == 1
-        and 4 * sum(symbol in legend.walls for symbol in line) > len(line.replace(" ", ""))
+        and 4 * sum(symbol in legend.walls + "0._-" for symbol in line) > len(line.replace(" ", ""))
         and len(line.rstrip()) == len(below.rstrip())
     )
 
@@ -105,7 +121,22 @@ def _separated(lines: Lines, separator: str) -> Sheet:
                     f"the square at {sheet.place(index, row.index(' '))} is empty"
                 )
         sheet.require_even_rows()
+    elif len({len(row) for row in sheet.rows}) > 1 or any(" " in row for row in sheet.rows):
+        for above, below in itertools.pairwise(sheet.lines):  # an empty row might be free squares
+            if below > above + 1 and not _is_double_spaced(sheet.lines):
+                raise _empty_inside(above + 1)
     return sheet
+
+
+def _is_double_spaced(numbers: list[int]) -> bool:
+    return len(numbers) > 3 and numbers == list(range(numbers[0], numbers[-1] + 1, 2))
+
+
+def _empty_inside(line: int) -> MazeFormatError:
+    return MazeFormatError(
+        f"line {line} is empty inside the maze: remove it, with any notes below it, "
+        "or fill it with dots if it is a row of free squares"
+    )
 
 
 def _join(fields: list[str], line: int) -> str:
@@ -134,17 +165,13 @@ def _characters(lines: Lines, filled: Lines, legend: Legend) -> Sheet:
     step = 2 if is_spaced else 1
     rows = {number: text[indent::step] for (number, _), text in zip(filled, texts, strict=True)}
     numbers = list(rows)
-    is_double_spaced = len(numbers) > 2 and numbers == list(range(numbers[0], numbers[-1] + 1, 2))
     if any(" " in row for row in rows.values()):  # then an empty line might be a row, too
         for number, line in lines:
             if number in rows or not numbers[0] < number < numbers[-1]:
                 continue
             if len(line) >= width:
                 rows[number] = ""
-            elif not is_double_spaced:
-                raise MazeFormatError(
-                    f"line {number} is empty inside the maze: "
-                    "remove it, or fill it with dots if it is a row of free squares"
-                )
+            elif not _is_double_spaced(numbers):
+                raise _empty_inside(number)
     numbers = sorted(rows)
     return Sheet([rows[number] for number in numbers], numbers, indent + 1, step)

@@ -11,8 +11,10 @@ import gymnasium as gym
 import pytest
 from support import COMMAND, play_episode
 
+from panda_env import generate
 from panda_env.agents import NeatAgent, train
 from panda_env.agents.neat.run_folder import read_replays
+from panda_env.agents.neat.settings import Options, Settings
 from panda_env.baselines import compare
 
 SMALL = {"size": 5, "population": 20}
@@ -109,6 +111,13 @@ def test_the_files_of_a_run_say_what_it_did(small_run):
     assert validation["success_rate"] == float(rows[-1][header.index("validation_success")])
 
 
+@pytest.mark.parametrize("seed", [1, 999_999])
+def test_endless_mazes_never_repeat_a_named_one(seed):
+    assert generate(seed=3) == generate(seed=3 + 2 * 2**32)  # how Python's seeding can collide
+    seeds = Settings.new(Options(seed=seed)).training_seeds()
+    assert seeds[0] // 2**32 == seeds[-1] // 2**32 < seeds[0] % 2**32 - 1
+
+
 def test_the_default_recipe_meets_its_goal_and_stops():
     last = train().history[-1]
     assert last["validation_success"] >= 0.84
@@ -162,6 +171,8 @@ def test_more_species_than_the_population_can_hold_do_not_crash(tmp_path):
         ("[DefaultGenome]\nnum_inputs = 2", "needs 8 inputs"),
         ("[NEAT]\npop_size = many", "many"),
         ("[PandaMaze]\nweight_step = -1", "weight_step"),
+        ("[DefaultStagnation]\nspecies_fitness_func = avg", "species_fitness_func 'avg'"),
+        ("[DefaultGenome]\nweight_init_type = flat", "weight_init_type 'flat'"),
         ("pop_size = 3", "no section"),
     ],
 )

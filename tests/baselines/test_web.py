@@ -196,7 +196,10 @@ def test_the_champion_races_the_wall_follower_on_the_maze_of_the_link(open_page)
 
 @pytest.mark.parametrize("touch", [False, True])
 def test_a_person_can_play_a_perfect_game_on_a_phone(touch, open_page):
-    page, env = open_page(fragment="#tab=play&seed=5&size=3"), gym.make("PandaMaze-v0", size=3)
+    page, env = open_page(fragment="#tab=play&size=3"), gym.make("PandaMaze-v0", size=3)
+    page.fill("#seed", "5")
+    page.press("#seed", "Enter")
+    page.wait_for_function("new Promise((done) => requestAnimationFrame(() => done(true)))")
     page.set_viewport_size({"width": 360, "height": 740})
     for letter in play_episode(env, make_agent("oracle", env), 5)[0]:
         name, key = {"F": ("forward", "Up"), "L": ("left", "Left"), "R": ("right", "Right")}[letter]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 from support import DATA, FORMS, ROOT
 
 from panda_env import Maze, MazeFormatError, generate, load_maze, solve
@@ -80,6 +80,10 @@ def joined(rows, between):
         "\n\n".join(DIGITS),
         "Maze number 1, by Kim\n\n" + "\n".join(ROWS),
         "A,B,C,D,E,F,G\n" + joined(DIGITS, ","),
+        *(f"{header}\n" + "\n".join(ROWS) for header in ("5 7", "7 x 5", "5", "11 11")),
+        "5 7\n" + joined(DIGITS, " "),
+        joined(ROWS, ",").replace(".", ""),
+        json.dumps(ROWS, indent=1),
         "Level one\n---------\n" + "\n".join(ROWS),
         "My maze;;;;;;\n;;;;;;\n" + joined(DIGITS, ";") + "\n;;;;;;\n",
         "\n".join(ROWS).lower().replace("#", "x"),
@@ -115,6 +119,8 @@ def test_a_text_as_people_save_it_gives_the_same_route(text, tmp_path):
         (joined(DIGITS, ",").replace("0,0,0", "0,0", 1), {}, "line 2 has a row of 6"),
         ("n/a" + joined(DIGITS, ";")[1:], {}, "'n/a' at line 1, column 1"),
         ("q" + "\n".join(ROWS)[1:], {}, "'q' at line 1, column 1"),
+        ("S,X,G\n,,\n,X,\n,,\n.,.,.", {}, "line 2 is empty inside"),
+        ("P...\nS##G\n....", {}, "'P' at line 1"),
         ("[" * 100_000, {}, "too deep"),
         ("[[4, 0], [1, 5]", {}, "never closed"),
         ("[[4, 5], [__import__('os')]]", {}, "line 1"),
@@ -179,6 +185,46 @@ def test_the_floor_may_be_the_colour_of_the_start(tmp_path):
     assert load_maze(
         tmp_path / "dark.png", start=(1, 0), goal=(9, 10), floor="start"
     ) == Maze.from_grid(grid)
+
+
+def on_a_page():
+    walls = generate(12, 3).to_grid().repeat(8, axis=0).repeat(8, axis=1)
+    return ImageOps.expand(Image.fromarray(255 - 255 * walls), 40, 255)
+
+
+@pytest.mark.parametrize("ends", [{}, {"start": (52, 52), "goal": (228, 228)}])
+@pytest.mark.parametrize("extras", ["frame", "rule", "caption", "desk frame rule caption"])
+def test_what_surrounds_a_maze_is_no_way_round_it(extras, ends, tmp_path):
+    (picture := on_a_page()).save(tmp_path / "plain.png")
+    pen = ImageDraw.Draw(picture)
+    drawings = {
+        "desk": lambda: pen.rectangle((0, 0, 279, 279), width=5, outline=40),
+        "frame": lambda: pen.rectangle((9, 9, 270, 270), width=2, outline=0),
+        "rule": lambda: pen.line((15, 255, 262, 256), fill=0),
+        "caption": lambda: pen.text((100, 20), "Maze 3", fill=0),
+    }
+    for extra in extras.split():
+        drawings[extra]()
+    picture.save(tmp_path / "page.png")
+    plain, page = (solve(load_maze(tmp_path / name, **ends)) for name in ("plain.png", "page.png"))
+    assert page.path == plain.path
+
+
+def test_the_wall_of_a_room_with_obstacles_is_no_frame(tmp_path):
+    pen = ImageDraw.Draw(picture := ImageOps.expand(Image.new("L", (96, 96), 255), 2, 0))
+    pen.line([(30, 20), (60, 20), (60, 80), (30, 80)], fill=0)
+    picture.save(tmp_path / "room.png")
+    assert (
+        solve(load_maze(tmp_path / "room.png", start=(50, 10), goal=(50, 90))).length == 80 + 2 * 31
+    )
+
+
+def test_walls_that_are_too_pale_for_the_threshold_raise_a_warning(tmp_path):
+    grey = np.array(on_a_page())
+    grey[::30] = np.maximum(grey[::30], 170)
+    Image.fromarray(grey).save(tmp_path / "pale.png")
+    with pytest.warns(UserWarning, match="--threshold 200"):
+        load_maze(tmp_path / "pale.png", start=(52, 52), goal=(228, 228))
 
 
 def test_a_damaged_picture_says_so():

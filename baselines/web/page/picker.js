@@ -51,6 +51,7 @@ export function watchMaze(show) {
   form.onchange = submit;
   form.onsubmit = (event) => {
     event.preventDefault();
+    for (const field of [seed, size]) field.blur(); // gives the arrow keys back to the panda
     submit();
   };
   part("#another", HTMLButtonElement).onclick = () => {
