@@ -11,7 +11,7 @@ from panda_env.baselines.web.export import export_web
 from panda_env.files import PathLike
 from panda_env.mazes.recipe import Recipe, Size
 
-_GENERATIONS = 120
+_GENERATIONS = 150
 _SEED = 1
 _RIVALS = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
 _FILMED_MAZE = 21

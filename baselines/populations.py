@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from panda_env.agents.neat.run_folder import Replays
-from panda_env.baselines.stored_run import read_run
+from panda_env.baselines.stored_run import StoredRun, read_run
 from panda_env.checks import whole_number
 from panda_env.compiled import Array
 from panda_env.env import PandaMazeEnv
@@ -33,15 +33,15 @@ def timelapse(
 ) -> Video:
     """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
 
-    `generations` counts from 1; by default there are eight, closer together at the start, where
-    most changes. `maze_seed` is one of the run's three replay mazes; by default the first.
+    `generations` counts from 1. By default there are eight from the attempt that bred the champion,
+    closer together at its start. `maze_seed` is one of the run's three replay mazes.
     """
     stored = read_run(run)
     if (replays := stored.replays) is None:
         raise InputError(f"{run} has no replays: train it with --replays")
     last = len(replays.generations)
     if generations is None:
-        generations = np.unique(np.geomspace(1, last, _CHOSEN).round().astype(int)).tolist()
+        generations = _toward_the_champion(stored)
     chosen = [
         whole_number("each generation", each, 1, last)
         for each in as_seeds(generations, "generations")
@@ -50,6 +50,12 @@ def timelapse(
     if seed not in replays.maze_seeds:
         raise InputError(f"this run has replays of the mazes {replays.maze_seeds}, not of {seed}")
     return write_video(_frames(replays, seed, chosen, fps), out, fps)
+
+
+def _toward_the_champion(run: StoredRun) -> list[int]:
+    attempts, winning = [row["attempt"] for row in run.history], run.champion_attempt
+    ranks = np.geomspace(1, attempts.count(winning), _CHOSEN).round().astype(int)
+    return sorted({attempts.index(winning) + rank for rank in ranks.tolist()})
 
 
 def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:

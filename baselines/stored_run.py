@@ -12,6 +12,7 @@ from panda_env.mazes.recipe import Recipe
 class StoredRun(NamedTuple):
     recipe: Recipe
     champion: NeatAgent
+    champion_attempt: int
     history: list[dict[str, Any]]
     replays: Replays | None
 
@@ -31,6 +32,11 @@ def read_run(folder: PathLike) -> StoredRun:
             NeatAgent._from_data(state["champion"]),
             state["settings"]["replays"],
         )
+        attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
     return StoredRun(
-        recipe, champion, history, read_replays(folder, len(history)) if has_replays else None
+        recipe,
+        champion,
+        attempt,
+        history,
+        read_replays(folder, len(history)) if has_replays else None,
     )

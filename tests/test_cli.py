@@ -11,7 +11,7 @@ from panda_env import generate, load_maze
 def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(cli, tmp_path):
     status, out, err = cli("demo", "--out", tmp_path, "--size", "7")
     assert status == 0
-    assert "120/120" in err
+    assert "150/150" in err
     assert all(words in out for words in ("validation mazes", "your champion", "wall-follower"))
     assert all(
         (tmp_path / name).stat().st_size > 1000

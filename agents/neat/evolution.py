@@ -24,7 +24,7 @@ from panda_env.mazes.bank import Bank
 from panda_env.seeds import VALIDATION_SEEDS, format_seeds
 
 _REPLAY_MAZES = 3
-_PROGRESS = 0.01  # a smaller gain in validation efficiency does not put off a restart
+_PROGRESS = 0.002  # a smaller gain in validation efficiency does not put off a restart
 _RANDOM_LOCK = threading.Lock()
 
 
@@ -67,11 +67,14 @@ class Evolution:
                     "every species died out: start a new run with reset_on_extinction = True"
                 ) from None
             steer_threshold(self._population, self._method.species_target)
+            parents = self._population.reproduction.ancestors
+            if parents and not any(parents.values()):
+                self._attempt["number"] += 1  # all species died out, and neat-python began afresh
+            parents.clear()  # it would grow for ever
             patience = self._method.restart_after
             if patience and self._population.generation - self._attempt["improved"] >= patience:
                 self._attempt = {"number": self._attempt["number"] + 1, "best": 0.0, "improved": 0}
                 self._population = self._new_population()
-        self._population.reproduction.ancestors.clear()  # it would grow for ever
 
     def state(self) -> dict[str, Any]:
         return {
@@ -107,6 +110,7 @@ class Evolution:
     def _new_population(self) -> Any:
         population = neat.Population(self._config())
         make_crash_proof(population)
+        population.reproduction.ancestors.clear()
         return population
 
     @contextmanager

@@ -25,6 +25,8 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
         ),
     }
     with plot(path, 10, 4) as figure:
+        if (attempts := history[-1]["attempt"]) > 1:
+            figure.suptitle(f"{attempts} attempts: a population that is stuck starts afresh")
         for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
             for column, label, colour in lines:
                 values, marker = [row[column] for row in history], "o" * (len(history) == 1)

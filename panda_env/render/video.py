@@ -11,7 +11,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageChops
+from PIL import GifImagePlugin, Image
 
 from panda_env.checks import one_of, whole_number
 from panda_env.compiled import Array
@@ -21,6 +21,7 @@ from panda_env.render import theme
 FPS = 12
 _MAX_FPS = 50  # browsers slow a GIF down when it asks for more
 _HOLD_SECONDS = 1.5  # on the last frame
+_UNCHANGED = 255  # a transparent colour, beyond those of the palette
 _MEDIA_TYPES = {".mp4": "video/mp4", ".gif": "image/gif", ".png": "image/png"}
 
 
@@ -76,23 +77,26 @@ def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
 
 
 def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
-    """Each frame is written as the box that changed. Pillow's `save` would hold them all."""
+    """Each frame is written as the pixels that changed. Pillow's `save` would hold them all."""
     palette, before = _palette(), None
     with path.open("wb") as file:
         for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
             assert frame is not None
-            picture = Image.fromarray(frame)
-            box = (0, 0, *picture.size)
-            if before is not None:
-                box = ImageChops.difference(picture, before).getbbox() or (0, 0, 1, 1)
-            patch = picture.crop(box).quantize(palette=palette, dither=Image.Dither.NONE)
+            picture = Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+            colours, box = np.asarray(picture), (0, 0, *picture.size)
             if before is None:
-                file.writelines(GifImagePlugin.getheader(patch, info={"loop": 0})[0])
+                file.writelines(GifImagePlugin.getheader(picture, info={"loop": 0})[0])
+            else:
+                box = Image.fromarray(colours != before).getbbox() or (0, 0, 1, 1)
+                picture.paste(_UNCHANGED, mask=Image.fromarray(colours == before))
             seconds = _HOLD_SECONDS if following is None else 1 / fps
+            timing = {"duration": round(seconds, 2) * 1000 + 1, "disposal": 1}
             file.writelines(
-                GifImagePlugin.getdata(patch, box[:2], duration=round(seconds, 2) * 1000 + 1)
+                GifImagePlugin.getdata(
+                    picture.crop(box), box[:2], transparency=_UNCHANGED, **timing
+                )
             )
-            before = picture
+            before = colours
         file.write(b";")
 
 

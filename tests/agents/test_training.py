@@ -157,6 +157,12 @@ def test_one_key_is_enough_to_change_the_activation(key, tmp_path):
     assert {node.activation for node in run.champion._network.nodes} == {"tanh"}
 
 
+def test_an_extinction_counts_as_a_new_attempt(tmp_path):
+    config = config_file(tmp_path, "[DefaultStagnation]\nmax_stagnation = 0")
+    history = train(config=config, preset="classic", generations=3, **SMALL).history
+    assert [row["attempt"] for row in history] == [1, 2, 3]
+
+
 def test_more_species_than_the_population_can_hold_do_not_crash(tmp_path):
     config = config_file(tmp_path, "[DefaultSpeciesSet]\ncompatibility_threshold = 0.01")
     assert train(config=config, generations=6, **SMALL).history[0]["species"] == 20
