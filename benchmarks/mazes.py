@@ -19,6 +19,7 @@ import dijkstra3d
 import labmaze
 import numpy as np
 import tcod
+from PIL import Image
 from scipy import sparse
 from skimage.graph import route_through_array
 from timing import against, describe_machine, heading, median_seconds, row
@@ -30,6 +31,10 @@ Point = tuple[int, int]
 
 
 def with_panda(grid: np.ndarray, start: Point, goal: Point) -> Any:
+    return np.asarray(solve(Maze.from_grid(grid, start, goal), diagonal=True))
+
+
+def with_panda_list(grid: np.ndarray, start: Point, goal: Point) -> Any:
     return solve(Maze.from_grid(grid, start, goal), diagonal=True).path
 
 
@@ -78,22 +83,22 @@ def length(path: Any) -> float:
     return sum(itertools.starmap(math.dist, itertools.pairwise(np.asarray(path, float))))
 
 
-def solving() -> None:
-    solvers = {"PandaMaze": with_panda, **PEERS}
-    heading("bitmap", *(f"{name}: s (length)" for name in solvers), "fastest peer ÷ ours", "target")
-    for name, cells, width, target in (
-        ("2001², corridors of 1", 1000, 1, 3),
-        ("2010², corridors of 10", 100, 10, 1.5),
-    ):
-        grid = generate(cells, seed=1).to_grid().repeat(width, axis=0).repeat(width, axis=1)
-        ends = (width, 0), (len(grid) - 1 - width, len(grid) - 1)
-        works = [partial(solver, grid, *ends) for solver in solvers.values()]
-        seconds = median_seconds(works)
-        results = (
-            f"{taken:.3f} ({length(work()):,.0f})"
-            for taken, work in zip(seconds, works, strict=True)
+def solving(cells: int, width: int, target: float) -> None:
+    solvers = {
+        "PandaMaze, as an array": with_panda,
+        "PandaMaze, as a list": with_panda_list,
+        **PEERS,
+    }
+    grid = generate(cells, seed=1).to_grid().repeat(width, axis=0).repeat(width, axis=1)
+    ends = (width, 0), (len(grid) - 1 - width, len(grid) - 1)
+    works = [partial(solver, grid, *ends) for solver in solvers.values()]
+    seconds = median_seconds(works, rounds=7)
+    heading(f"{len(grid)}², corridors of {width}", "seconds", "length", "ratio", "target")
+    for name, work, taken in zip(solvers, works, seconds, strict=True):
+        verdict = (
+            ("", "") if name in PEERS else against(min(seconds[-len(PEERS) :]) / taken, target)
         )
-        row(name, *results, *against(min(seconds[1:]) / seconds[0], target))
+        row(name, f"{taken:.3f}", f"{length(work()):,.0f}", *verdict)
 
 
 def generating() -> None:
@@ -129,8 +134,13 @@ def large_pictures() -> None:
     with tempfile.TemporaryDirectory() as folder:
         picture, out = Path(folder) / "maze.png", Path(folder) / "way.png"
         command = [sys.executable, "-c", f"{report}; import panda_env.cli as c; c.main()"]
+        generate().save(picture)
+        subprocess.check_output(
+            [*command, "solve", picture, "--diagonal", "--out", out]
+        )  # compiles
         for cells, width in ((150, 5), (300, 5), (600, 5), (3000, 1)):
             generate(cells, seed=1).save(picture, width)
+            Image.open(picture).convert("RGB").save(picture)
             started, side = time.perf_counter(), (2 * cells + 1) * width
             printed = subprocess.check_output(
                 [*command, "solve", picture, "--diagonal", "--out", out], text=True
@@ -146,6 +156,7 @@ def large_pictures() -> None:
 
 if __name__ == "__main__":
     describe_machine()
-    solving()
+    solving(1000, 1, target=3)
+    solving(100, 10, target=1.5)
     generating()
     large_pictures()

@@ -34,6 +34,12 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **options)(function))
 
 
+def unchecked(kernel: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like `example`, without Numba's test of their types."""
+    code: Callable[..., Any] = kernel.compile(tuple(map(numba.typeof, example)))
+    return code
+
+
 def _compile(function: Function, **options: bool) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     dispatcher = compiled(function)

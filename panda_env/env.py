@@ -1,7 +1,9 @@
 """The Gymnasium environment."""
 
 import copy
+import functools
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -9,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from panda_env.compiled import Array
+from panda_env.compiled import Array, unchecked
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.loading import MazeLike
@@ -32,6 +34,13 @@ _STATE = ("_slots", "_outcome", "_maze_seed", "_min_actions", "_maze", "_trail")
 
 def sensor_space() -> spaces.Box:
     return spaces.Box(np.array([0] * 6 + [-1] * 2, np.float32), np.ones(SENSORS, np.float32))
+
+
+@functools.cache
+def _step_kernel() -> Callable[..., tuple[float, float, int, int]]:
+    """Testing the types, which never change, would take longer than the step itself."""
+    slots, observation = Slots(Task.checked(), 1), np.empty(SENSORS, _FLOAT32)
+    return unchecked(step_one, (slots.blocks, slots.visits, *slots.bank[:2], 0, 0, 0, observation))
 
 
 class Snapshot:
@@ -142,7 +151,7 @@ class PandaMazeEnv(gymnasium.Env[Array, Any]):
             )
         slots, observation = self._slots, np.empty(SENSORS, _FLOAT32)
         (cells, distances, _), rule, kind = slots.bank, slots.task.max_visits, slots.task.reward
-        reward, fitness, steps, outcome = step_one(
+        reward, fitness, steps, outcome = _step_kernel()(
             slots.blocks, slots.visits, cells, distances, rule, kind, number, observation
         )
         self._outcome = outcome

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Argument, Option
 
 import panda_env
@@ -52,8 +53,8 @@ def solve(
         maze = panda_env.load_maze(file, **reading)
         route = panda_env.solve(maze, diagonal)
         if out is not None:
-            panda_env.draw(maze, route.path).save(scratch)
-    ends = {"start": route.path[0], "goal": route.path[-1]}
+            panda_env.draw(maze, np.asarray(route)).save(scratch)
+    ends = {"start": maze.start, "goal": tuple(np.asarray(route)[-1].tolist())}
     if as_json:
         print(json.dumps({"length": route.length, **ends, "path": route.path}))
         return

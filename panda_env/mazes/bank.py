@@ -61,7 +61,10 @@ def carve_mazes(
     generator: int,
     braid: float,
 ) -> None:
-    """Carve and measure maze `seeds[i]` in row `places[i]` of a bank."""
+    """Carve and measure maze `seeds[i]` in row `places[i]` of a bank.
+
+    Where `facts` is empty, nothing is measured.
+    """
     area, lanes = rows * cols, min(len(seeds), _LANES)
     twister, keys = np.empty((WORDS, lanes), np.uint32), np.empty((3, lanes), np.uint32)
     windows, grid = np.empty((256, lanes), np.uint8), np.empty(2 * (area + cols), np.uint8)
@@ -69,7 +72,7 @@ def carve_mazes(
     scratch, stream = np.empty((3 if is_plain else 8) * area, np.int32), np.empty(1, np.uint64)
     for index in range(len(seeds)):
         place, lane = places[index], index % _LANES
-        maze, to_exit = cells[place, :area], distances[place, :area]
+        maze = cells[place, :area]
         maze[:] = WALLS
         # Mixed first, or the maze's draws would repeat those of an environment with that seed.
         stream[0] = seeds[index]
@@ -90,7 +93,10 @@ def carve_mazes(
         if braid:
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
         maze[-1] = maze[-1] & ~(1 << EAST) | DOOR
+        if not len(facts):
+            continue
         fact: Record = facts[place]
+        to_exit = distances[place, :area]
         if is_plain:
             fact.min_actions = measure_backtracker(cols, to_exit, scratch)
         else:
@@ -100,3 +106,11 @@ def carve_mazes(
             fact.min_actions = scratch[EAST]
         fact.seed, fact.rows, fact.cols = seeds[index], rows, cols
         fact.start, fact.south, fact.east = 0, rows - 1, cols - 1
+
+
+@kernel
+def carve_one(cells: Array, seed: int, generator: int, braid: float) -> None:
+    """Carve into a `(rows, cols)` array, and leave the measuring to whoever needs it."""
+    rows, cols = cells.shape
+    bank = cells.reshape(1, rows * cols), np.empty((0, 0), np.int32), np.empty(0, FACTS)
+    carve_mazes(*bank, np.zeros(1, np.int64), np.full(1, seed), rows, cols, generator, braid)

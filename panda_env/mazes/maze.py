@@ -205,7 +205,9 @@ class Maze:
 def as_path(path: Iterable[Sequence[int]]) -> Array:
     """A caller's positions, or a `Route`'s, as an `(n, 2)` array."""
     try:
-        positions = np.array(list(getattr(path, "path", path)) or np.empty((0, 2), int))
+        rows: Any = path if hasattr(path, "__array__") else list(path)
+        positions = np.asarray(rows)
+        positions = positions if len(positions) else np.empty((0, 2), int)
     except (TypeError, ValueError):
         positions = np.empty(0)
     if positions.shape[1:] != (2,) or positions.dtype.kind not in "iu":
@@ -214,5 +216,5 @@ def as_path(path: Iterable[Sequence[int]]) -> Array:
 
 
 def _frozen(array: Array) -> Array:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array

@@ -2,15 +2,14 @@
 
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env.checks import one_of, whole_number
 from panda_env.compiled import Array
 from panda_env.errors import InputError
-from panda_env.mazes.bank import GENERATORS, Bank, carve_mazes
+from panda_env.mazes.bank import GENERATORS, Bank, carve_mazes, carve_one
 from panda_env.mazes.maze import Maze
 from panda_env.seeds import check_seed
 
@@ -18,8 +17,7 @@ MAX_SIDE = 4096
 Size = int | Sequence[int]
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     rows: int = 10
     cols: int = 10
     generator: str = "backtracker"
@@ -64,14 +62,20 @@ class Recipe:
         return bank
 
     def maze(self, seed: int) -> Maze:
-        return maze_in(self.bank([seed]), 0)
+        cells = np.empty((self.rows, self.cols), np.uint8)
+        carve_one(cells, seed, GENERATORS.index(self.generator), self.braid)
+        return _generated(cells)
+
+
+def _generated(cells: Array) -> Maze:
+    rows, cols = cells.shape
+    return Maze(cells, (0, 0), ((rows - 1, cols - 1),), thin=True)
 
 
 def maze_in(bank: Bank, place: int) -> Maze:
     """A copy of one generated maze of a bank."""
     _, rows, cols, *_, min_actions = bank.facts[place].item()
-    cells = bank.cells[place, : rows * cols].reshape(rows, cols).copy()
-    maze = Maze(cells, (0, 0), ((rows - 1, cols - 1),), thin=True)
+    maze = _generated(bank.cells[place, : rows * cols].reshape(rows, cols).copy())
     vars(maze)["min_actions"] = min_actions  # known already, so spare the search
     return maze
 
@@ -94,11 +98,11 @@ def check_size(size: Any) -> tuple[int, int]:
         sides = (sides, sides)
     if len(sides) != 2:
         raise InputError(f"size must be a number or (rows, cols), not {size!r}")
-    rows, cols = (whole_number("size", side, 2, MAX_SIDE) for side in sides)
-    return rows, cols
+    return whole_number("size", sides[0], 2, MAX_SIDE), whole_number("size", sides[1], 2, MAX_SIDE)
 
 
 def _check_braid(braid: Any) -> float:
-    if isinstance(braid, bool) or not isinstance(braid, numbers.Real) or not 0 <= float(braid) <= 1:
+    is_number = isinstance(braid, (float, numbers.Real)) and not isinstance(braid, bool)
+    if not is_number or not 0 <= braid <= 1:
         raise InputError(f"braid must be a number from 0 to 1, not {braid!r}")
     return float(braid)

@@ -1,10 +1,12 @@
 """Solving a maze."""
 
 import math
-from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from panda_env.compiled import Array
 from panda_env.errors import NoPathError
 from panda_env.mazes.cells import GOAL, Position
 from panda_env.mazes.loading import MazeLike, as_maze
@@ -12,21 +14,40 @@ from panda_env.mazes.maze import Maze
 from panda_env.mazes.search import shortest_path
 
 
-@dataclass(frozen=True, repr=False)
 class Route:
-    """A shortest way through a maze."""
+    """A shortest way through a maze. `numpy.asarray(route)` is its path as an `(n, 2)` array.
 
-    length: float  # a whole number unless it has a diagonal move
-    path: list[Position]  # from the start to the goal, both included
-    maze: Maze = field(compare=False)
+    Attributes:
+        length: A whole number unless the route has a diagonal move.
+        maze: The maze that was solved.
+    """
+
+    def __init__(self, maze: Maze, positions: Array) -> None:
+        rows, cols = positions.T
+        moves, slants = len(rows) - 1, int(np.count_nonzero(np.diff(rows) * np.diff(cols)))
+        self.length: float = moves - slants + slants * math.sqrt(2) if slants else moves
+        self.maze, self._positions = maze, positions
+
+    @cached_property
+    def path(self) -> list[Position]:
+        """From the start to the goal, both included. The list can cost as much as the search."""
+        numbers = np.arange(self._positions.max() + 1).astype(object)  # for the tuples to share
+        return list(zip(*numbers[self._positions.T].tolist(), strict=True))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._positions, dtype)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Route) and np.array_equal(self._positions, other._positions)
 
     def __repr__(self) -> str:
-        return f"<Route of length {round(self.length, 6)} from {self.path[0]} to {self.path[-1]}>"
+        start, goal = map(tuple, self._positions[[0, -1]].tolist())
+        return f"<Route of length {round(self.length, 6)} from {start} to {goal}>"
 
     def _repr_png_(self) -> bytes:
         from panda_env.render.still import draw, png_bytes
 
-        return png_bytes(draw(self.maze, self.path))
+        return png_bytes(draw(self.maze, self._positions))
 
 
 def solve(maze: MazeLike, diagonal: bool = False) -> Route:
@@ -43,6 +64,4 @@ def solve(maze: MazeLike, diagonal: bool = False) -> Route:
     path = shortest_path(cells, maze.start, diagonal)
     if path is None:
         raise NoPathError.from_start(maze.start)
-    moves, slants = len(path) - 1, int(np.diff(path, axis=0).all(axis=1).sum())
-    length = moves - slants + slants * math.sqrt(2) if slants else moves
-    return Route(length, list(zip(*path.T.tolist(), strict=True)), maze)
+    return Route(maze, path)

@@ -83,11 +83,16 @@ def _search(
 
 @kernel
 def _trace_back(marks: Array, cols: int, start: int, goal: int) -> Array:
-    squares = [goal]
-    while squares[-1] != start:
-        move = marks[squares[-1]] & 7
-        squares.append(squares[-1] - _ROW_MOVE[move] * cols - _COL_MOVE[move])
-    return np.array(squares)[::-1]
+    steps, square = 0, goal
+    while square != start:
+        move = marks[square] & 7
+        steps, square = steps + 1, square - _ROW_MOVE[move] * cols - _COL_MOVE[move]
+    path, (row, col) = np.empty((2, steps + 1), np.int64), divmod(goal, cols)
+    for step in range(steps, -1, -1):
+        path[0, step], path[1, step] = row, col
+        move = marks[row * cols + col] & 7
+        row, col = row - _ROW_MOVE[move], col - _COL_MOVE[move]
+    return path.T
 
 
 def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array | None:
@@ -111,4 +116,4 @@ def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array
         queues[0, : ends[1]], queues[1, : ends[3]] = waiting
     if goal == _NO_PATH:
         return None
-    return np.stack(np.divmod(_trace_back(marks, cols, first, goal), cols), axis=1)
+    return _trace_back(marks, cols, first, goal)

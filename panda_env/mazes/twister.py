@@ -33,8 +33,16 @@ def _spread(word: np.uint32, factor: int) -> np.uint32:
 @lean_kernel
 def seed_lanes(state: Array, scratch: Array, seeds: Array) -> None:
     """Seed lane `i` of `state` with `seeds[i]`. `scratch` has three rows of lanes."""
+    if len(seeds) == 1:  # compiled apart, one chain has no loops over lanes to slow it
+        _seed(state, scratch, seeds, 1)
+    else:
+        _seed(state, scratch, seeds, len(seeds))
+
+
+@inline
+def _seed(state: Array, scratch: Array, seeds: Array, lanes: int) -> None:
     # Were the word before read from `state`, the compiler would fear an overlap and stay scalar.
-    lanes, keys, before = len(seeds), scratch[:2], scratch[2]
+    keys, before = scratch[:2], scratch[2]
     for lane in range(lanes):
         # A seed is a key of one or two words, which are added in turn, each plus its index.
         low, high = seeds[lane] & 0xFFFFFFFF, seeds[lane] >> 32
@@ -43,8 +51,8 @@ def seed_lanes(state: Array, scratch: Array, seeds: Array) -> None:
         before[lane] = _UNSEEDED[0]
     for index in range(1, WORDS + 1):
         word, key = state[index if index < WORDS else 1], keys[(index - 1) & 1]
-        if index < WORDS:
-            word[:] = _UNSEEDED[index]
+        for lane in range(lanes if index < WORDS else 0):
+            word[lane] = _UNSEEDED[index]
         for lane in range(lanes):
             word[lane] = before[lane] = (word[lane] ^ _spread(before[lane], 1664525)) + key[lane]
     for index in range(2, WORDS + 1):

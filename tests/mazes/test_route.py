@@ -37,6 +37,7 @@ def assert_shortest(maze, diagonal):
         sum(itertools.starmap(math.dist, itertools.pairwise(route.path)))
     )
     assert route.path[0] == maze.start
+    assert np.array_equal(route, route.path)
     assert route.path[-1] in maze.goals
     maze.check_path(route.path, diagonal)
 
