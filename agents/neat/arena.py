@@ -1,7 +1,7 @@
 """The kernel in which every network plays every maze."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -24,6 +24,7 @@ from panda_env.rules import (
 )
 from panda_env.threads import available_threads, run_shares
 
+_BATCHES_A_THREAD = 4
 _ENDING = np.dtype([("fitness", "f8"), ("steps", "i8"), ("cell", "i8"), ("outcome", "i8")])
 
 
@@ -54,13 +55,11 @@ def _play(
     max_visits: int,
     endings: Array,
     moves: Array,
-    first: int,
-    stride: int,
 ) -> None:
-    """Play networks `first`, `first + stride`, ... A lane whose game ends takes the next maze."""
+    """Play each network in turn. A lane whose game ends takes the next maze."""
     games, width = block[0], min(len(visits), LANES)
     flat = values.reshape(values.size)  # a known row length lets the sensors be written as vectors
-    for index in range(first, len(networks), stride):
+    for index in range(len(networks)):
         free, live, next_maze, lanes = ~(-2 << (width - 1)), 0, 0, width
         while True:
             while free and next_maze < len(facts):
@@ -101,24 +100,33 @@ def _play(
 
 
 def play(
-    networks: Sequence[Network],
+    networks: Sequence[Any],
     bank: Bank,
     *,
+    build: Callable[[Any], Network] = lambda network: network,
     max_steps: int = 0,
     max_visits: int = MAX_VISITS,
     threads: int | None = None,
     moves: Array | None = None,
 ) -> Games:
-    """Every network's game in every maze. `moves[network, maze, step]` receives the actions."""
-    brains, (mazes, area) = Brains.of(networks), bank.cells.shape
+    """Every network's game in every maze. `moves[network, maze, step]` receives the actions.
+
+    With `build`, `networks` may hold whatever that makes a network of.
+    """
+    mazes, area = bank.cells.shape
     endings = np.zeros((len(networks), mazes), _ENDING)
     record = np.empty((0, 0, 0), np.uint8) if moves is None else moves
     shares = max(1, min(threads or available_threads(), len(networks)))
+    size = max(1, -(-len(networks) // (_BATCHES_A_THREAD * shares)))
+    batches = iter([slice(first, first + size) for first in range(0, len(networks), size)])
 
     def play_share(share: int) -> None:
+        # One thread prepares a batch, which needs the GIL, while the others play theirs.
         games = np.zeros(1, GAMES), np.zeros((min(mazes, LANES), area), np.uint32)
-        state = (*brains, *brains.memory(LANES), *bank, *games)
-        _play(*state, max_steps, max_visits, endings, record, share, shares)
+        for batch in batches:
+            brains = Brains.of(map(build, networks[batch]))
+            state = (*brains, *brains.memory(LANES), *bank, *games)
+            _play(*state, max_steps, max_visits, endings[batch], record[batch])
 
     run_shares(play_share, shares)
     return Games(

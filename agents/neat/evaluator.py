@@ -51,8 +51,9 @@ class Evaluator:
     def play(self, genomes: Iterable[Any], config: Any) -> Games:
         """Play genomes, or neat-python's `(key, genome)` pairs, and leave them unchanged."""
         return play(
-            [Network.from_genome(genome, config) for genome in _bare(genomes)],
+            _bare(genomes),
             self._bank,
+            build=lambda genome: Network.from_genome(genome, config),
             max_steps=self._task.max_steps,
             max_visits=self._task.max_visits,
             threads=self._threads,
