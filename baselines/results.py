@@ -1,6 +1,6 @@
 """Measure every table of the results page again.
 
-    python -m panda_env.baselines.results docs/results.md --runs results-runs
+    python -m panda_env.baselines.results docs/results.md --runs runs/results
 
 The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Finished
 training runs are kept in `--runs` and used again. PPO's scores come from `recorded/ppo.json`.
@@ -97,7 +97,7 @@ class _Trainer:
         return Table("", ["trained and tested on", "network", "seed 1", "seed 2", "seed 3"], rows)
 
     def maze_counts(self) -> Table:
-        # Choosing on the validation mazes would hide how little a few training mazes teach.
+        # Choosing on the validation mazes would blur what the training mazes teach.
         method = (
             "[PandaMaze]\nchoose_on_validation = False\nrestart_after = 0\nefficiency_power = 4\n"
         )
