@@ -9,7 +9,7 @@ import numpy as np
 
 from panda_env.agents.base import BuiltInAgent
 from panda_env.agents.neat.export import from_export, to_export
-from panda_env.agents.neat.network import Network
+from panda_env.agents.neat.network import OUTPUTS, Network
 from panda_env.agents.neat.thinking import Brains, decide
 from panda_env.compiled import Array
 from panda_env.errors import InputError
@@ -55,6 +55,12 @@ class NeatAgent(BuiltInAgent):
 
     def save(self, path: PathLike) -> None:
         write_text(path, json.dumps(self._data(), indent=1) + "\n")
+
+    def __repr__(self) -> str:
+        recurrent, nodes = self._network
+        kind = "recurrent" if recurrent else "feed-forward"
+        hidden = sum(node.key not in OUTPUTS for node in nodes)
+        return f"NeatAgent({kind}, hidden={hidden}, links={sum(len(node.links) for node in nodes)})"
 
     def reset(self) -> None:
         self._values[:] = 0.0

@@ -27,6 +27,11 @@ def test_what_neat_python_exports_is_what_we_save_and_play(feed_forward, tmp_pat
     )
 
 
+def test_a_champion_prints_its_shape():
+    assert repr(make_agent("neat")) == "NeatAgent(feed-forward, hidden=0, links=9)"
+    assert repr(make_agent("neat-recurrent")) == "NeatAgent(recurrent, hidden=1, links=13)"
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
