@@ -1,21 +1,25 @@
-"""Decorators that compile functions with Numba and cache the machine code."""
+"""Decorators that compile functions with Numba and cache the machine code.
+
+With `NUMBA_DISABLE_JIT=1` they leave plain Python, for a debugger or for coverage.
+"""
 
 import functools
-import hashlib
-import re
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
+from panda_env.kernel_cache import cache_on_disk
+
 Array = NDArray[Any]
-Record = Any  # one element of a structured array; compiled code reads its fields as attributes
+Record = Any  # one element of an array of `record_type`; its fields read as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OWN_IMPORT = re.compile(r"^from (panda_env[\w.]*) import", re.MULTILINE)
+_IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -30,31 +34,47 @@ def lean_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small function, which allocates nothing, into the kernels that call it."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
 def unchecked(kernel: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
     """A kernel's machine code for arguments like `example`, without Numba's test of their types."""
-    code: Callable[..., Any] = kernel.compile(tuple(map(numba.typeof, example)))
-    return code
+    if _IS_INTERPRETED:
+        return cast(Callable[..., Any], kernel)
+    return cast(Callable[..., Any], kernel.compile(tuple(map(numba.typeof, example))))
+
+
+def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+    """A structured type whose elements have attributes in plain Python, as they do in kernels."""
+    return np.dtype((np.record, np.dtype(list(fields), align=True)))
+
+
+def _lowest_bit(bits: int) -> int:
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+trailing_zeros: Callable[[int], int] = _lowest_bit if _IS_INTERPRETED else numbers.trailing_zeros
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    dispatcher = compiled(function)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles afresh
-        dispatcher.enable_caching()
-        # Numba watches only the kernel's own file, and would keep stale copies of the rules.
-        dispatcher._cache._cache_file._source_stamp = _fingerprint(function.__module__)
+    if _IS_INTERPRETED:
+        return _interpreted(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    cache_on_disk(dispatcher)
     return cast(Function, dispatcher)
 
 
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source and of all that it imports from this package."""
-    package = Path(__file__).parent
-    path = package.parent.joinpath(*module.split(".")).with_suffix(".py")
-    source = path.read_text(encoding="utf-8") if path.is_file() else ""
-    imported = "".join(_fingerprint(name) for name in _OWN_IMPORT.findall(source))
-    return hashlib.sha256((source + imported).encode()).hexdigest()
+def _interpreted(function: Function) -> Function:
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):  # machine integers wrap round in silence
+            return _as_returned(function(*arguments))
+
+    return cast(Function, run)
+
+
+def _as_returned(result: Any) -> Any:
+    """Compiled code returns Python's numbers, never NumPy's."""
+    if type(result) is tuple:
+        return tuple(map(_as_returned, result))
+    return result.item() if isinstance(result, np.number | np.bool_) else result

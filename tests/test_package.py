@@ -1,11 +1,6 @@
-import os
-import shutil
-from pathlib import Path
-
 import pytest
 from support import run_python
 
-import panda_env
 from panda_env.seeds import as_seeds, format_seeds
 
 
@@ -27,39 +22,6 @@ env.reset()
 print(env.render().shape)
 """
     assert run_python(code) == "(640, 608, 3)"
-
-
-@pytest.fixture
-def tiny_package(tmp_path):
-    """The real `compiled.py`, with a kernel that takes its rule from another file."""
-    package = tmp_path / "panda_env"
-    package.mkdir()
-    shutil.copy(Path(panda_env.__file__).with_name("compiled.py"), package)
-    (package / "__init__.py").touch()
-    (package / "rule.py").write_text("ANSWER = 1\n")
-    (package / "work.py").write_text(
-        "from panda_env.compiled import kernel\nfrom panda_env.rule import ANSWER\n"
-        "@kernel\ndef work():\n    return ANSWER\n"
-    )
-    return package
-
-
-def work(package, **variables):
-    code = "from panda_env.work import work; print(work(), len(work.stats.cache_hits))"
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": "", **variables}
-    return run_python(code, cwd=package.parent, env=environment)
-
-
-def test_cached_code_is_reused_until_an_imported_file_changes(tiny_package):
-    assert [work(tiny_package), work(tiny_package)] == ["1 0", "1 1"]
-    (tiny_package / "rule.py").write_text("ANSWER = 2\n")
-    assert work(tiny_package) == "2 0"
-
-
-def test_kernels_run_where_no_folder_can_be_written(tiny_package):
-    (blocker := tiny_package / "__pycache__").touch()  # a file in the way stops even root
-    homeless = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
-    assert [work(tiny_package, **homeless) for _ in range(2)] == ["1 0", "1 0"]
 
 
 @pytest.mark.parametrize(
