@@ -7,9 +7,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
+from panda_env.engine.rules import SENSORS
 from panda_env.errors import InputError
-from panda_env.rules import SENSORS
 
 
 class Agent(Protocol):

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from panda_env._util.checks import whole_number
+from panda_env._util.compiled import Array
+from panda_env._util.files import PathLike
 from panda_env.agents.base import Agent, BuiltInAgent, MazeAwareAgent
-from panda_env.agents.flood_fill import FloodFill
+from panda_env.agents.classic.flood_fill import FloodFill
+from panda_env.agents.classic.oracle import Oracle
+from panda_env.agents.classic.random_agent import RandomAgent
+from panda_env.agents.classic.turn_counter import TurnCounter
+from panda_env.agents.classic.wall_follower import WallFollower
 from panda_env.agents.neat.agent import NeatAgent
-from panda_env.agents.oracle import Oracle
-from panda_env.agents.random_agent import RandomAgent
-from panda_env.agents.turn_counter import TurnCounter
-from panda_env.agents.wall_follower import WallFollower
-from panda_env.checks import whole_number
-from panda_env.compiled import Array
+from panda_env.engine.rules import LEFT, RIGHT
 from panda_env.errors import InputError
-from panda_env.files import PathLike
-from panda_env.rules import LEFT, RIGHT
 
 Policy = Any  # a name or path, an agent or its class, a function, or an object with `predict`
 
@@ -51,7 +51,7 @@ def make_agent(name: PathLike, env: Any = None, seed: int = 0) -> Agent:
     if text.lower().endswith(".json"):
         return NeatAgent.load(text)
     if text.lower().endswith(".zip"):
-        from panda_env.agents.saved_model import load_model
+        from panda_env.agents.learned.saved_model import load_model
 
         return _Predictor(load_model(Path(text)))
     if ":" in text:

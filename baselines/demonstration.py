@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from panda_env.agents.neat.run_folder import holds_a_run
-from panda_env.agents.neat.training import Progress, train
-from panda_env.baselines.comparison import Comparison, compare
-from panda_env.baselines.recording import record
-from panda_env.baselines.web.export import export_web
-from panda_env.files import PathLike
-from panda_env.mazes.recipe import Recipe, Size
+from panda_env._util.files import PathLike
+from panda_env.agents.neat.training.run import Progress, train
+from panda_env.agents.neat.training.run_folder import holds_a_run
+from panda_env.baselines.evaluation.comparison import Comparison, compare
+from panda_env.baselines.viewing.recording import record
+from panda_env.baselines.viewing.web.export import export_web
+from panda_env.mazes.generation.recipe import Recipe, Size
 
 _GENERATIONS = 150
 _SEED = 1

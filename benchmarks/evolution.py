@@ -15,8 +15,8 @@ from timing import against, describe_machine, heading, median_seconds, row
 
 from panda_env import TRAIN_SEEDS, Maze, generate
 from panda_env.agents import Evaluator, train
-from panda_env.agents.neat.config_file import neat_config
-from panda_env.agents.neat.settings import Options, Settings
+from panda_env.agents.neat.training.config_file import neat_config
+from panda_env.agents.neat.training.settings import Options, Settings
 
 STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 

@@ -5,12 +5,12 @@ from typing import Any
 import gymnasium
 
 from panda_env.errors import MazeFormatError, NoPathError
-from panda_env.mazes.loading import load_maze
+from panda_env.mazes.generation.recipe import generate
+from panda_env.mazes.io.loading import load_maze
 from panda_env.mazes.maze import Maze
-from panda_env.mazes.recipe import generate
 from panda_env.mazes.route import Route, solve
+from panda_env.mazes.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
 from panda_env.render.still import draw
-from panda_env.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
 
 __all__ = [
     "TEST_SEEDS",

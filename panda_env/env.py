@@ -11,17 +11,17 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from panda_env.compiled import Array, unchecked
+from panda_env._util.compiled import Array, unchecked
+from panda_env.engine.rules import LOOPED, MAX_VISITS, OUT, PLAYING, SENSORS, TIMED_OUT
+from panda_env.engine.slots import Slots, check_reset_seed
+from panda_env.engine.step_kernels import restart_one, step_one
+from panda_env.engine.task import RENDER_MODES, Task, check_options, check_render_mode
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose, Position
-from panda_env.mazes.loading import MazeLike
+from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.io.loading import MazeLike
 from panda_env.mazes.maze import Maze
-from panda_env.mazes.recipe import Size
-from panda_env.rules import LOOPED, MAX_VISITS, OUT, PLAYING, SENSORS, TIMED_OUT
-from panda_env.seeds import Seeds
-from panda_env.slots import Slots, check_reset_seed
-from panda_env.stepping import restart_one, step_one
-from panda_env.task import RENDER_MODES, Task, check_options, check_render_mode
+from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.errors import InputError
 from panda_env.vector import PandaMazeVectorEnv
 

@@ -10,18 +10,18 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from panda_env.batch_arguments import check_actions, check_mask, check_mode, one_a_slot
-from panda_env.checks import whole_number
-from panda_env.compiled import Array
+from panda_env._util.checks import whole_number
+from panda_env._util.compiled import Array
+from panda_env._util.threads import available_threads, run_shares
+from panda_env.engine.batch_arguments import check_actions, check_mask, check_mode, one_a_slot
+from panda_env.engine.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
+from panda_env.engine.slots import Slots, check_reset_seed
+from panda_env.engine.step_kernels import DRAW, report, restart, step_many
+from panda_env.engine.task import Task, check_options, check_render_mode
 from panda_env.env import PandaMazeEnv, sensor_space
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.recipe import Size
-from panda_env.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
-from panda_env.seeds import Seeds
-from panda_env.slots import Slots, check_reset_seed
-from panda_env.stepping import DRAW, report, restart, step_many
-from panda_env.task import Task, check_options, check_render_mode
-from panda_env.threads import available_threads, run_shares
+from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer

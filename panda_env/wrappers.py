@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 
-from panda_env.checks import whole_number
-from panda_env.compiled import Array
+from panda_env._util.checks import whole_number
+from panda_env._util.compiled import Array
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError
 from panda_env.mazes.cells import COL_STEP, ROW_STEP
-from panda_env.mazes.maze import Maze
-from panda_env.mazes.recipe import Size, check_size
+from panda_env.mazes.generation.recipe import Size, check_size
+from panda_env.mazes.maze import Maze, has_thin_walls, walled_grid
 
 __all__ = ["GridObservation", "PixelObservation"]
 
@@ -34,7 +34,7 @@ class _WholeMaze(gymnasium.ObservationWrapper[Array, Any, Array]):
         self._panda = env.unwrapped
         task = self._panda._slots.task
         self._shape = task.shape if max_size is None else check_size(max_size)
-        self._thin = task.maze is None or task.maze._thin
+        self._thin = task.maze is None or has_thin_walls(task.maze)
         self._maze: Maze | None = None
 
     def _scenery(self) -> Array:
@@ -111,7 +111,7 @@ class PixelObservation(_WholeMaze, RecordConstructorArgs):
         return pixels
 
     def _draw(self, maze: Maze) -> Array:
-        grid = maze._walled_grid().repeat(self._scale, axis=0).repeat(self._scale, axis=1)
+        grid = walled_grid(maze).repeat(self._scale, axis=0).repeat(self._scale, axis=1)
         pixels = np.full(self.observation_space.shape or (), _WALL)
         pixels[: grid.shape[0], : grid.shape[1]][grid == 0] = _FLOOR
         for goal in maze.goals:

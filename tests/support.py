@@ -8,8 +8,8 @@ from pathlib import Path
 import neat
 import numpy as np
 
-from panda_env.agents.neat.config_file import neat_config, overlaid
-from panda_env.agents.neat.settings import Options, Settings
+from panda_env.agents.neat.training.config_file import neat_config, overlaid
+from panda_env.agents.neat.training.settings import Options, Settings
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

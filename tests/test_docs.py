@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, TASKS
 
-from panda_env.baselines import results
+from panda_env.baselines.experiments import results
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")

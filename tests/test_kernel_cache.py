@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import run_python
 
-from panda_env import compiled
+from panda_env._util import compiled
 
 # As an editable install finds `agents/` where git checked the link to it out as a plain file.
 FINDER = """
@@ -16,16 +16,16 @@ class Finder:
             return importlib.util.spec_from_file_location(name, "agents/__init__.py")
 sys.meta_path.insert(0, Finder)
 """
-KERNEL = "from panda_env.compiled import kernel\n{}\n@kernel\ndef work():\n    return {}\n"
+KERNEL = "from panda_env._util.compiled import kernel\n{}\n@kernel\ndef work():\n    return {}\n"
 
 
 @pytest.fixture
 def project(tmp_path):
     """The real cache, in a package of a few lines."""
-    for folder in ("panda_env/deep", "agents"):
+    for folder in ("panda_env/_util", "panda_env/deep", "agents"):
         (tmp_path / folder).mkdir(parents=True)
     for name in ("compiled.py", "kernel_cache.py"):
-        shutil.copy(Path(compiled.__file__).with_name(name), tmp_path / "panda_env")
+        shutil.copy(Path(compiled.__file__).with_name(name), tmp_path / "panda_env/_util")
     files = {
         "panda_env/__init__.py": "",
         "panda_env/agents": "../agents",

@@ -1,7 +1,7 @@
 import pytest
 from support import run_python
 
-from panda_env.seeds import as_seeds, format_seeds
+from panda_env.mazes.seeds import as_seeds, format_seeds
 
 
 def test_importing_and_resetting_loads_nothing_heavy():

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from panda_env._util.compiled import Array
+from panda_env._util.file_reading import check_version, reading
+from panda_env._util.files import PathLike, write_text
 from panda_env.agents.base import BuiltInAgent
-from panda_env.agents.neat.export import from_export, to_export
+from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network
-from panda_env.agents.neat.thinking import Brains, decide
-from panda_env.compiled import Array
+from panda_env.agents.neat.network_file import from_export, to_export
+from panda_env.engine.rules import SENSORS
 from panda_env.errors import InputError
-from panda_env.files import PathLike, write_text
-from panda_env.mazes.recipe import Recipe
-from panda_env.rules import SENSORS
-from panda_env.seeds import as_seeds
-from panda_env.stored import check_version, reading
+from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.seeds import as_seeds
 
 FORMAT_VERSION = 1
 

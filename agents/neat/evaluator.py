@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from panda_env.agents.neat.arena import Games, play
+from panda_env._util.checks import whole_number
+from panda_env.agents.neat.games import Games, play
 from panda_env.agents.neat.network import Network
-from panda_env.checks import whole_number
+from panda_env.engine.rules import MAX_VISITS
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
-from panda_env.mazes.recipe import Size
-from panda_env.rules import MAX_VISITS
-from panda_env.seeds import TRAIN_SEEDS, Seeds, as_seeds
-from panda_env.task import Task
+from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.seeds import TRAIN_SEEDS, Seeds, as_seeds
 
 MAX_CELLS = 500_000_000
 MAX_MAZES = 1_000_000

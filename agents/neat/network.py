@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from panda_env.engine.rules import SENSORS
 from panda_env.errors import InputError
-from panda_env.rules import SENSORS
 
 ACTIONS = 3
 INPUTS = tuple(range(-1, -SENSORS - 1, -1))

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from panda_env._util.files import refuse_overwriting
 from panda_env.cli import options
-from panda_env.files import refuse_overwriting
-from panda_env.mazes.loading import THRESHOLD, load_maze
+from panda_env.mazes.io.loading import THRESHOLD, load_maze
 from panda_env.mazes.maze import Maze
 from panda_env.render.video import FPS
 

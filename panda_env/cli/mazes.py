@@ -9,10 +9,11 @@ import numpy as np
 from typer import Argument, Option
 
 import panda_env
-from panda_env.checks import one_of
+from panda_env._util.checks import one_of
+from panda_env._util.files import atomic_path, refuse_overwriting
 from panda_env.cli import options
-from panda_env.files import atomic_path, refuse_overwriting
-from panda_env.mazes.loading import THRESHOLD
+from panda_env.mazes.io.loading import THRESHOLD
+from panda_env.mazes.maze import has_thin_walls
 from panda_env.render.text import route_text
 
 _LARGEST_PRINTED = 65  # squares a side
@@ -58,7 +59,7 @@ def solve(
     if as_json:
         print(json.dumps({"length": route.length, **ends, "path": route.path}))
         return
-    is_small = max(maze.shape) * (1 + maze._thin) <= _LARGEST_PRINTED
+    is_small = max(maze.shape) * (1 + has_thin_walls(maze)) <= _LARGEST_PRINTED
     if out is None and is_small:
         print(route_text(maze, route.path))
     print(f"Length {round(route.length, 3):,} from {ends['start']} to {ends['goal']}.")

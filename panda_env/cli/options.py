@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from panda_env.errors import InputError
-from panda_env.mazes.bank import GENERATORS
 from panda_env.mazes.cells import Position
-from panda_env.mazes.loading import THRESHOLD
+from panda_env.mazes.generation.bank import GENERATORS
+from panda_env.mazes.io.loading import THRESHOLD
 
 Size = Annotated[
     str | None, Option(metavar="N|RxC", help="10 (the default), or rows by columns: 8x12.")

@@ -6,6 +6,8 @@ except for a door, so a walk that respects the bits never leaves the array.
 
 import numpy as np
 
+from panda_env._util.compiled import Array
+
 NORTH, EAST, SOUTH, WEST = range(4)
 ROW_STEP = np.array([-1, 0, 1, 0])
 COL_STEP = np.array([0, 1, 0, -1])
@@ -17,3 +19,17 @@ DOOR = 64  # this cell's open east side leads out of the maze
 
 Position = tuple[int, int]
 Pose = tuple[int, int, int]  # row, col, heading
+
+
+def block_cells(blocked: Array) -> Array:
+    """The cell bytes of a bool grid. Beyond the grid is wall."""
+    solid = np.pad(blocked.view(np.uint8), 1, constant_values=1)
+    cells: Array = solid[1:-1, 1:-1] * np.uint8(SOLID | WALLS)
+    for heading, beyond in (
+        (NORTH, solid[:-2, 1:-1]),
+        (EAST, solid[1:-1, 2:]),
+        (SOUTH, solid[2:, 1:-1]),
+        (WEST, solid[1:-1, :-2]),
+    ):
+        cells |= beyond * np.uint8(1 << heading)
+    return np.ascontiguousarray(cells)

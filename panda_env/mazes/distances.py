@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panda_env.compiled import Array, inline, kernel, lean_kernel
+from panda_env._util.compiled import Array, inline, kernel, lean_kernel
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, WALLS
 
 

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
+from panda_env._util.files import PathLike
 from panda_env.errors import InputError, NoPathError
-from panda_env.files import PathLike
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOLID, SOUTH, WEST, Position
-from panda_env.mazes.distances import action_costs, walking_distances
+from panda_env.mazes.distances import action_costs, best_cells, walking_distances
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -27,9 +27,9 @@ class Maze:
 
     start: Position
     goals: tuple[Position, ...]
-    _cells: Array  # uint8, (rows, cols): see cells.py
-    _thin: bool  # walls lie between cells, rather than fill squares
-    _picture: "Image.Image | None" = None  # what it was read from, for drawing on
+    _cells: Array
+    _thin: bool
+    _picture: "Image.Image | None" = None
 
     def __init__(
         self, cells: Array, start: Position, goals: tuple[Position, ...], thin: bool
@@ -48,8 +48,8 @@ class Maze:
         An end that is not given is taken from the marks 4 (entrance) and 5 (exit). With neither
         end known, the ends are the two openings in the outer wall.
         """
-        from panda_env.mazes.arrays import read_array
-        from panda_env.mazes.squares import Ends
+        from panda_env.mazes.io.arrays import read_array
+        from panda_env.mazes.io.ends import Ends
 
         return read_array(grid, Ends.given(start, goal), wall)
 
@@ -72,12 +72,12 @@ class Maze:
     @cached_property
     def distances(self) -> Array:
         """int32, `(rows, cols)`: moves to the nearest goal, or -1 where none can be reached."""
-        return self._distances_from(self.goals)
+        return distances_from(self, self.goals)
 
     @cached_property
     def min_actions(self) -> int:
         """The fewest actions that lead out from the start, turns and the exit move included."""
-        actions = int(self._action_costs()[(*self.start, EAST)])
+        actions = int(pose_costs(self)[(*self.start, EAST)])
         if actions < 0:
             raise NoPathError.from_start(self.start)
         return actions
@@ -87,7 +87,7 @@ class Maze:
         """Whether exactly one path joins any two free positions."""
         free = np.count_nonzero(~self.blocked)
         passages = (~self.walls[:, :-1, EAST]).sum() + (~self.walls[:-1, :, SOUTH]).sum()
-        reached = np.count_nonzero(self._distances_from((self.start,)) >= 0)
+        reached = np.count_nonzero(distances_from(self, (self.start,)) >= 0)
         return bool(reached == free == passages + 1)
 
     def to_grid(self) -> Array:
@@ -96,7 +96,7 @@ class Maze:
         Thin walls become squares of their own, so cell `(r, c)` is square `(2r + 1, 2c + 1)`.
         A start on the west rim gets an opening there.
         """
-        grid = self._walled_grid()
+        grid = walled_grid(self)
         if self._thin and self.start[1] == 0:
             grid[2 * self.start[0] + 1, 0] = 0
         return grid
@@ -108,7 +108,7 @@ class Maze:
 
     def save(self, path: PathLike, scale: int = 1) -> None:
         """Write `to_grid()` as `.txt`, or as `.png` with `scale` pixels a square."""
-        from panda_env.mazes.loading import save_maze
+        from panda_env.mazes.io.loading import save_maze
 
         save_maze(self, path, scale)
 
@@ -125,16 +125,6 @@ class Maze:
         for number, (here, there) in enumerate(itertools.pairwise(positions), start=1):
             if fault := self._fault_of_move(here, there, diagonal):
                 raise InputError(f"move {number}, from {here} to {there}, {fault}")
-
-    def _walled_grid(self) -> Array:
-        """The grid without the entrance, which is no way for a panda."""
-        if not self._thin:
-            return self.blocked.astype(np.uint8)
-        grid = np.ones((2 * self.shape[0] + 1, 2 * self.shape[1] + 1), np.uint8)
-        grid[1::2, 1::2] = 0
-        grid[0, 1::2], grid[1::2, 0] = self.walls[0, :, NORTH], self.walls[:, 0, WEST]
-        grid[2::2, 1::2], grid[1::2, 2::2] = self.walls[..., SOUTH], self.walls[..., EAST]
-        return grid
 
     def _fault_at(self, position: Position) -> str | None:
         if not all(0 <= index < side for index, side in zip(position, self.shape, strict=True)):
@@ -159,15 +149,6 @@ class Maze:
         ways = (heading for heading in range(4) if not bits >> heading & 1)
         beyond = ((row + int(ROW_STEP[way]), col + int(COL_STEP[way])) for way in ways)
         return [each for each in beyond if each[1] < self.shape[1]]  # a door leads to no cell
-
-    def _distances_from(self, sources: tuple[Position, ...]) -> Array:
-        cols = self.shape[1]
-        flat = np.unique([row * cols + col for row, col in sources])
-        return _frozen(walking_distances(self._cells.ravel(), cols, flat).reshape(self.shape))
-
-    def _action_costs(self) -> Array:
-        """int32, `(rows, cols, 4)`: the fewest actions that lead out from each pose, or -1."""
-        return action_costs(self._cells.ravel(), self.shape[1]).reshape(*self.shape, 4)
 
     def _identity(self) -> tuple[object, ...]:
         return self.shape, self.start, frozenset(self.goals), self._thin, self._cells.tobytes()
@@ -197,9 +178,60 @@ class Maze:
         return f"<Maze {self.shape[0]}×{self.shape[1]} from {self.start} to {goals}>"
 
     def _repr_png_(self) -> bytes:
-        from panda_env.render.still import draw, png_bytes
+        return png_of(self)
 
-        return png_bytes(draw(self))
+
+# What the rest of PandaMaze may know of a maze, beyond its public members.
+
+
+def cell_bytes(maze: Maze) -> Array:
+    """uint8, `(rows, cols)`, with the bits of cells.py."""
+    return maze._cells
+
+
+def has_thin_walls(maze: Maze) -> bool:
+    """Whether walls lie between cells, rather than fill squares."""
+    return maze._thin
+
+
+def source_picture(maze: Maze) -> "Image.Image | None":
+    """What the maze was read from, for drawing on."""
+    return maze._picture
+
+
+def walled_grid(maze: Maze) -> Array:
+    """`to_grid` without the entrance, which is no way for a panda."""
+    if not maze._thin:
+        return maze.blocked.astype(np.uint8)
+    grid = np.ones((2 * maze.shape[0] + 1, 2 * maze.shape[1] + 1), np.uint8)
+    grid[1::2, 1::2] = 0
+    grid[0, 1::2], grid[1::2, 0] = maze.walls[0, :, NORTH], maze.walls[:, 0, WEST]
+    grid[2::2, 1::2], grid[1::2, 2::2] = maze.walls[..., SOUTH], maze.walls[..., EAST]
+    return grid
+
+
+def distances_from(maze: Maze, sources: tuple[Position, ...]) -> Array:
+    cols = maze.shape[1]
+    flat = np.unique([row * cols + col for row, col in sources])
+    return _frozen(walking_distances(maze._cells.ravel(), cols, flat).reshape(maze.shape))
+
+
+def pose_costs(maze: Maze) -> Array:
+    """int32, `(rows, cols, 4)`: the fewest actions that lead out from each pose, or -1."""
+    return action_costs(maze._cells.ravel(), maze.shape[1]).reshape(*maze.shape, 4)
+
+
+def best_way(maze: Maze) -> Array:
+    """The `(n, 2)` cells that a panda passes when it leaves in the fewest actions."""
+    cols, (row, col) = maze.shape[1], maze.start
+    cells = best_cells(maze._cells.ravel(), cols, row * cols + col)
+    return np.stack(np.divmod(cells, cols), axis=1)
+
+
+@singledispatch
+def png_of(shown: object) -> bytes:
+    """A maze or a route as a notebook shows it. `render.still` registers how."""
+    raise NotImplementedError
 
 
 def as_path(path: Iterable[Sequence[int]]) -> Array:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.errors import NoPathError
 from panda_env.mazes.cells import GOAL, Position
-from panda_env.mazes.loading import MazeLike, as_maze
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.io.loading import MazeLike, as_maze
+from panda_env.mazes.maze import Maze, cell_bytes, png_of
 from panda_env.mazes.search import shortest_path
 
 
@@ -45,9 +45,7 @@ class Route:
         return f"<Route of length {round(self.length, 6)} from {start} to {goal}>"
 
     def _repr_png_(self) -> bytes:
-        from panda_env.render.still import draw, png_bytes
-
-        return png_bytes(draw(self.maze, self._positions))
+        return png_of(self)
 
 
 def solve(maze: MazeLike, diagonal: bool = False) -> Route:
@@ -57,7 +55,7 @@ def solve(maze: MazeLike, diagonal: bool = False) -> Route:
     ways round it open. Raises `NoPathError` when no goal can be reached.
     """
     maze = as_maze(maze)
-    cells = maze._cells
+    cells = cell_bytes(maze)
     if not cells[maze.goals[0]] & GOAL:  # a generated maze ends at the cell with the door
         cells = cells.copy()
         cells[maze.goals[0]] |= GOAL

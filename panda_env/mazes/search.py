@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from panda_env.compiled import Array, inline, kernel, lean_kernel
+from panda_env._util.compiled import Array, inline, kernel, lean_kernel
 from panda_env.mazes.cells import DOOR, EAST, GOAL
 
 # Moves 0..3 are the headings; move 4 + h lies between heading h and the next one clockwise.

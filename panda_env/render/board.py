@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.mazes.cells import DOOR, EAST, NORTH, SOUTH, WEST
 from panda_env.mazes.distances import best_cells
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, walled_grid
 from panda_env.render import brush, theme
 
 MARGIN = 28
@@ -49,7 +49,7 @@ class Board:
     def door(self) -> Array | None:
         """The point just outside the exit of a generated maze."""
         goals = self.maze.goals
-        if not goals or not self.maze._cells[goals[0]] & DOOR:
+        if not goals or not cell_bytes(self.maze)[goals[0]] & DOOR:
             return None
         point: Array = self.centres(goals[0])[0] + (0, self.cell / 2 + 2)
         return point
@@ -58,13 +58,13 @@ class Board:
         canvas = np.empty((*self.shape, 3), np.uint8)
         canvas[0] = theme.PAPER
         canvas[1:] = canvas[0]  # far quicker than spreading three bytes over it all
-        if self.maze._thin and self.cell >= _SMALLEST_STROKED_CELL:
+        if has_thin_walls(self.maze) and self.cell >= _SMALLEST_STROKED_CELL:
             self._stroke_walls(canvas)
         else:
             self._fill_squares(canvas)
         if show_solution:
             cols, (row, col) = self.maze.shape[1], self.maze.start
-            cells = best_cells(self.maze._cells.ravel(), cols, row * cols + col)
+            cells = best_cells(cell_bytes(self.maze).ravel(), cols, row * cols + col)
             points = self.centres(np.stack(np.divmod(cells, cols), axis=1))
             brush.polyline(canvas, points, self.width(0.42, 3), theme.BEST_PATH)
         self.mark_ends(canvas)
@@ -97,10 +97,10 @@ class Board:
 
     def _fill_squares(self, canvas: Array) -> None:
         (top, left), (tall, wide) = self._corner, self._extent
-        solid = Image.fromarray(self.maze._walled_grid() * np.uint8(255))
+        solid = Image.fromarray(walled_grid(self.maze) * np.uint8(255))
         mask = solid.resize((wide, tall), Image.Resampling.BOX)
         # Walls too fine to make out are paler, so that the paths show against them.
-        strength = 1.0 if self.cell >= 1 + self.maze._thin else 0.55
+        strength = 1.0 if self.cell >= 1 + has_thin_walls(self.maze) else 0.55
         shades = np.linspace(0, strength, 256)[:, None] * np.subtract(theme.WALL, theme.PAPER)
         canvas[top - 1 : top + tall + 1, left - 1 : left + wide + 1] = theme.WALL
         colours = (shades + theme.PAPER).round().astype(np.uint8)

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from panda_env.files import PathLike, atomic_path
+from panda_env._util.files import PathLike, atomic_path
 
 # Okabe and Ito's colours, which differ for colour-blind readers too.
 BLUE, VERMILION, GREEN, ORANGE, GREY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#777777"

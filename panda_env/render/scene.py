@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
 from panda_env.render import brush, sprites, theme

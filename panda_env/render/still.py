@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.errors import EndsUnknownError
-from panda_env.mazes.arrays import as_squares
-from panda_env.mazes.loading import MazeLike, as_maze
-from panda_env.mazes.maze import Maze, as_path
-from panda_env.mazes.squares import block_cells
+from panda_env.mazes.cells import block_cells
+from panda_env.mazes.io.arrays import as_squares
+from panda_env.mazes.io.loading import MazeLike, as_maze
+from panda_env.mazes.maze import Maze, as_path, has_thin_walls, png_of, source_picture
+from panda_env.mazes.route import Route
 from panda_env.render import brush, theme
 from panda_env.render.board import MARGIN, Board
 from panda_env.render.scene import SIDE
@@ -26,9 +27,9 @@ def draw(maze: MazeLike, path: Iterable[Sequence[int]] | None = None) -> Image.I
     A maze that was read from a picture is drawn on that picture, enlarged only if it is tiny.
     """
     maze, positions = _drawable(maze), as_path(() if path is None else path)
-    if maze._picture is not None:
-        return _over_picture(maze, maze._picture, positions)
-    cell = 6 if maze._thin else 3
+    if (picture := source_picture(maze)) is not None:
+        return _over_picture(maze, picture, positions)
+    cell = 6 if has_thin_walls(maze) else 3
     side = min(max(SIDE, cell * max(maze.shape) + 2 * MARGIN), _LARGEST_SIDE)
     board = Board(maze, side, fit=True)
     canvas = board.paint()
@@ -43,6 +44,16 @@ def png_bytes(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
+@png_of.register
+def _maze_png(maze: Maze) -> bytes:
+    return png_bytes(draw(maze))
+
+
+@png_of.register
+def _route_png(route: Route) -> bytes:
+    return png_bytes(draw(route.maze, np.asarray(route)))
+
+
 def _drawable(given: MazeLike) -> Maze:
     try:
         return as_maze(given)
@@ -53,7 +64,7 @@ def _drawable(given: MazeLike) -> Maze:
 
 
 def _over_picture(maze: Maze, picture: Image.Image, positions: Array) -> Image.Image:
-    from panda_env.mazes.picture import on_white  # brings SciPy, which is slow to import
+    from panda_env.mazes.io.picture import on_white  # brings SciPy, which is slow to import
 
     side = max(picture.size)
     scale = SIDE // side if side < _TINY_PICTURE else 1

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from panda_env.engine.rules import LOOPED, OUT, TIMED_OUT
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.distances import best_cells
-from panda_env.mazes.maze import Maze
-from panda_env.rules import LOOPED, OUT, TIMED_OUT
+from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, walled_grid
 
 _ENDINGS = {OUT: " · out", LOOPED: " · looped", TIMED_OUT: " · out of time"}
 _PANDAS = ("^^", ">>", "vv", "<<")
@@ -24,7 +24,11 @@ def route_text(maze: Maze, path: Sequence[Position]) -> str:
 
 def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool) -> str:
     cols, (row, col) = maze.shape[1], maze.start
-    best = best_cells(maze._cells.ravel(), cols, row * cols + col).tolist() if show_solution else []
+    best = (
+        best_cells(cell_bytes(maze).ravel(), cols, row * cols + col).tolist()
+        if show_solution
+        else []
+    )
     paths = [([divmod(cell, cols) for cell in best], "· "), ([pose[:2] for pose in poses], "• ")]
     return _text(maze, paths, [(poses[-1][:2], _PANDAS[poses[-1][2]])])
 
@@ -34,7 +38,7 @@ def _text(
     paths: Sequence[tuple[Sequence[Position], str]],
     marks: Sequence[tuple[Position, str]],
 ) -> str:
-    squares, thin = np.array(["  ", "██"])[maze._walled_grid()], int(maze._thin)
+    squares, thin = np.array(["  ", "██"])[walled_grid(maze)], int(has_thin_walls(maze))
     for path, symbol in paths:
         points = np.array(path, int).reshape(-1, 2) * (1 + thin) + thin
         squares[tuple(points.T)] = symbol

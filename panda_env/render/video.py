@@ -13,9 +13,9 @@ import imageio_ffmpeg
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from panda_env.checks import one_of, whole_number
-from panda_env.compiled import Array
-from panda_env.files import PathLike, atomic_path
+from panda_env._util.checks import one_of, whole_number
+from panda_env._util.compiled import Array
+from panda_env._util.files import PathLike, atomic_path
 from panda_env.render import theme
 
 FPS = 12

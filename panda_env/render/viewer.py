@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from panda_env.compiled import Array
+from panda_env._util.compiled import Array
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
 from panda_env.render.scene import Scene

@@ -5,11 +5,11 @@ import pytest
 from support import TheirNetwork, genome_config, play_episode
 
 from panda_env.agents import Evaluator, NeatAgent
-from panda_env.agents.neat.arena import replay
-from panda_env.agents.neat.breeding import speed_up
-from panda_env.agents.neat.checkpoint import population_data
+from panda_env.agents.neat.games import replay
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
-from panda_env.mazes.recipe import Recipe
+from panda_env.agents.neat.training.breeding import speed_up
+from panda_env.agents.neat.training.checkpoint import population_data
+from panda_env.mazes.generation.recipe import Recipe
 
 each_kind = pytest.mark.parametrize("feed_forward", [True, False])
 GROWING = {"node_add_prob": 0.5, "conn_add_prob": 0.9, "response_init_stdev": 0.3}

@@ -13,8 +13,8 @@ from support import COMMAND, play_episode
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, train
-from panda_env.agents.neat.run_folder import read_replays
-from panda_env.agents.neat.settings import Options, Settings
+from panda_env.agents.neat.training.run_folder import read_replays
+from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
 SMALL = {"size": 5, "population": 20}

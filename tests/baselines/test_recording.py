@@ -9,8 +9,8 @@ from support import ROOM
 
 from panda_env import generate
 from panda_env.baselines import play, record, timelapse
+from panda_env.engine.rules import OUT
 from panda_env.render.scene import Scene
-from panda_env.rules import OUT
 
 
 def test_a_gif_has_the_start_and_a_frame_an_action_and_ends_as_the_png(tmp_path):

@@ -10,7 +10,7 @@ from support import VECTORS, genome_config, play_episode
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
-from panda_env.agents.neat.run_folder import read_replays
+from panda_env.agents.neat.training.run_folder import read_replays
 from panda_env.baselines import compare, export_web
 
 playwright = pytest.importorskip("playwright.sync_api")

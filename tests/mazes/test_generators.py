@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from panda_env import generate
-from panda_env.mazes.bank import GENERATORS
-from panda_env.mazes.recipe import Recipe
+from panda_env.mazes.generation.bank import GENERATORS
+from panda_env.mazes.generation.recipe import Recipe
 
 sizes = st.tuples(st.integers(2, 14), st.integers(2, 14))
 seeds = st.integers(0, 2**53 - 1)

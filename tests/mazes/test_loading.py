@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageOps
 from support import DATA, FORMS, ROOT
 
 from panda_env import Maze, MazeFormatError, generate, load_maze, solve
-from panda_env.mazes.squares import Ends
-from panda_env.mazes.text import read_text
+from panda_env.mazes.io.ends import Ends
+from panda_env.mazes.io.text import read_text
 
 OTHERS = ROOT.parent / "shared" / "mazes"  # other people's mazes, which are not distributed
 needs_others = pytest.mark.skipif(not OTHERS.is_dir(), reason="the public mazes are absent")

@@ -1,0 +1,1 @@
+"""Agents that follow a written rule, a file each."""

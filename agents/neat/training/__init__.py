@@ -1,0 +1,1 @@
+"""Runs of evolution, and their files."""

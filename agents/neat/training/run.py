@@ -1,0 +1,155 @@
+"""`train`: evolution, with its files kept up to date."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from panda_env._util.files import PathLike, writable_folder, write_text
+from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.training import run_folder
+from panda_env.agents.neat.training.run_folder import (
+    CHAMPION,
+    HISTORY,
+    REPLAYS,
+    append_line,
+    json_line,
+)
+from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.errors import InputError
+from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.seeds import Seeds
+
+if TYPE_CHECKING:
+    from panda_env.agents.neat.training.evolution import Evolution
+
+Progress = Callable[[dict[str, Any], int], object]
+
+_CHECKPOINT_SECONDS = 2.0
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """What `train` returns. `history` has a dict a generation, with the columns of the CSV file."""
+
+    champion: NeatAgent
+    history: list[dict[str, Any]]
+
+    def __repr__(self) -> str:
+        last = self.history[-1]
+        pace = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
+        return (
+            f"After {len(self.history):,} generation{'s' * (len(self.history) > 1)}, the champion "
+            f"gets out of {last['validation_success']:.1%} of the validation mazes{pace or ''}."
+        )
+
+
+def train(
+    out: PathLike | None = None,
+    *,
+    recurrent: bool | None = None,
+    preset: str | None = None,
+    generations: int | None = None,
+    population: int | None = None,
+    seed: int | None = None,
+    train_seeds: Seeds | None = None,
+    config: PathLike | None = None,
+    replays: bool = False,
+    resume: bool = False,
+    size: Size | None = None,
+    generator: str | None = None,
+    braid: float | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Evolve a panda from random networks. The same arguments give the same champion.
+
+    Arguments override `config`, which overrides the preset.
+
+    Args:
+        out: A folder for the champion, the history, plots and a checkpoint.
+        recurrent: Whether networks may have memory. By default they may not.
+        preset: `best` (the default) or `classic`.
+        generations: Run exactly this many. Without it, `best` stops once it meets its goal.
+        seed: Of evolution; 1 by default.
+        train_seeds: The training mazes, or `"endless"`. Test mazes are refused.
+        config: A neat-python config file, whole or in part.
+        replays: Keep every panda's games on three mazes, for `timelapse` and `export_web`.
+        resume: Continue the run in `out` with its own settings, up to `generations` in all.
+        size, generator, braid: As for the environment.
+        progress: Called after each generation with its history row and the number planned.
+    """
+    from panda_env.agents.neat.training.evolution import Evolution  # neat-python is slow to import
+
+    choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
+    options, folder = Options(*choices, size, generator, braid), None if out is None else Path(out)
+    if folder is None and (resume or replays):
+        raise InputError("resume and replays need a folder: give out")
+    if folder is not None and resume:
+        with run_folder.reading_checkpoint(folder) as state:
+            stored = Settings.from_data(state["settings"])
+        settings = stored.resumed(options)
+        with run_folder.reading_checkpoint(folder) as state:
+            evolution = Evolution(settings, state)
+        return evolve(evolution, folder, progress)
+    settings = Settings.new(options)
+    if folder is not None and run_folder.holds_a_run(folder):
+        raise InputError(
+            f"{folder} already holds a run: continue it with --resume, or choose another"
+        )
+    return evolve(Evolution(settings), folder, progress)
+
+
+def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | None = None) -> Run:
+    keeper = None if folder is None else _Keeper(evolution, writable_folder(folder))
+    planned = evolution.settings.method.generations
+    while not evolution.is_finished:
+        evolution.step()
+        if keeper:
+            keeper.add_generation()
+        if progress:
+            progress(dict(evolution.history[-1]), planned)
+    if keeper:
+        keeper.finish()
+    assert evolution.champion is not None
+    return Run(evolution.champion, evolution.history)
+
+
+class _Keeper:
+    """Writes a run's files as it goes."""
+
+    def __init__(self, evolution: "Evolution", folder: Path) -> None:
+        self._evolution, self._folder = evolution, folder
+        settings, history = evolution.settings, evolution.history
+        if settings.replays:
+            run_folder.start_replays(folder, settings.recipe, evolution.replay_seeds, len(history))
+        self._save()
+        rows = [run_folder.HISTORY_COLUMNS, *(row.values() for row in history)]
+        write_text(folder / HISTORY, "".join(map(_csv_line, rows)))
+
+    def add_generation(self) -> None:
+        if self._evolution.settings.replays:
+            append_line(self._folder / REPLAYS, json_line(self._evolution.games))
+        is_first = len(self._evolution.history) == 1  # from then on there is a champion to use
+        if is_first or time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
+            self._save()
+        append_line(self._folder / HISTORY, _csv_line(self._evolution.history[-1].values()))
+
+    def finish(self) -> None:
+        from panda_env.agents.neat.training.figures import plot_history, plot_network
+
+        self._save()
+        assert self._evolution.champion is not None
+        plot_history(self._evolution.history, self._folder / "fitness.png")
+        plot_network(self._evolution.champion._network, self._folder / "network.png")
+
+    def _save(self) -> None:
+        evolution = self._evolution
+        run_folder.write_checkpoint(self._folder, evolution.settings.data(), evolution.state())
+        if evolution.champion is not None:
+            evolution.champion.save(self._folder / CHAMPION)
+        self._saved = time.monotonic()
+
+
+def _csv_line(values: Any) -> str:
+    return ",".join("" if value is None else str(value) for value in values) + "\n"

@@ -1,0 +1,117 @@
+"""The files of a run. The checkpoint is the truth: resuming drops the rows written after it."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from panda_env._util.file_reading import blamed_on, check_version, reading
+from panda_env._util.files import PathLike, atomic_path, write_text
+from panda_env.errors import InputError
+from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.seeds import check_seed
+
+CHECKPOINT, CHAMPION = "checkpoint.json", "champion.json"
+HISTORY, REPLAYS = "history.csv", "replays.jsonl"
+CHECKPOINT_VERSION = 1
+REPLAYS_VERSION = 1
+HISTORY_COLUMNS = (
+    *("generation", "best_fitness", "mean_fitness", "solved", "mazes", "species", "attempt"),
+    *("validation_success", "validation_ratio", "validation_efficiency"),
+)
+
+_GAME = re.compile("[FLR]+")
+
+
+class Generation(NamedTuple):
+    best: int  # the index of the generation's best panda
+    games: list[list[str]]  # by panda, then by maze
+
+
+class Replays(NamedTuple):
+    recipe: Recipe
+    maze_seeds: list[int]
+    generations: list[Generation]
+
+
+def holds_a_run(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (CHECKPOINT, CHAMPION, HISTORY, REPLAYS))
+
+
+def write_checkpoint(folder: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
+    data = {
+        "format": "panda-maze checkpoint",
+        "version": CHECKPOINT_VERSION,
+        "settings": settings,
+        **state,
+    }
+    write_text(folder / CHECKPOINT, json_line(data))
+
+
+@contextmanager
+def reading_checkpoint(folder: PathLike) -> Iterator[dict[str, Any]]:
+    """Yield the checkpoint's data. Whatever goes wrong in the block is blamed on the file."""
+    path = Path(folder) / CHECKPOINT
+    if not path.is_file():
+        raise InputError(f"{folder} is not a run: it has no {CHECKPOINT}")
+    with reading(path, "checkpoint") as text:
+        data = json.loads(text)
+        check_version(data["version"], CHECKPOINT_VERSION)
+        yield data
+
+
+def history_in(checkpoint: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = checkpoint["history"]
+    if not all(isinstance(value, int | float | None) for row in rows for value in row):
+        raise ValueError("its history holds something that is no number")
+    return [dict(zip(HISTORY_COLUMNS, row, strict=True)) for row in rows]
+
+
+def start_replays(folder: Path, recipe: Recipe, maze_seeds: list[int], kept: int) -> None:
+    """Write the header, and after it the first `kept` generations that the file holds."""
+    header = {
+        "format": "panda-maze replays",
+        "version": REPLAYS_VERSION,
+        "task": recipe.arguments(),
+    }
+    earlier = read_replays(folder, kept).generations if kept else []
+    with atomic_path(folder / REPLAYS) as scratch, scratch.open("w", newline="\n") as file:
+        file.write(json_line({**header, "maze_seeds": maze_seeds}))
+        file.writelines(json_line(generation._asdict()) for generation in earlier)
+
+
+def read_replays(folder: PathLike, generations: int) -> Replays:
+    path = Path(folder) / REPLAYS
+    with blamed_on(path, "file of replays"), path.open(encoding="utf-8-sig") as file:
+        header = json.loads(file.readline())
+        check_version(header["version"], REPLAYS_VERSION)
+        seeds = [check_seed(seed) for seed in header["maze_seeds"]]
+        known: dict[str, str] = {}  # most games repeat, and are kept once
+        lines = itertools.islice(file, generations)
+        kept = [_generation(json.loads(line), len(seeds), known) for line in lines]
+        if len(kept) < generations:
+            raise ValueError(f"it ends after {len(kept)} of {generations} generations")
+        return Replays(Recipe().changed(**header["task"]), seeds, kept)
+
+
+def append_line(path: Path, line: str) -> None:
+    with path.open("ab", buffering=0) as file:  # a single write, so that a kill leaves no half
+        file.write(line.encode())
+
+
+def json_line(data: Any) -> str:
+    return json.dumps(data, separators=(",", ":")) + "\n"
+
+
+def _generation(data: Any, mazes: int, known: dict[str, str]) -> Generation:
+    games = [[known.setdefault(game, game) for game in panda] for panda in data["games"]]
+    if type(data["best"]) is not int or not 0 <= data["best"] < len(games):
+        raise ValueError(f"a generation has no panda {data['best']!r}")
+    if not mazes or any(
+        len(panda) != mazes or not all(map(_GAME.fullmatch, panda)) for panda in games
+    ):
+        raise ValueError(f"each panda needs {mazes} games of the letters F, L and R")
+    return Generation(data["best"], games)

@@ -1,0 +1,1 @@
+"""Scoring agents side by side."""

@@ -1,0 +1,76 @@
+"""The plots of a comparison and of a study."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from panda_env._util.compiled import Array
+from panda_env.render.plotting import BLUE, SERIES, plot
+
+_LONGEST_NAME = 32
+
+
+def plot_scores(
+    summary: Sequence[dict[str, Any]], scores: Mapping[str, tuple[str, str]], title: str, path: Path
+) -> None:
+    with plot(path, 12, 1.4 + 0.36 * len(summary)) as figure:
+        panels = figure.subplots(1, len(scores), sharey=True)
+        for axes, (key, (label, style)) in zip(panels, scores.items(), strict=True):
+            axes.set_title(label)
+            axes.margins(x=0.2)
+            for place, row in enumerate(summary):
+                if (value := row[key]) is not None:
+                    axes.plot(row[f"{key}_interval"] or [value] * 2, [place] * 2, color=BLUE)
+                    axes.plot(value, place, "o", color=BLUE, markersize=4)
+                    above = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+                    axes.annotate(format(value, style), (value, place), fontsize=8, **above)
+        panels[0].xaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].set_yticks(range(len(summary)), [_short(row["agent"]) for row in summary])
+        panels[0].set_ylim(len(summary) - 0.5, -0.8)
+        figure.suptitle(f"{title}, with 95% intervals")
+
+
+def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Path) -> None:
+    """The share of mazes left within each multiple of the minimum."""
+    ratios = {name: np.sort(each["mean_ratio"]) for name, each in values.items()}  # NaN sorts last
+    widest = 1.05 * max(np.nanmax(each, initial=2) for each in ratios.values())
+    multiples = np.geomspace(1, widest, 400)
+    with plot(path, 9, 4.5) as figure:
+        axes = figure.subplots()
+        for number, each in enumerate(ratios.values()):
+            shares = np.searchsorted(each, multiples, side="right") / len(each)
+            style = ("-", "--", ":")[number % 3]
+            axes.plot(multiples, shares, style, color=SERIES[number % len(SERIES)], linewidth=2)
+        axes.set(title=title, xscale="log", xlabel="actions ÷ minimum", ylim=(-0.02, 1.02))
+        axes.set_ylabel("mazes left within that many actions")
+        ticks = [tick for tick in (1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100) if tick <= widest]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(axes.lines, map(_short, ratios), loc="outside right center")
+
+
+def plot_curves(curves: Mapping[str, Sequence[Sequence[float]]], title: str, path: Path) -> None:
+    """A panel a label, with a curve a run. A run that stopped early keeps its last value."""
+    with plot(path, 5 * len(curves), 4) as figure:
+        for axes, (label, runs) in zip(
+            figure.subplots(1, len(curves)), curves.items(), strict=True
+        ):
+            length = max(map(len, runs))
+            padded = np.array([np.pad(run, (0, length - len(run)), "edge") for run in runs])
+            generations = np.arange(1, length + 1)
+            for edge, name, alpha in ((0, "all runs", 0.12), (25, "middle half", 0.28)):
+                band = np.percentile(padded, [edge, 100 - edge], axis=0)
+                axes.fill_between(generations, *band, color=BLUE, alpha=alpha, lw=0, label=name)
+            axes.plot(generations, np.median(padded, axis=0), color=BLUE, label="median")
+            axes.set(title=label, xlabel="generation")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.legend(loc="lower right")
+        figure.suptitle(title)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]

@@ -1,0 +1,1 @@
+"""Training from many seeds, and the measurements of the results page."""

@@ -1,0 +1,106 @@
+"""Train PPO and recurrent PPO on each registered task, and record their scores on the test mazes.
+
+    python -m panda_env.baselines.ppo --out baselines/recorded/ppo.json
+
+It needs the `sb3` extra. The weights are not kept.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+from panda_env._util.files import atomic_path
+from panda_env.baselines.evaluation.episodes import Episode
+from panda_env.baselines.evaluation.scores import summarise
+from panda_env.baselines.experiments.results import SIZES, TASKS
+from panda_env.mazes.seeds import FIRST_DRAWN_SEED, TEST_SEEDS, VALIDATION_SEEDS
+from panda_env.sb3 import make_vec_env
+
+ALGORITHMS = ("PPO", "recurrent PPO")
+STEPS = 1_000_000
+_CHECKS = 10  # times during training that the policy is tried on the validation mazes
+_ENVS = 64
+_SETTINGS: dict[str, Any] = {
+    "n_steps": 32,
+    "batch_size": 512,
+    "n_epochs": 4,
+    "learning_rate": 2e-3,
+    "ent_coef": 0.01,
+    "seed": 1,
+    "device": "cpu",
+}
+_MEMORY = {"lstm_hidden_size": 32, "shared_lstm": True, "enable_critic_lstm": False}
+
+
+def learn(name: str, task: dict[str, Any], steps: int = STEPS) -> Any:
+    """Train on endless mazes, and return the policy as it was when best on the validation mazes."""
+    envs = VecNormalize(make_vec_env(n_envs=_ENVS, **task), norm_obs=False)
+    model: Any = (
+        PPO("MlpPolicy", envs, **_SETTINGS)
+        if name == "PPO"
+        else RecurrentPPO("MlpLstmPolicy", envs, policy_kwargs=_MEMORY, **_SETTINGS)
+    )
+    envs.seed(FIRST_DRAWN_SEED)  # the model's own seed would start the slots on mazes 1 to 64
+    best, weights = -1.0, {}
+    for check in range(1, _CHECKS + 1):
+        if (due := steps * check // _CHECKS - model.num_timesteps) > 0:
+            model.learn(due, reset_num_timesteps=False)
+            score = summarise(play_all(name, model, VALIDATION_SEEDS, task))["mean_efficiency"]
+            if score > best:
+                best = score
+                weights = {key: value.clone() for key, value in model.policy.state_dict().items()}
+    model.policy.load_state_dict(weights)
+    return model
+
+
+def play_all(name: str, model: Any, seeds: Sequence[int], task: dict[str, Any]) -> list[Episode]:
+    """What `compare` would find, but with all mazes in one batch, as a network likes them."""
+    envs = gymnasium.make_vec("PandaMaze-v0", len(seeds), **task)
+    observations, _ = envs.reset(options={"maze_seed": list(seeds)})
+    episodes: dict[int, Episode] = {}
+    state = None
+    while len(episodes) < len(seeds):
+        actions, state = model.predict(observations, state, deterministic=True)
+        observations, _, terminated, truncated, info = envs.step(actions)
+        for slot in set(np.flatnonzero(terminated | truncated).tolist()) - set(episodes):
+            out, *numbers = (
+                info[key][slot].item() for key in ("is_success", "steps", "min_actions", "fitness")
+            )
+            ending = "out" if out else "looped" if terminated[slot] else "timed_out"
+            episodes[slot] = Episode(name, seeds[slot], out, ending, *numbers)
+    return [episodes[slot] for slot in range(len(seeds))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--steps", type=int, default=STEPS, help="of each of the six trainings")
+    given = parser.parse_args()
+    torch.set_num_threads(1)  # these networks are too small to gain from more
+    with atomic_path(given.out) as scratch:
+        runs = []
+        for name in ALGORITHMS:
+            for task_id, task in TASKS.items():
+                started = time.process_time()
+                model = learn(name, task, given.steps)
+                seconds = round(time.process_time() - started)
+                scores = {
+                    size: summarise(play_all(name, model, TEST_SEEDS, {**task, "size": size}))
+                    for size in ([10] if task else SIZES)
+                }
+                runs.append({"agent": name, "task": task_id, "seconds": seconds, "sizes": scores})
+                print(
+                    f"{name} on {task_id}: {scores[10]['success_rate']:.1%} in {seconds} s",
+                    flush=True,
+                )
+        scratch.write_text(json.dumps({"steps": given.steps, "runs": runs}, indent=1) + "\n")

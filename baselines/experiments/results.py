@@ -1,0 +1,149 @@
+"""Measure every table of the results page again.
+
+    python -m panda_env.baselines.results docs/results.md --runs runs/results
+
+The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Finished
+training runs are kept in `--runs` and used again. PPO's scores come from `recorded/ppo.json`.
+"""
+
+import argparse
+import json
+import re
+import statistics
+from pathlib import Path
+from typing import Any
+
+import panda_env
+from panda_env._util.files import writable_folder, write_text
+from panda_env.agents.registry import AGENT_NAMES
+from panda_env.baselines.evaluation.comparison import SCORES, compare, score_cells
+from panda_env.baselines.evaluation.tables import Table, figure
+from panda_env.baselines.experiments.studies import study
+
+TASKS = panda_env._TASKS
+SIZES = (5, 10, 20, 40)
+RECORDED_PPO = Path(__file__).parents[1] / "recorded" / "ppo.json"
+
+_KINDS = {"feed-forward": False, "recurrent": True}
+_SURE = "[PandaMaze]\nefficiency_power = 4\ngoal_success = 0.999\ngoal_ratio = 1.06\n"
+_Row = dict[str, Any]
+
+
+def scores(task_id: str, size: int = 10) -> list[_Row]:
+    """Every built-in agent, played now, and PPO as recorded."""
+    recorded = [
+        run for run in json.loads(RECORDED_PPO.read_text())["runs"] if run["task"] == task_id
+    ]
+    return [
+        *compare(AGENT_NAMES, size=size, **TASKS[task_id]),
+        *(run["sizes"][str(size)] for run in recorded),
+    ]
+
+
+def task_table(rows: list[_Row]) -> Table:
+    columns = ["agent", *(label for label, _ in SCORES.values()), "looped", "out of time"]
+    return Table(
+        "",
+        columns,
+        [
+            [row["agent"], *score_cells(row), str(row["looped"]), str(row["timed_out"])]
+            for row in rows
+        ],
+    )
+
+
+def brief(row: _Row) -> str:
+    pace = "" if row["mean_ratio"] is None else f" at {row['mean_ratio']:.3f}"
+    return f"{row['success_rate']:.1%}{pace}"
+
+
+def _sizes_table() -> Table:
+    by_agent = zip(*(scores("PandaMaze-v0", size) for size in SIZES), strict=True)
+    columns = ["agent", *(f"{size} × {size}" for size in SIZES)]
+    return Table("", columns, [[rows[0]["agent"], *map(brief, rows)] for rows in by_agent])
+
+
+class _Trainer:
+    """Trains into one folder, and scores the champions on the test mazes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = writable_folder(folder)
+
+    def recipes(self) -> Table:
+        write_text(sure := self._folder / "sure.cfg", _SURE)
+        recipes: dict[str, dict[str, Any]] = {
+            "classic": {"preset": "classic"},
+            "best": {},
+            "best, sure": {"config": sure},
+            "best, recurrent": {"recurrent": True},
+        }
+        rows = []
+        for name, options in recipes.items():
+            runs = self._runs(name, 5, {}, **options)
+            rows.append([name, *(f"{brief(run)} ({run['generations']:,})" for run in runs)])
+        return Table("", ["recipe", *(f"seed {seed}" for seed in range(1, 6))], rows)
+
+    def other_tasks(self) -> Table:
+        rows = [
+            [
+                task_id,
+                kind,
+                *map(brief, self._runs(f"{task_id} {kind}", 3, task, recurrent=recurrent)),
+            ]
+            for task_id, task in TASKS.items()
+            if task
+            for kind, recurrent in _KINDS.items()
+        ]
+        return Table("", ["trained and tested on", "network", "seed 1", "seed 2", "seed 3"], rows)
+
+    def maze_counts(self) -> Table:
+        # Choosing on the validation mazes would blur what the training mazes teach.
+        method = (
+            "[PandaMaze]\nchoose_on_validation = False\nrestart_after = 0\nefficiency_power = 4\n"
+        )
+        write_text(config := self._folder / "unaided.cfg", method)
+        rows = []
+        for label, seeds in (("5", "1-5"), ("20", "train"), ("endless", "endless")):
+            runs = self._runs(
+                f"{label} mazes", 5, {}, config=config, train_seeds=seeds, generations=300
+            )
+            mean = statistics.fmean(run["mean_efficiency"] for run in runs)
+            rows.append([label, *map(brief, runs), figure(mean, ".3f")])
+        return Table(
+            "",
+            ["training mazes", *(f"seed {seed}" for seed in range(1, 6)), "mean efficiency"],
+            rows,
+        )
+
+    def _runs(self, name: str, count: int, task: dict[str, Any], **options: Any) -> list[_Row]:
+        print(f"Training {name}", flush=True)
+        folder = self._folder / re.sub(r"\W+", "-", name)
+        runs = study(folder, runs=count, **task, **options).runs
+        champions = [folder / f"seed-{run['seed']}" / "champion.json" for run in runs]
+        return [
+            {**row, "generations": run["generation"]}
+            for row, run in zip(compare(champions, **task), runs, strict=True)
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", type=Path)
+    parser.add_argument("--runs", type=Path, required=True)
+    given = parser.parse_args()
+    page, trainer = given.page.read_text(encoding="utf-8"), _Trainer(given.runs)
+    tables = {
+        "recipes": trainer.recipes(),
+        "other tasks": trainer.other_tasks(),
+        "maze counts": trainer.maze_counts(),
+    }
+    tables |= {task_id: task_table(scores(task_id)) for task_id in TASKS} | {
+        "sizes": _sizes_table()
+    }
+
+    def filled(match: re.Match[str]) -> str:
+        return f"<!-- {match[1]} -->\n\n{tables[match[1]].markdown()}\n<!-- end -->"
+
+    write_text(
+        given.page, re.sub(r"<!-- ([\w -]+) -->.*?<!-- end -->", filled, page, flags=re.DOTALL)
+    )

@@ -1,0 +1,112 @@
+"""Where the runs of a study are trained: in local processes, or in those of a Dask cluster.
+
+Either way a run has a process of its own and comes back as bytes, so no disk is shared.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from panda_env._util.threads import available_threads
+from panda_env.errors import InputError
+
+Files = dict[str, bytes]
+Jobs = Mapping[int, dict[str, Any]]  # the settings of a run, by its seed
+
+_CONNECT_SECONDS = 5
+_WORKER_SECONDS = 60
+_CHILD = "from panda_env.baselines.experiments.workers import serve; serve()"
+
+
+def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[int, Files]]:
+    count = max(1, min(workers or available_threads(), len(jobs)))
+    threads, stop = max(1, available_threads() // count), threading.Event()
+    with ThreadPoolExecutor(count) as pool:
+        seeds = {pool.submit(train_apart, job, threads, stop): seed for seed, job in jobs.items()}
+        try:
+            for future in as_completed(seeds):
+                yield seeds.pop(future), future.result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "a scheduler needs Dask: install PandaMaze with the cluster extra"
+        ) from None
+    connect: Any = Client
+    try:
+        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the Dask scheduler at {address} has no workers") from None
+        yield client
+
+
+def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[int, Files]]:
+    """Dask gives the runs of a worker that dies to another."""
+    import distributed
+
+    seeds = {client.submit(train_apart, job, 1, pure=False): seed for seed, job in jobs.items()}
+    finishing: Any = distributed.as_completed
+    for future in finishing(seeds, loop=client.loop):
+        try:
+            files = future.result()
+        except Exception as error:
+            raise InputError(
+                f"the run with seed {seeds[future]} failed on the cluster: {error}"
+            ) from error
+        yield seeds.pop(future), files
+
+
+def train_apart(job: dict[str, Any], threads: int, stop: threading.Event | None = None) -> Files:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as complaints:
+        environment = {**os.environ, "NUMBA_NUM_THREADS": str(threads)}
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # import what this process imports
+        command = [sys.executable, "-P", "-c", _CHILD, folder]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stderr=complaints, env=environment
+        ) as child:
+            assert child.stdin is not None
+            child.stdin.write(json.dumps(job).encode() + b"\n")
+            child.stdin.flush()
+            while child.poll() is None and not (stop and stop.is_set()):
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.2)
+        if child.returncode:
+            complaints.seek(0)
+            cause = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise InputError(f"the run with seed {job['seed']} failed: {cause or 'it was stopped'}")
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def serve() -> None:
+    """The child's side. Its input closes when its parent stops or dies, and then it ends too."""
+    from panda_env.agents.neat.training.evolution import Evolution
+    from panda_env.agents.neat.training.run import evolve
+    from panda_env.agents.neat.training.settings import Settings
+
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    settings = Settings.from_data(json.loads(sys.stdin.readline()))
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    evolve(Evolution(settings), Path(sys.argv[1]))

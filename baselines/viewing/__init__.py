@@ -1,0 +1,1 @@
+"""Videos, the window and the web page."""

@@ -1,0 +1,114 @@
+"""`record`: episodes as a video or a picture, side by side."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from panda_env._util.compiled import Array
+from panda_env._util.files import PathLike, refuse_overwriting
+from panda_env.baselines.evaluation.episodes import Player, Policies, named
+from panda_env.engine.rules import MAX_VISITS, PLAYING
+from panda_env.engine.task import playable
+from panda_env.errors import InputError
+from panda_env.mazes.cells import Pose
+from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.io.loading import MazeLike
+from panda_env.render import theme
+from panda_env.render.scene import SIDE, Scene
+from panda_env.render.video import FPS, Video, write_video
+
+MAX_AGENTS = 16
+MAX_FRAMES = 200_000
+_SIDES = {1: SIDE, 2: 480, 3: 400, 4: 400}  # of a panel, by the number of columns
+
+
+def record(
+    agents: Policies,
+    *,
+    out: PathLike,
+    maze_seed: int | None = None,
+    size: Size | None = None,
+    generator: str | None = None,
+    braid: float | None = None,
+    maze: MazeLike | None = None,
+    max_steps: int | None = None,
+    max_visits: int | None = MAX_VISITS,
+    show_solution: bool = True,
+    fps: int = FPS,
+) -> Video:
+    """Write one episode of each agent to an `.mp4` or a `.gif`, or its last frame to a `.png`.
+
+    `agents` is as for `compare`; several play side by side under their names. `maze_seed` is 1
+    unless a `maze` is given. The other arguments are the environment's.
+    """
+    policies = named(agents)
+    if len(policies) > MAX_AGENTS:
+        raise InputError(f"at most {MAX_AGENTS} agents fit side by side, not {len(policies)}")
+    refuse_overwriting(out, [maze])
+    seed, task = one_maze(maze_seed, size, generator, braid, maze)
+    players = [
+        Player(name, policy, seed, **task, max_steps=max_steps, max_visits=max_visits)
+        for name, policy in policies.items()
+    ]
+    titled = len(players) > 1 or isinstance(agents, Mapping)
+    columns = len(players) if len(players) <= 3 else math.ceil(math.sqrt(len(players)))
+    scenes = [
+        Scene(
+            player.env.maze,
+            show_solution,
+            player.name if titled else None,
+            _SIDES[columns],
+            fit=True,
+        )
+        for player in players
+    ]
+    is_still = Path(out).suffix.lower() == ".png"
+    return write_video(_frames(players, seed, scenes, columns, is_still), out, fps)
+
+
+def one_maze(
+    maze_seed: int | None,
+    size: Size | None,
+    generator: str | None,
+    braid: float | None,
+    maze: MazeLike | None,
+) -> tuple[int | None, dict[str, Any]]:
+    """The maze seed and the environment's arguments for a single episode."""
+    given = None if maze is None else playable(maze)
+    seed = 1 if maze_seed is None and given is None else maze_seed
+    return seed, {"size": size, "generator": generator, "braid": braid, "maze": given}
+
+
+def _frames(
+    players: Sequence[Player],
+    seed: int | None,
+    scenes: Sequence[Scene],
+    columns: int,
+    is_still: bool,
+) -> Iterator[Array]:
+    limit = None if is_still else MAX_FRAMES + 1
+    games = [list(itertools.islice(player.poses(seed), limit)) for player in players]
+    length = max(map(len, games))
+    if length == limit:
+        raise InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")
+    trails: list[list[Pose]] = [[] for _ in players]
+    panels: dict[int, Array] = {}
+    for shown in range(length if is_still else 1, length + 1):
+        for number, (game, trail) in enumerate(zip(games, trails, strict=True)):
+            if fresh := game[len(trail) : shown]:
+                trail += fresh
+                outcome = players[number].env._outcome if len(trail) == len(game) else PLAYING
+                panels[number] = scenes[number].frame(trail, len(trail) - 1, outcome)
+        yield _tiled(list(panels.values()), columns)
+
+
+def _tiled(panels: list[Array], columns: int) -> Array:
+    for _ in range(-len(panels) % columns):
+        panels.append(np.full_like(panels[0], theme.PAPER))
+    return np.vstack(
+        [np.hstack(panels[at : at + columns]) for at in range(0, len(panels), columns)]
+    )

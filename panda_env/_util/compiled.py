@@ -1,0 +1,80 @@
+"""Decorators that compile functions with Numba and cache the machine code.
+
+With `NUMBA_DISABLE_JIT=1` they leave plain Python, for a debugger or for coverage.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.cpython.unsafe import numbers
+from numpy.typing import NDArray
+
+from panda_env._util.kernel_cache import cache_on_disk
+
+Array = NDArray[Any]
+Record = Any  # one element of an array of `record_type`; its fields read as attributes
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate. It runs without the GIL."""
+    return _compile(function, _nrt=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing, and so counts no references in its loops."""
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function, which allocates nothing, into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+
+
+def unchecked(kernel: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like `example`, without Numba's test of their types."""
+    if _IS_INTERPRETED:
+        return cast(Callable[..., Any], kernel)
+    return cast(Callable[..., Any], kernel.compile(tuple(map(numba.typeof, example))))
+
+
+def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+    """A structured type whose elements have attributes in plain Python, as they do in kernels."""
+    return np.dtype((np.record, np.dtype(list(fields), align=True)))
+
+
+def _lowest_bit(bits: int) -> int:
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+trailing_zeros: Callable[[int], int] = _lowest_bit if _IS_INTERPRETED else numbers.trailing_zeros
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    if _IS_INTERPRETED:
+        return _interpreted(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    cache_on_disk(dispatcher)
+    return cast(Function, dispatcher)
+
+
+def _interpreted(function: Function) -> Function:
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):  # machine integers wrap round in silence
+            return _as_returned(function(*arguments))
+
+    return cast(Function, run)
+
+
+def _as_returned(result: Any) -> Any:
+    """Compiled code returns Python's numbers, never NumPy's."""
+    if type(result) is tuple:
+        return tuple(map(_as_returned, result))
+    return result.item() if isinstance(result, np.number | np.bool_) else result

@@ -1,0 +1,1 @@
+"""The task record, the rules, and the kernels that play them."""

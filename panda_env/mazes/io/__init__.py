@@ -1,0 +1,1 @@
+"""Mazes read from and written to arrays, texts and pictures."""
