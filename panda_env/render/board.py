@@ -8,8 +8,7 @@ from PIL import Image
 
 from panda_env._util.compiled import Array
 from panda_env.mazes.cells import DOOR, EAST, NORTH, SOUTH, WEST
-from panda_env.mazes.distances import best_cells
-from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, walled_grid
+from panda_env.mazes.maze import Maze, best_way, cell_bytes, has_thin_walls, walled_grid
 from panda_env.render import brush, theme
 
 MARGIN = 28
@@ -63,9 +62,7 @@ class Board:
         else:
             self._fill_squares(canvas)
         if show_solution:
-            cols, (row, col) = self.maze.shape[1], self.maze.start
-            cells = best_cells(cell_bytes(self.maze).ravel(), cols, row * cols + col)
-            points = self.centres(np.stack(np.divmod(cells, cols), axis=1))
+            points = self.centres(best_way(self.maze))
             brush.polyline(canvas, points, self.width(0.42, 3), theme.BEST_PATH)
         self.mark_ends(canvas)
         return canvas

@@ -6,8 +6,7 @@ import numpy as np
 
 from panda_env.engine.rules import LOOPED, OUT, TIMED_OUT
 from panda_env.mazes.cells import Pose, Position
-from panda_env.mazes.distances import best_cells
-from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, walled_grid
+from panda_env.mazes.maze import Maze, best_way, has_thin_walls, walled_grid
 
 _ENDINGS = {OUT: " · out", LOOPED: " · looped", TIMED_OUT: " · out of time"}
 _PANDAS = ("^^", ">>", "vv", "<<")
@@ -23,13 +22,8 @@ def route_text(maze: Maze, path: Sequence[Position]) -> str:
 
 
 def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool) -> str:
-    cols, (row, col) = maze.shape[1], maze.start
-    best = (
-        best_cells(cell_bytes(maze).ravel(), cols, row * cols + col).tolist()
-        if show_solution
-        else []
-    )
-    paths = [([divmod(cell, cols) for cell in best], "· "), ([pose[:2] for pose in poses], "• ")]
+    best = best_way(maze).tolist() if show_solution else []
+    paths = [(best, "· "), ([pose[:2] for pose in poses], "• ")]
     return _text(maze, paths, [(poses[-1][:2], _PANDAS[poses[-1][2]])])
 
 
