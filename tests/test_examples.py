@@ -5,23 +5,33 @@ import pytest
 from support import ROOT
 
 from panda_env.agents import NeatAgent
+from panda_env.baselines import compare
 
 EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture
-def output_of(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch):
+    """Run an example as a script, and return its variables."""
     monkeypatch.chdir(tmp_path)
+    return lambda name: runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
-    def run(name):
-        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+
+@pytest.fixture
+def output_of(run, capsys):
+    def output(name):
+        run(name)
         return capsys.readouterr().out
 
-    return run
+    return output
 
 
-def first_percentage(text):
-    return float(re.search(r"([\d.]+)% [\[o]", text)[1])
+def assert_learned(agent, output):
+    """Getting out is no proof of learning, since the simplest rules mostly do."""
+    compass = runpy.run_path(str(EXAMPLES / "own_agent.py"))["Compass"]
+    ours, *simple = compare([agent, compass, "wall-follower"], seeds="validation")
+    assert ours["mean_efficiency"] > max(score["mean_efficiency"] for score in simple) + 0.05
+    assert f"gets out of {ours['success_rate']:.1%} of" in output
 
 
 def test_the_plain_loop_gets_out(output_of):
@@ -31,12 +41,12 @@ def test_the_plain_loop_gets_out(output_of):
 def test_the_own_agent_is_compared(output_of):
     table = output_of("own_agent.py")
     assert "Each agent minus Compass" in table
-    assert first_percentage(table) > 50
+    assert re.search(r"^Compass +66\.1% \[63\.1, 69\.0\] +1\.001 ", table, re.MULTILINE)
 
 
 def test_the_own_neat_script_learns(output_of):
-    assert first_percentage(output_of("own_neat_script.py")) > 60
-    assert NeatAgent.load("winner.json").act([0.0] * 8) in range(3)
+    output = output_of("own_neat_script.py")
+    assert_learned(NeatAgent.load("winner.json"), output)
 
 
 def test_the_curriculum_reaches_its_last_size(output_of):
@@ -45,9 +55,9 @@ def test_the_curriculum_reaches_its_last_size(output_of):
     ]
 
 
-def test_ppo_really_learns(output_of):
+def test_ppo_really_learns(run, capsys):
     pytest.importorskip("stable_baselines3")
-    assert first_percentage(output_of("ppo.py")) > 60
+    assert_learned(run("ppo.py")["model"], capsys.readouterr().out)
 
 
 def test_a_video_is_recorded(output_of, tmp_path):

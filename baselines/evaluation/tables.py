@@ -4,8 +4,17 @@ import csv
 import html
 import io
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+import rich.table
+from rich.box import Box
+from rich.console import Console
+from rich.text import Text
+
+# A rule under the header and no other line, in ASCII, which every console and file can hold.
+_RULED = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 
 
 class Table(NamedTuple):
@@ -19,11 +28,16 @@ class Table(NamedTuple):
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
     def text(self) -> str:
-        lines = [[_printable(cell) for cell in row] for row in [self.columns, *self.rows]]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
-        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join([_printable(self.title), *padded])
+        header, *body = (
+            [Text(_printable(cell)) for cell in row] for row in [self.columns, *self.rows]
+        )
+        columns = (rich.table.Column(label, no_wrap=True) for label in header)
+        table = rich.table.Table(*columns, box=_RULED, show_edge=False, padding=(0, 1, 0, 0))
+        for row in body:
+            table.add_row(*row)
+        page = io.StringIO()
+        Console(file=page, width=sys.maxsize, color_system=None, force_jupyter=False).print(table)
+        return "\n".join([_printable(self.title), *map(str.rstrip, page.getvalue().splitlines())])
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[str]) -> str:

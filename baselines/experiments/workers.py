@@ -1,6 +1,11 @@
 """Where the runs of a study are trained: in local processes, or in those of a Dask cluster.
 
 Either way a run has a process of its own and comes back as bytes, so no disk is shared.
+
+The standard library's pool does not serve. Its spawned workers import the caller's script again,
+so one without a `__main__` guard breaks, and forking is unsafe beside threads. Its workers also
+outlive a killed parent, cannot be stopped mid-run before Python 3.14, and cannot be started from
+a Dask worker, which is a daemon.
 """
 
 import json
@@ -23,6 +28,7 @@ Jobs = Mapping[int, dict[str, Any]]  # the settings of a run, by its seed
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60
+_BAD_INPUT = 2  # the child's exit status after an `InputError` or an `OSError`
 _CHILD = "from panda_env.baselines.experiments.workers import serve; serve()"
 
 
@@ -63,13 +69,14 @@ def cluster(address: str) -> Iterator[Any]:
 def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[int, Files]]:
     """Dask gives the runs of a worker that dies to another."""
     import distributed
+    from distributed import KilledWorker
 
     seeds = {client.submit(train_apart, job, 1, pure=False): seed for seed, job in jobs.items()}
     finishing: Any = distributed.as_completed
     for future in finishing(seeds, loop=client.loop):
         try:
             files = future.result()
-        except Exception as error:
+        except (InputError, KilledWorker) as error:
             raise InputError(
                 f"the run with seed {seeds[future]} failed on the cluster: {error}"
             ) from error
@@ -92,8 +99,13 @@ def train_apart(job: dict[str, Any], threads: int, stop: threading.Event | None 
                     child.wait(0.2)
         if child.returncode:
             complaints.seek(0)
-            cause = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise InputError(f"the run with seed {job['seed']} failed: {cause or 'it was stopped'}")
+            said = complaints.read().decode(errors="replace").strip()
+            failed = f"the run with seed {job['seed']} failed"
+            if child.returncode == _BAD_INPUT:
+                raise InputError(f"{failed}: {said.splitlines()[-1]}")
+            if "Traceback" in said:
+                raise RuntimeError(f"{failed}:\n{said}")
+            raise InputError(f"{failed}: it was stopped")
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
@@ -104,9 +116,16 @@ def serve() -> None:
     from panda_env.agents.neat.training.settings import Settings
 
     def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(lifeline, 1)
         os._exit(1)
 
     settings = Settings.from_data(json.loads(sys.stdin.readline()))
+    # On Windows, loading SciPy hangs while a thread waits on standard input, so move the pipe.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=end_with_parent, daemon=True).start()
-    evolve(Evolution(settings), Path(sys.argv[1]))
+    try:
+        evolve(Evolution(settings), Path(sys.argv[1]))
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(_BAD_INPUT)

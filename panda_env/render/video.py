@@ -79,6 +79,8 @@ def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
 def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
     """Each frame is written as the pixels that changed. Pillow's `save` would hold them all."""
     palette, before = _palette(), None
+    # A delay is whole hundredths of a second. Rounding each frame's start keeps errors from adding.
+    starts = itertools.pairwise(round(100 * index / fps) for index in itertools.count())
     with path.open("wb") as file:
         for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
             assert frame is not None
@@ -89,8 +91,9 @@ def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
             else:
                 box = Image.fromarray(colours != before).getbbox() or (0, 0, 1, 1)
                 picture.paste(_UNCHANGED, mask=Image.fromarray(colours == before))
-            seconds = _HOLD_SECONDS if following is None else 1 / fps
-            timing = {"duration": round(seconds, 2) * 1000 + 1, "disposal": 1}
+            start, end = next(starts)
+            hundredths = round(100 * _HOLD_SECONDS) if following is None else end - start
+            timing = {"duration": 10 * hundredths, "disposal": 1}
             file.writelines(
                 GifImagePlugin.getdata(
                     picture.crop(box), box[:2], transparency=_UNCHANGED, **timing

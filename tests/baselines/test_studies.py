@@ -1,15 +1,19 @@
+import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
+import psutil
 import pytest
 
 from panda_env.agents import train
 from panda_env.baselines import study
+from panda_env.baselines.experiments.workers import train_apart
 
 OPTIONS = {"size": 4, "population": 20, "generations": 4}
 
@@ -54,6 +58,33 @@ def test_an_interrupted_study_keeps_its_finished_runs(local, tmp_path):
     study(tmp_path, runs=3, resume=True, progress=lambda done, total: counts.append(done))
     assert counts == [1, 2, 3]
     assert files(tmp_path) == files(local[0])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_script_needs_no_main_guard_and_its_runs_end_with_it(stop, tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from panda_env.baselines import study\n"
+        "study('study', runs=2, workers=1, size=4, population=20, generations=100_000)\n"
+    )
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with psutil.Popen([sys.executable, "script.py"], cwd=tmp_path, env=environment) as script:
+        while not any(tmp_path.glob("*/checkpoint.json")):
+            assert script.poll() is None
+            time.sleep(0.05)
+        (run,) = script.children()
+        script.send_signal(stop)
+        script.wait(20)
+    deadline = time.monotonic() + 20
+    with suppress(psutil.NoSuchProcess):
+        while run.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
+def test_a_bug_in_a_run_is_not_blamed_on_the_input():
+    with pytest.raises(RuntimeError, match=r"(?s)seed 1 failed.*Traceback"):
+        train_apart({"seed": 1}, threads=1)
 
 
 def test_other_settings_do_not_overwrite_a_study(local):
