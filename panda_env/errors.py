@@ -5,6 +5,10 @@ class InputError(ValueError):
     """An argument or a file cannot be used. The message names the cause."""
 
 
+class DamageError(InputError):
+    """A stored file does not hold what its format promises."""
+
+
 class MazeFormatError(InputError):
     """A file or grid does not describe a maze."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
+from panda_env._util.stored_json import parse_json
 from panda_env.agents.base import BuiltInAgent
 from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network
@@ -51,7 +52,7 @@ class NeatAgent(BuiltInAgent):
     def load(cls, path: PathLike) -> "NeatAgent":
         """Read a champion, or any network with 8 inputs and 3 outputs that neat-python exported."""
         with reading(Path(path), "network") as text:
-            return cls._from_data(json.loads(text))
+            return cls._from_data(parse_json(text))
 
     def save(self, path: PathLike) -> None:
         write_text(path, json.dumps(self._data(), indent=1) + "\n")

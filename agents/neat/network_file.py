@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from panda_env._util.checks import one_of, whole_number
+from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.network import (
     ACTIVATIONS,
     AGGREGATIONS,
@@ -18,6 +19,21 @@ from panda_env.agents.neat.network import (
 from panda_env.errors import InputError
 
 _EXPORT_VERSION = "1.0"
+_KEY = (int, str)
+_FUNCTION = {"name": str}
+_NEURON = {"activation": _FUNCTION, "aggregation": _FUNCTION, "bias": float, "response": float}
+_EXPORT = {
+    "network_type": str,
+    "metadata?": {"panda_maze?": dict},
+    "topology": {
+        "num_inputs": int,
+        "num_outputs": int,
+        "input_keys": [_KEY],
+        "output_keys": [_KEY],
+    },
+    "nodes": [{"id": _KEY}],
+    "connections": [{"from": _KEY, "to": _KEY, "weight": float, "enabled": (bool, int)}],
+}
 
 
 def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -52,9 +68,10 @@ def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_export(data: Any) -> Network:
-    """Call this inside `stored.reading`, which explains a missing or mistyped field."""
+    shaped(data, {"format_version": object})
     if str(data["format_version"]).split(".")[0] != _EXPORT_VERSION[0]:
         raise InputError(f"export format {data['format_version']} is not {_EXPORT_VERSION}")
+    shaped(data, _EXPORT)
     kind = one_of("network_type", data["network_type"], ["feedforward", "recurrent"])
     topology = data["topology"]
     check_shape(topology["num_inputs"], topology["num_outputs"])
@@ -76,6 +93,7 @@ def from_export(data: Any) -> Network:
         if (key := key_of(entry["id"])) in nodes:
             raise InputError(f"node {entry['id']} is listed twice")
         if key >= 0:
+            shaped(entry, _NEURON, f"node {entry['id']}")
             functions = _function(entry, "activation"), _function(entry, "aggregation")
             nodes[key] = Node(
                 key, *functions, _number(entry, "bias"), _number(entry, "response"), []
@@ -101,7 +119,7 @@ def _function(entry: Any, kind: str) -> str:
 
 def _number(entry: Any, field: str) -> float:
     value = entry[field]
-    if type(value) not in (int, float) or not math.isfinite(value):
+    if not math.isfinite(value):
         raise InputError(f"a {field} must be a finite number, not {value!r}")
     return float(value)
 

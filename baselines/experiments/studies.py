@@ -13,6 +13,7 @@ import numpy as np
 from panda_env._util.checks import whole_number
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, writable_folder, write_text
+from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.training.run_folder import holds_a_run
 from panda_env.agents.neat.training.saved_run import read_history
 from panda_env.agents.neat.training.settings import Options, Settings
@@ -127,9 +128,9 @@ def _settings(folder: Path, options: Options, resume: bool) -> Settings:
             raise InputError(f"{folder} already holds a run: choose another folder")
         return Settings.new(options)
     with reading(folder / _PLAN, "study") as text:
-        plan = json.loads(text)
+        plan = parse_json(text, {"version": object})
         check_version(plan["version"], FORMAT_VERSION)
-        stored = Settings.from_data(plan["settings"])
+        stored = Settings.from_data(shaped(plan, {"settings": dict})["settings"])
     if (stored.resumed(options) if resume else Settings.new(options)) != stored:
         raise InputError(f"{folder} holds a study with other settings: choose another folder")
     return stored

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from panda_env.errors import InputError
+from panda_env.errors import DamageError, InputError
 
 _MAX_BYTES = 2**30
 _DAMAGE = (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError)
@@ -25,6 +25,8 @@ def blamed_on(path: Path, what: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except (DamageError, UnicodeDecodeError) as error:
+        raise InputError(f"the {what} {path} is damaged: {error}") from None
     except InputError as error:
         raise InputError(f"cannot use the {what} {path}: {error}") from None
     except KeyError as error:
