@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from support import DATA
+from support import DATA, ROOM
 
-from panda_env import generate, load_maze
+from panda_env import Maze, generate, load_maze
 from panda_env.agents import NeatAgent, train
 from panda_env.baselines import export_web, study, timelapse
 
@@ -38,3 +38,8 @@ def test_a_study_of_version_1_resumes(tmp_path):
 @pytest.mark.parametrize("name", ["maze.txt", "maze.png"])
 def test_a_saved_maze_opens(name):
     assert load_maze(SAMPLES / name).to_grid().tolist() == generate(4, 1).to_grid().tolist()
+
+
+def test_an_exact_maze_of_version_1_opens():
+    assert load_maze(SAMPLES / "maze-1-thin.json") == generate(4, 1)
+    assert load_maze(SAMPLES / "maze-1-squares.json") == Maze.from_grid(ROOM)

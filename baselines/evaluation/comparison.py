@@ -31,7 +31,7 @@ class Comparison(Report):
     """What `compare` found. `table["oracle"]` and `table[0]` give a row of `summary`.
 
     Attributes:
-        summary: A dict for each agent, in the order given; it is what `--json` prints.
+        summary: A dict for each agent, in the order given; the command line prints it as JSON.
         episodes: A named tuple for each agent and maze.
         warnings: A sentence for each agent that had met some of the mazes before.
     """

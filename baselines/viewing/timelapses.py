@@ -38,7 +38,7 @@ def timelapse(
     """
     stored = read_run(run)
     if (replays := stored.replays) is None:
-        raise InputError(f"{run} has no replays: train it with --replays")
+        raise InputError(f"{run} has no replays: train it with `replays=True`")
     last = len(replays.generations)
     if generations is None:
         generations = _toward_the_champion(stored)

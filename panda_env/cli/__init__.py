@@ -4,10 +4,12 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import typer
 
 from panda_env.cli import agents, mazes, runs
+from panda_env.cli.messages import with_flags
 from panda_env.errors import InputError, NoPathError
 
 _NO_WAY_OUT, _BAD_INPUT = 1, 2
@@ -30,20 +32,24 @@ for _command in (
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can show a maze's blocks
+    typed = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}", typed)
             _app(arguments, prog_name="panda-maze")
     except NoPathError as error:
-        _complain(str(error))
+        _complain(str(error), typed)
         sys.exit(_NO_WAY_OUT)
     except (InputError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename is not None:
             cause = f"{error.filename}: {error.strerror}"
-        _complain(f"Error: {cause}")
+        _complain(f"Error: {cause}", typed)
         sys.exit(_BAD_INPUT)
 
 
-def _complain(message: str) -> None:
-    print(message, file=sys.stderr)
+def _complain(message: str, typed: Sequence[str]) -> None:
+    group: Any = typer.main.get_command(_app)
+    options = (option for command in group.commands.values() for option in command.params)
+    flags = {flag for option in options for flag in option.opts}
+    print(with_flags(message, flags, typed), file=sys.stderr)

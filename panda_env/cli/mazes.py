@@ -21,7 +21,7 @@ _PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".ti
 
 
 def generate(
-    out: Annotated[Path, Option(metavar="FILE", help="A .txt or a .png.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .txt, a .png or an exact .json.")],
     seed: Annotated[int, Option(metavar="N", help="The maze's seed.")] = 1,
     size: options.Size = None,
     generator: options.Generator = None,

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class Maze:
     """An immutable maze, which compares and hashes by its layout and ends.
 
-    Get one from `generate`, `load_maze` or `Maze.from_grid`; the constructor is not public.
-    Positions are `(row, col)`, and headings are 0 north, 1 east, 2 south, 3 west.
+    Get one from `generate`, `load_maze`, `Maze.from_grid` or `Maze.from_walls`; the constructor
+    is not public. Positions are `(row, col)`, and headings are 0 north, 1 east, 2 south, 3 west.
     """
 
     start: Position
@@ -53,6 +53,22 @@ class Maze:
 
         return read_array(grid, Ends.given(start, goal), wall)
 
+    @staticmethod
+    def from_walls(
+        walls: ArrayLike,
+        start: Position | None = None,
+        goal: Position | Sequence[Position] | None = None,
+    ) -> "Maze":
+        """A thin-walled maze from a `(rows, cols, 4)` array like `maze.walls`.
+
+        The ends are the first and the last cell unless they are given. The outer wall is closed,
+        but for a door east of the last cell, which is kept if that cell is the only goal.
+        """
+        from panda_env.mazes.io.ends import Ends
+        from panda_env.mazes.io.walls import read_walls
+
+        return read_walls(walls, Ends.given(start, goal))
+
     @property
     def shape(self) -> tuple[int, int]:
         rows, cols = self._cells.shape
@@ -73,6 +89,11 @@ class Maze:
     def distances(self) -> Array:
         """int32, `(rows, cols)`: moves to the nearest goal, or -1 where none can be reached."""
         return distances_from(self, self.goals)
+
+    @cached_property
+    def actions_to_go(self) -> Array:
+        """int32, `(rows, cols, 4)`: the fewest actions that lead out from each pose, or -1."""
+        return _frozen(pose_costs(self))
 
     @cached_property
     def min_actions(self) -> int:
@@ -107,8 +128,11 @@ class Maze:
         return {position: self._neighbours(position) for position in free}
 
     def save(self, path: PathLike, scale: int = 1) -> None:
-        """Write `to_grid()` as `.txt`, or as `.png` with `scale` pixels a square."""
-        from panda_env.mazes.io.loading import save_maze
+        """Keep the maze exactly as `.json`, or write its squares as `.txt` or `.png`.
+
+        A square has `scale` pixels a side. Ends that are not the two openings are marked.
+        """
+        from panda_env.mazes.io.saving import save_maze
 
         save_maze(self, path, scale)
 

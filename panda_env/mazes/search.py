@@ -9,14 +9,14 @@ import math
 
 import numpy as np
 
-from panda_env._util.compiled import Array, inline, kernel, lean_kernel
+from panda_env._util.compiled import Array, inline, kernel, lean_kernel, record_type
 from panda_env.mazes.cells import DOOR, EAST, GOAL
 
 # Moves 0..3 are the headings; move 4 + h lies between heading h and the next one clockwise.
 _ROW_MOVE = np.array([-1, 0, 1, 0, -1, 1, 1, -1])
 _COL_MOVE = np.array([0, 1, 0, -1, 1, 1, -1, -1])
 _OFFERED_STRAIGHT, _OFFERED_DIAGONALLY, _SETTLED = 8, 16, 32  # above the move that settled it
-_OFFER = np.dtype([("distance", np.float64), ("step", np.int64)])  # step: 8 * square + move
+_OFFER = record_type(("distance", np.float64), ("step", np.int64))  # step: 8 * square + move
 _QUEUES_FULL, _NO_PATH = -2, -1
 _ROOT_TWO = math.sqrt(2)
 

@@ -53,25 +53,40 @@ class Board:
         point: Array = self.centres(goals[0])[0] + (0, self.cell / 2 + 2)
         return point
 
-    def paint(self, show_solution: bool = False) -> Array:
+    def floor(self, canvas: Array) -> Array:
+        """The part of the canvas that the cells cover."""
+        (top, left), (tall, wide) = self._corner, self._extent
+        return canvas[top : top + tall, left : left + wide]
+
+    def blank(self) -> Array:
         canvas = np.empty((*self.shape, 3), np.uint8)
         canvas[0] = theme.PAPER
         canvas[1:] = canvas[0]  # far quicker than spreading three bytes over it all
+        return canvas
+
+    def paint_walls(self, canvas: Array) -> None:
         if has_thin_walls(self.maze) and self.cell >= _SMALLEST_STROKED_CELL:
             self._stroke_walls(canvas)
         else:
             self._fill_squares(canvas)
+
+    def paint(self, show_solution: bool = False) -> Array:
+        canvas = self.blank()
+        self.paint_walls(canvas)
         if show_solution:
             points = self.centres(best_way(self.maze))
             brush.polyline(canvas, points, self.width(0.42, 3), theme.BEST_PATH)
         self.mark_ends(canvas)
         return canvas
 
-    def mark_ends(self, canvas: Array) -> None:
+    def mark_ends(self, canvas: Array, halo: bool = False) -> None:
         """The start is a yellow disc and a goal a green ring, so shape tells them apart too."""
         if not self.maze.goals:
             return
         width, goals = self.width(0.56, 12), self.centres(self.maze.goals)
+        if halo:  # against a tinted floor
+            ends = self.centres([self.maze.start, *self.maze.goals])
+            brush.discs(canvas, ends, width * 1.12, theme.PAPER)
         brush.discs(canvas, self.centres(self.maze.start), width, theme.START)
         brush.discs(canvas, goals, width, theme.EXIT)
         brush.discs(canvas, goals, width * 0.5, theme.PAPER)
@@ -95,10 +110,11 @@ class Board:
     def _fill_squares(self, canvas: Array) -> None:
         (top, left), (tall, wide) = self._corner, self._extent
         solid = Image.fromarray(walled_grid(self.maze) * np.uint8(255))
-        mask = solid.resize((wide, tall), Image.Resampling.BOX)
+        mask = np.asarray(solid.resize((wide, tall), Image.Resampling.BOX))
         # Walls too fine to make out are paler, so that the paths show against them.
         strength = 1.0 if self.cell >= 1 + has_thin_walls(self.maze) else 0.55
         shades = np.linspace(0, strength, 256)[:, None] * np.subtract(theme.WALL, theme.PAPER)
-        canvas[top - 1 : top + tall + 1, left - 1 : left + wide + 1] = theme.WALL
         colours = (shades + theme.PAPER).round().astype(np.uint8)
-        canvas[top : top + tall, left : left + wide] = colours[np.asarray(mask)]
+        np.copyto(self.floor(canvas), colours[mask], where=mask[..., None] > 0)
+        framed = canvas[top - 1 : top + tall + 1, left - 1 : left + wide + 1]
+        framed[[0, -1]] = framed[:, [0, -1]] = theme.WALL

@@ -71,6 +71,10 @@ def write(canvas: Array, text: str, y: float, size: int, bold: bool = False) -> 
     return None
 
 
+def label(canvas: Array, word: str, y: float, x: float, size: int) -> None:
+    stamp_centred(canvas, _word(word, size, False), y, x)
+
+
 @functools.lru_cache(maxsize=4096)
 def _word(word: str, size: int, bold: bool) -> Array:
     """Words are kept singly, since a caption changes every frame and its words hardly ever."""

@@ -105,15 +105,15 @@ def test_a_text_as_people_save_it_gives_the_same_route(text, tmp_path):
     ("text", "options", "cause"),
     [
         ("", {}, "no maze"),
-        ("\n".join(ROWS).replace("#.#.#", "#.#?#"), {}, r"'\?' at line 3, column 4.*--wall"),
+        ("\n".join(ROWS).replace("#.#.#", "#.#?#"), {}, r"'\?' at line 3, column 4.*`wall`"),
         (
             "\n".join(ROWS).replace("G", "S"),
             {},
-            "line 2, column 1 and at line 4, column 7.*--start",
+            "line 2, column 1 and at line 4, column 7.*`start`",
         ),
-        ("\n".join(ROWS).replace("G", "#"), {}, "--goal"),
-        ("\n".join(ROWS), {"start": (0, 0)}, "on a wall.*--start"),
-        ("\n".join(ROWS), {"goal": (1, 7)}, "outside.*--goal"),
+        ("\n".join(ROWS).replace("G", "#"), {}, "`goal`"),
+        ("\n".join(ROWS), {"start": (0, 0)}, "on a wall.*`start`"),
+        ("\n".join(ROWS), {"goal": (1, 7)}, "outside.*`goal`"),
         ("\n".join(ROWS), {"goal": (-1, 0)}, "outside"),
         ("###\n# #\n###", {}, "0 openings"),
         (joined(DIGITS, ",").replace("0,0,0", "0,0", 1), {}, "line 2 has a row of 6"),
@@ -223,7 +223,7 @@ def test_walls_that_are_too_pale_for_the_threshold_raise_a_warning(tmp_path):
     grey = np.array(on_a_page())
     grey[::30] = np.maximum(grey[::30], 170)
     Image.fromarray(grey).save(tmp_path / "pale.png")
-    with pytest.warns(UserWarning, match="--threshold 200"):
+    with pytest.warns(UserWarning, match="`threshold` 200"):
         load_maze(tmp_path / "pale.png", start=(52, 52), goal=(228, 228))
 
 

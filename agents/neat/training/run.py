@@ -95,7 +95,7 @@ def train(
     settings = Settings.new(options)
     if folder is not None and run_folder.holds_a_run(folder):
         raise InputError(
-            f"{folder} already holds a run: continue it with --resume, or choose another"
+            f"{folder} already holds a run: continue it with `resume=True`, or choose another"
         )
     return evolve(Evolution(settings), folder, progress)
 

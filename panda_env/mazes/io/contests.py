@@ -8,9 +8,10 @@ import numpy as np
 
 from panda_env._util.compiled import Array
 from panda_env.errors import MazeFormatError
-from panda_env.mazes.cells import EAST, NORTH, SOUTH, WEST, Position
-from panda_env.mazes.io.ends import Ends, block_maze, check_size, ends_at, maze_of
+from panda_env.mazes.cells import Position
+from panda_env.mazes.io.ends import Ends, block_maze, check_size, ends_at
 from panda_env.mazes.io.symbols import GOAL_SYMBOLS, START_SYMBOLS
+from panda_env.mazes.io.walls import read_walls, walls_between
 from panda_env.mazes.maze import Maze
 
 Lines = Sequence[tuple[int, str]]
@@ -115,12 +116,6 @@ def _thin_maze(across: Array, upright: Array, ends: Ends) -> Maze:
             if not upright[row, col]
         ]
         ends = ends_at(gaps)
-    start, goals = ends.checked(np.zeros(shape, bool))
+    ends.checked(np.zeros(shape, bool))
     across[[0, -1]] = upright[:, [0, -1]] = True
-    cells = (
-        across[:-1] << NORTH
-        | upright[:, 1:] << EAST
-        | across[1:] << SOUTH
-        | upright[:, :-1] << WEST
-    )
-    return maze_of(cells.astype(np.uint8), start, goals, thin=True)
+    return read_walls(walls_between(across, upright), ends)

@@ -34,7 +34,7 @@ class Ends(NamedTuple):
         if self.start is None and len(starts) > 1:
             places = " and at ".join(place for _, place in starts[:_MOST_NAMED])
             raise MazeFormatError(
-                f"there is more than one start: at {places}; keep one, or choose with --start"
+                f"there is more than one start: at {places}; keep one, or choose with `start`"
             )
         start = self.start or (starts[0][0] if starts else None)
         return Ends(start, self.goals or tuple(goals))
@@ -47,7 +47,7 @@ class Ends(NamedTuple):
         if self.start is None or not self.goals:
             known, missing = ("goal", "start") if self.goals else ("start", "goal")
             raise EndsUnknownError(
-                f"the maze has a {known} but no {missing}: mark one, or give --{missing} ROW,COL"
+                f"the maze has a {known} but no {missing}: mark one, or give `{missing}`"
             )
         check_free("start", self.start, blocked)
         for goal in self.goals:
@@ -61,7 +61,7 @@ def ends_at(openings: Sequence[Position]) -> Ends:
         found = f"{len(openings)} opening{'s' * (len(openings) != 1)}"
         raise EndsUnknownError(
             f"no ends are marked and the outer wall has {found}, not 2: "
-            "give --start ROW,COL and --goal ROW,COL"
+            "give `start` and `goal`, each a row and a column"
         )
     return Ends(min(openings), (max(openings),))
 
@@ -70,14 +70,14 @@ def check_inside(name: str, end: Position, shape: tuple[int, ...]) -> None:
     if not (0 <= end[0] < shape[0] and 0 <= end[1] < shape[1]):
         raise MazeFormatError(
             f"the {name} {end} is outside the maze, whose rows are 0 to {shape[0] - 1} and columns "
-            f"0 to {shape[1] - 1}: --{name} takes ROW,COL"
+            f"0 to {shape[1] - 1}: `{name}` is a row, then a column"
         )
 
 
 def check_free(name: str, end: Position, blocked: Array) -> None:
     check_inside(name, end, blocked.shape)
     if blocked[end]:
-        raise MazeFormatError(f"the {name} {end} is on a wall: move it with --{name} ROW,COL")
+        raise MazeFormatError(f"the {name} {end} is on a wall: move it with `{name}`")
 
 
 def check_size(rows: int, cols: int) -> None:

@@ -43,7 +43,7 @@ def list_sheet(text: str) -> Sheet:
                 if _ANOTHER_LIST.search(f"{text[: opening.start()]}\n{text[match.end() :]}"):
                     raise MazeFormatError(
                         "it holds more than one list: keep only the grid, "
-                        "and give the ends with --start and --goal"
+                        "and give the ends with `start` and `goal`"
                     )
                 sheet.require_even_rows()
                 return sheet

@@ -4,15 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.files import PathLike, atomic_path, write_text
+from panda_env._util.files import PathLike
 from panda_env.errors import InputError, MazeFormatError
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.ends import Ends, check_size
+from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.text import read_text
 from panda_env.mazes.maze import Maze
 
@@ -56,10 +55,10 @@ def load_maze(
             )  # brings SciPy, which is slow to import
 
             if wall is not None:
-                raise MazeFormatError("--wall is for text; a picture takes --threshold or --floor")
+                raise MazeFormatError("`wall` is for text; a picture takes `threshold` or `floor`")
             return read_picture(file, ends, threshold, floor is not None)
         if floor is not None or threshold != THRESHOLD:
-            raise MazeFormatError("--threshold and --floor are for pictures; a text takes --wall")
+            raise MazeFormatError("`threshold` and `floor` are for pictures; a text takes `wall`")
         if file.stat().st_size > MAX_FILE_BYTES:
             raise MazeFormatError(f"the text is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         return read_text(file.read_text(encoding="utf-8-sig", errors="replace"), ends, wall)
@@ -71,19 +70,6 @@ def as_maze(given: MazeLike) -> Maze:
     if isinstance(given, Maze):
         return given
     return load_maze(given) if isinstance(given, str | os.PathLike) else Maze.from_grid(given)
-
-
-def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
-    """Write `maze.to_grid()` as `.txt`, or as `.png` with `scale` pixels a square."""
-    suffix = one_of("file type", Path(path).suffix.lower(), [".txt", ".png"])
-    grid, scale = maze.to_grid(), whole_number("scale", scale, 1)
-    if suffix == ".txt":
-        lines = np.pad(np.frombuffer(b" #", np.uint8)[grid], [(0, 0), (0, 1)], constant_values=10)
-        write_text(path, lines.tobytes().decode())
-        return
-    check_size(grid.shape[0] * scale, grid.shape[1] * scale)
-    with atomic_path(path) as scratch:
-        Image.fromarray((grid == 0).repeat(scale, axis=0).repeat(scale, axis=1)).save(scratch)
 
 
 def _is_picture(file: Path) -> bool:

@@ -33,7 +33,7 @@ def read_picture(path: Path, ends: Ends, threshold: int, floor_from_start: bool)
     floor = None
     if floor_from_start:
         if ends.start is None:
-            raise MazeFormatError("--floor start needs --start ROW,COL")
+            raise MazeFormatError('`floor="start"` needs `start`')
         check_inside("start", ends.start, picture.size[::-1])
         row, col = ends.start
         floor = np.asarray(on_white(picture.crop((col, row, col + 1, row + 1))), np.int32)
@@ -41,7 +41,7 @@ def read_picture(path: Path, ends: Ends, threshold: int, floor_from_start: bool)
     if blocked.all():
         raise MazeFormatError(
             f"every pixel is darker than {threshold}, so all is wall: "
-            "try another --threshold, or --floor start"
+            'try another `threshold`, or `floor="start"`'
         )
     if floor is None and threshold < _PALE:
         _warn_of_pale_walls(picture, blocked)
@@ -51,7 +51,7 @@ def read_picture(path: Path, ends: Ends, threshold: int, floor_from_start: bool)
             ends = ends_at(outline.middles())
         start, goals = ends.checked(blocked)
     except MazeFormatError as error:
-        advice = "pale walls or dark marks need a --threshold, and a dark floor --floor start"
+        advice = 'pale walls or dark marks need a `threshold`, and a dark floor `floor="start"`'
         raise type(error)(f"{error} ({advice})") from None
     maze = block_maze(_without_margin(outline, start, goals), ends)
     vars(maze)["_picture"] = picture
@@ -106,7 +106,7 @@ def _warn_of_pale_walls(picture: Image.Image, blocked: Array) -> None:
     paler = _walls(picture, _PALE, None)
     has_pale_lines = np.count_nonzero(blocked) < np.count_nonzero(paler) < paler.size / 2
     if has_pale_lines and count_strokes(blocked) > 2 * count_strokes(paler):
-        warnings.warn(f"the walls look pale or broken: try --threshold {_PALE}", stacklevel=4)
+        warnings.warn(f"the walls look pale or broken: try `threshold` {_PALE}", stacklevel=4)
 
 
 def _without_margin(outline: Outline, start: Position, goals: tuple[Position, ...]) -> Array:

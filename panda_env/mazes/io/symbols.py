@@ -77,7 +77,7 @@ class Sheet:
 def unknown_symbol(symbol: str, place: str) -> MazeFormatError:
     if symbol == "\N{REPLACEMENT CHARACTER}":
         return MazeFormatError(f"the text at {place} is not UTF-8: save the file as UTF-8")
-    advice = "; if it is a wall, name it with --wall, and if it is free, make it a dot" * (
+    advice = "; if it is a wall, name it with `wall`, and if it is free, make it a dot" * (
         len(symbol) == 1
     )
     return MazeFormatError(f"unknown symbol {symbol[:20]!r} at {place}{advice}")

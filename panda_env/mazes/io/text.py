@@ -13,6 +13,7 @@ from panda_env.mazes.io.contests import (
     read_moving_ai,
 )
 from panda_env.mazes.io.ends import Ends, check_size
+from panda_env.mazes.io.exact import is_exact, read_exact
 from panda_env.mazes.io.lists import LIST_START, list_sheet, one_symbol
 from panda_env.mazes.io.symbols import GOAL_SYMBOLS, START_SYMBOLS, Legend, Sheet
 from panda_env.mazes.maze import Maze
@@ -27,6 +28,8 @@ _DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
 
 def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
     """The maze in any of the text forms. Lines end in a bare newline."""
+    if is_exact(text):
+        return read_exact(text, ends)
     legend = Legend(wall)
     if LIST_START.search(text):
         return list_sheet(text).maze(legend, ends)
@@ -79,7 +82,7 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
         letter = min(legend.foreign_letters(line) or line.strip(), key=line.index)
         raise MazeFormatError(
             f"it holds no maze: every line has a letter that is no maze symbol, such as {letter!r} "
-            f"at line {number}, column {line.index(letter) + 1}; name wall symbols with --wall"
+            f"at line {number}, column {line.index(letter) + 1}; name wall symbols with `wall`"
         )
     return []
 

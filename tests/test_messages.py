@@ -1,0 +1,78 @@
+"""Errors say the right thing to the right reader."""
+
+import ast
+import re
+
+import pytest
+from support import FORMS, ROOT
+
+from panda_env._util.stored_json import parse_json
+from panda_env.cli.messages import with_flags
+from panda_env.errors import DamageError
+
+SHAPE = {"seed": int, "note?": (str, None), "pairs": [[int, float]], "names": {str: bool}}
+
+
+def test_no_message_of_the_library_names_a_flag():
+    sources = [
+        *(ROOT / "panda_env").glob("*.py"),
+        *(
+            path
+            for folder in (ROOT / "panda_env").iterdir()
+            if folder.is_dir() and folder.name != "cli"
+            for path in folder.rglob("*.py")
+        ),
+    ]
+    assert len(sources) > 80
+    for path in sources:
+        text = path.read_text(encoding="utf-8")
+        if "import argparse" in text:  # a command in its own right
+            continue
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                assert not re.search(r"(?<![\w-])--[a-z]{2}| --$", node.value), path
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("the file's `start`, or `train_seeds`", "the file's --start, or --train-seeds"),
+        ('try `floor="start"` with `resume=True`', "try --floor start with --resume"),
+        ("`render_mode` is no flag", "`render_mode` is no flag"),
+        ("unknown symbol '`start`'; pass `start`", "unknown symbol '`start`'; pass --start"),
+    ],
+)
+def test_the_command_line_turns_arguments_into_its_flags(message, shown):
+    assert with_flags(message, ["--start", "--train-seeds", "--floor", "--resume"], []) == shown
+
+
+def test_a_file_name_is_never_rewritten(cli, tmp_path):
+    (path := tmp_path / "my `start` maze.txt").write_text((FORMS / "two_starts.txt").read_text())
+    status, _, error = cli("solve", path)
+    assert status == 2
+    assert str(path) in error
+    assert error.endswith("--start\n")
+
+
+def test_json_of_the_right_shape_passes():
+    text = '{"seed": 1, "pairs": [[1, 2], [3, 4.5]], "names": {"a": true}, "more": 0}'
+    assert parse_json(text, SHAPE)["pairs"] == [[1, 2], [3, 4.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[]", "it must be an object"),
+        ('{"seed": true}', "seed must be a whole number, not True"),
+        ('{"seed": 1, "note": 2}', "note must be a text or null"),
+        ('{"seed": 1}', "'pairs' is missing"),
+        ('{"seed": 1, "pairs": [[1]]}', r"pairs\[0\] must have 2 items"),
+        ('{"seed": 1, "pairs": [[1, 1%s]]}' % ("0" * 400), r"pairs\[0\]\[1\] must be a number"),
+        ('{"seed": 1, "pairs": [], "names": {"a?": 1}}', r"names.a\? must be true or false"),
+        ('{"seed": ', "line 1 column 10"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_json_of_another_shape_says_where(text, cause):
+    with pytest.raises(DamageError, match=cause):
+        parse_json(text, SHAPE)
