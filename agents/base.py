@@ -5,77 +5,128 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol, Self
 
 import numpy as np
-from gymnasium.vector import VectorEnv
+from gymnasium import spaces
 
-from panda_env._util.compiled import Array
-from panda_env.engine.rules import SENSORS
+from panda_env._util.compiled import Array, OwnsItsArrays
+from panda_env.agents.env_reader import EnvReader
+from panda_env.engine.sensors import WIDTHS
 from panda_env.errors import InputError
 
 
 class Agent(Protocol):
-    """Anything that plays: `reset()` after every `env.reset()`, then `act(obs)` each step."""
+    """Anything that plays: `reset()` after every `env.reset()`, then `act(obs)` each step.
 
-    def reset(self) -> None: ...
+    An attribute `observation` may name what it has to see. Without one, it gets the sensors.
+    """
 
-    def act(self, observation: Array, /) -> int: ...
+    def reset(self) -> None:
+        """Forget the episode before."""
+
+    def act(self, observation: Any, /) -> int:
+        """The action for one observation: 0 forward, 1 left or 2 right."""
 
 
-class BuiltInAgent(ABC):
-    def reset(self) -> None:  # noqa: B027  (an agent without memory has nothing to forget)
+class BuiltInAgent(OwnsItsArrays, ABC):
+    observation: str | None = "sensors"  # `None` takes whatever its environment shows
+    _space: spaces.Space[Any] | None = None  # which is then this
+
+    def reset(self) -> None:
         """Call this after every `env.reset()`."""
 
     @abstractmethod
-    def act(self, observation: Array) -> int:
+    def act(self, observation: Any) -> int:
         """The action for one observation."""
 
     def predict(
         self,
-        observation: Array,
+        observation: Any,
         state: Any = None,
         episode_start: Array | None = None,
         deterministic: bool = True,
     ) -> tuple[Array, Any]:
         """Stable-Baselines3's interface. `state` holds a copy of the agent for each slot."""
-        rows = np.reshape(observation, (-1, SENSORS))
+        rows, shape = self._unbatched(observation)
         if state is None:
             state = [self._for_slot(slot, len(rows)) for slot in range(len(rows))]
             episode_start = np.ones(len(rows), bool)
         for slot in np.flatnonzero(False if episode_start is None else episode_start):
             state[slot].reset()
         actions = [agent.act(row) for agent, row in zip(state, rows, strict=True)]
-        return np.reshape(actions, np.shape(observation)[:-1]), state
+        return np.reshape(actions, shape), state
 
     def _for_slot(self, slot: int, slots: int) -> Self:
         return copy.deepcopy(self)
 
+    def _checked(self, observation: Any, is_batch: bool = False) -> Array:
+        """The values that an agent on the sensors or the crumbs needs, or else an error."""
+        name = self.observation or "sensors"
+        _refuse_whole_result(observation)
+        try:
+            values = np.asarray(observation, np.float32)
+        except (TypeError, ValueError):
+            raise self._wrong(name, f"a {type(observation).__name__}") from None
+        if (values.shape[-1:] if is_batch else values.shape) != (WIDTHS[name],):
+            raise self._wrong(name, f"the shape {values.shape}")
+        return values
+
+    def _wrong(self, name: str, found: str) -> InputError:
+        return InputError(
+            f"{type(self).__name__} takes the {WIDTHS[name]} {name}, not {found}: "
+            f'give it one observation of an environment with observation="{name}"'
+        )
+
+    def _unbatched(self, observation: Any) -> tuple[Any, tuple[int, ...]]:
+        """Each slot's observation, and the shape of the batch."""
+        if self._space is None:
+            values = self._checked(observation, is_batch=True)
+            return values.reshape(-1, values.shape[-1]), values.shape[:-1]
+        _refuse_whole_result(observation)
+        if not isinstance(self._space, spaces.Dict):
+            return _split(observation, self._space)
+        parts = [_split(observation[name], space) for name, space in self._space.items()]
+        rows = zip(*(rows for rows, _ in parts), strict=True)
+        return [dict(zip(self._space.keys(), row, strict=True)) for row in rows], parts[0][1]
+
 
 class MazeAwareAgent(BuiltInAgent):
-    """An agent that asks its environment for more than the sensors."""
+    """An agent that asks its environment for more than the observation."""
 
     def __init__(self, env: Any) -> None:
         if env is None:
             raise InputError(f"{type(self).__name__} needs the environment that it plays in")
-        self._is_vector = hasattr(env, "num_envs")
-        self._env = _Slot(env.unwrapped, 0) if self._is_vector else env.unwrapped
+        self._reader, self._slot = EnvReader(env), 0
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Array | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Array, Any]:
+        with self._reader.standing_still():
+            return super().predict(observation, state, episode_start, deterministic)
 
     def _for_slot(self, slot: int, slots: int) -> Self:
-        if slots > 1 and not self._is_vector:
+        if slots > 1 and not self._reader.is_vector:
             raise InputError(f"to play {slots} slots, make the agent with the vector environment")
         twin = copy.copy(self)
-        if self._is_vector:
-            twin._env = _Slot(self._env.envs, slot)
+        twin._slot = slot
         return twin
 
 
-class _Slot:
-    """One slot of a vector environment, read like a single environment."""
+def space_of(env: Any) -> spaces.Space[Any] | None:
+    """What one slot of an environment shows."""
+    return getattr(env, "single_observation_space", getattr(env, "observation_space", None))
 
-    def __init__(self, envs: Any, slot: int) -> None:
-        self.envs, self._slot = envs, slot
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("maze", "position", "heading"):
-            raise AttributeError(name)
-        if isinstance(self.envs, VectorEnv):
-            return self.envs.get_attr(name)[self._slot]  # type: ignore[attr-defined]
-        return self.envs.get_attr(name, self._slot)[0]  # Stable-Baselines3's
+def _split(observation: Any, space: spaces.Space[Any]) -> tuple[Any, tuple[int, ...]]:
+    values, shape = np.asarray(observation), space.shape or ()
+    return values.reshape(-1, *shape), values.shape[: values.ndim - len(shape)]
+
+
+def _refuse_whole_result(given: object) -> None:
+    if isinstance(given, tuple) and given and isinstance(given[-1], dict):
+        raise InputError(
+            "an agent takes the observation alone, not all that reset() or step() returns: "
+            "write obs, info = env.reset()"
+        )

@@ -8,18 +8,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from panda_env._util.checks import whole_number
-from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
-from panda_env.agents.base import Agent, BuiltInAgent, MazeAwareAgent
+from panda_env.agents.adapters import Function, Predictor
+from panda_env.agents.base import Agent, MazeAwareAgent
 from panda_env.agents.classic.flood_fill import FloodFill
 from panda_env.agents.classic.oracle import Oracle
 from panda_env.agents.classic.random_agent import RandomAgent
 from panda_env.agents.classic.turn_counter import TurnCounter
 from panda_env.agents.classic.wall_follower import WallFollower
 from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.needs import check_observation, needed_observation
 from panda_env.engine.rules import LEFT, RIGHT
 from panda_env.errors import InputError
 
@@ -33,7 +32,7 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "turn-counter": lambda env, seed: TurnCounter(),
     "wall-follower": lambda env, seed: WallFollower(LEFT),
     "wall-follower-right": lambda env, seed: WallFollower(RIGHT),
-    "random": lambda env, seed: RandomAgent(seed),
+    "random": lambda env, seed: RandomAgent(seed, env),
     "oracle": lambda env, seed: Oracle(env),
 }
 AGENT_NAMES = tuple(_BUILT_IN)
@@ -44,39 +43,49 @@ def make_agent(name: PathLike, env: Any = None, seed: int = 0) -> Agent:
 
     Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
     and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for the random agent.
+    An `env` that shows another observation than the agent needs is refused.
     """
-    text = os.fspath(name)
-    if text in _BUILT_IN:
-        return _BUILT_IN[text](env, whole_number("seed", seed, 0))
+    agent = as_agent(loaded(os.fspath(name)), env, seed)
+    if env is not None:
+        check_observation(os.fspath(name), agent, env)
+    return agent
+
+
+def loaded(policy: Policy) -> Policy:
+    """What a path or a `module:name` holds. Any other policy stays as it is."""
+    if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
+        return policy
     if text.lower().endswith(".json"):
         return NeatAgent.load(text)
     if text.lower().endswith(".zip"):
         from panda_env.agents.learned.saved_model import load_model
 
-        return _Predictor(load_model(Path(text)))
+        return load_model(Path(text))
     if ":" in text:
-        return _made_by(_import(text), env, text)
+        return _Factory(text, _import(text))
     raise InputError(
         f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
         "or give a .json network, a .zip model, module:name or file.py:name"
     )
 
 
-def as_agent(policy: Policy, env: Any) -> Agent:
-    """An agent that plays `policy` in `env`."""
+def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
+    """An agent that plays a `loaded` policy in `env`."""
     if isinstance(policy, str | os.PathLike):
-        return make_agent(policy, env)
+        return _BUILT_IN[os.fspath(policy)](env, whole_number("seed", seed, 0))
     if isinstance(policy, MazeAwareAgent):  # it must look at this environment, not its own
         return type(policy)(env)
+    if isinstance(policy, _Factory):
+        return _made_by(policy.make, env, policy.name)
     if isinstance(policy, type):
         return _made_by(policy, env, policy.__name__)
     if hasattr(policy, "act") and hasattr(policy, "reset"):
         agent: Agent = policy
         return agent
     if hasattr(policy, "predict"):
-        return _Predictor(policy)
+        return Predictor(policy, env)
     if callable(function := getattr(policy, "act", policy)):
-        return _Function(function)
+        return Function(function)
     raise InputError(
         f"{policy!r} is no policy: give a name, an agent, a function of the observation, "
         "or an object with predict()"
@@ -89,27 +98,11 @@ def name_of(policy: Policy) -> str:
     return str(getattr(policy, "__name__", type(policy).__name__))
 
 
-class _Function(BuiltInAgent):
-    def __init__(self, function: Callable[[Array], int]) -> None:
-        self._function = function
+class _Factory:
+    """A user's class or function that makes an agent for an environment."""
 
-    def act(self, observation: Array) -> int:
-        return self._function(observation)
-
-
-class _Predictor(BuiltInAgent):
-    def __init__(self, model: Any) -> None:
-        self._model, self._state = model, None
-
-    def reset(self) -> None:
-        self._state = None
-
-    def act(self, observation: Array) -> int:
-        start = np.array([self._state is None])
-        action, self._state = self._model.predict(
-            observation, state=self._state, episode_start=start, deterministic=True
-        )
-        return np.squeeze(action)[()]  # type: ignore[no-any-return]
+    def __init__(self, name: str, make: Any) -> None:
+        self.name, self.make, self.observation = name, make, needed_observation(make)
 
 
 def _import(text: str) -> Any:

@@ -1,11 +1,25 @@
 """Comparing, recording and showing agents."""
 
 from panda_env.baselines.demonstration import demo
-from panda_env.baselines.evaluation.comparison import compare
-from panda_env.baselines.experiments.studies import study
+from panda_env.baselines.evaluation.comparison import Comparison, compare
+from panda_env.baselines.evaluation.episodes import Episode
+from panda_env.baselines.experiments.studies import Study, study
 from panda_env.baselines.viewing.playing import play
 from panda_env.baselines.viewing.recording import record
 from panda_env.baselines.viewing.timelapses import timelapse
 from panda_env.baselines.viewing.web.export import export_web
+from panda_env.render.video import Video
 
-__all__ = ["compare", "demo", "export_web", "play", "record", "study", "timelapse"]
+__all__ = [
+    "Comparison",
+    "Episode",
+    "Study",
+    "Video",
+    "compare",
+    "demo",
+    "export_web",
+    "play",
+    "record",
+    "study",
+    "timelapse",
+]

@@ -25,7 +25,7 @@ from skimage.graph import route_through_array
 from timing import against, describe_machine, heading, median_seconds, row
 
 from panda_env import Maze, generate, solve
-from panda_env.mazes.generation.bank import GENERATORS
+from panda_env.mazes.generation.generators import GENERATORS
 
 Point = tuple[int, int]
 

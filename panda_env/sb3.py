@@ -1,37 +1,60 @@
 """The native vector environment in the form that Stable-Baselines3 wants. Needs the `sb3` extra."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from stable_baselines3.common import env_util
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from panda_env._util.compiled import Array
+from panda_env._util.files import PathLike, writable_folder
 from panda_env.errors import InputError
 from panda_env.vector import PandaMazeVectorEnv
 
 __all__ = ["make_vec_env"]
 
-_KEYS = ("maze_seed", "min_actions", "steps", "fitness", "is_success")
+_KEYS = ("maze_seed", "min_actions", "steps", "fitness", "is_success", "maze_index")
+_SLOT_BY_SLOT = ("start_index", "wrapper_class", "wrapper_kwargs", "vec_env_cls", "vec_env_kwargs")
 
 
 def make_vec_env(
-    env_id: str = "PandaMaze-v0", n_envs: int = 1, seed: int | None = None, **arguments: Any
+    env_id: str = "PandaMaze-v0",
+    n_envs: int = 1,
+    seed: int | None = None,
+    *,
+    env_kwargs: dict[str, Any] | None = None,
+    monitor_dir: PathLike | None = None,
+    monitor_kwargs: dict[str, Any] | None = None,
+    **arguments: Any,
 ) -> VecEnv:
     """A monitored `VecEnv` on the native vector environment. `arguments` are the environment's.
 
+    It also takes the keywords of Stable-Baselines3's own `make_vec_env`. Those that need an
+    environment for each slot, such as `wrapper_class`, hand the work to that slower function.
     `env_method("set_task", size=12)` changes the task of all slots.
     """
+    theirs = {name: value for name in _SLOT_BY_SLOT if (value := arguments.pop(name, None))}
+    if twice := sorted(arguments.keys() & (env_kwargs or {}).keys()):
+        raise InputError(f"`{twice[0]}` is given both by itself and in `env_kwargs`")
+    arguments |= env_kwargs or {}
+    monitoring = monitor_kwargs or {}
+    if theirs or monitoring.keys() - {"info_keywords"}:
+        folder = None if monitor_dir is None else os.fspath(monitor_dir)
+        theirs |= {"monitor_dir": folder, "monitor_kwargs": monitoring}
+        return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=arguments, **theirs)
     envs = gymnasium.make_vec(env_id, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments)
     if not isinstance(envs, PandaMazeVectorEnv):
         raise InputError(f"{env_id} is not a PandaMaze task")
     adapter = _Adapter(envs)
     if seed is not None:
         adapter.seed(seed)
-    return VecMonitor(adapter)
+    log = None if monitor_dir is None else str(writable_folder(monitor_dir) / "0.monitor.csv")
+    return VecMonitor(adapter, log, **monitoring)
 
 
 class _Adapter(VecEnv):
@@ -40,7 +63,7 @@ class _Adapter(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata["render_fps"] = envs.metadata["render_fps"]
 
-    def reset(self) -> Array:
+    def reset(self) -> Any:
         names = {name for options in self._options for name in options}
         options = {name: [each.get(name) for each in self._options] for name in names}
         observations, info = self._envs.reset(seed=self._seeds, options=options)
@@ -57,7 +80,7 @@ class _Adapter(VecEnv):
         infos, done = _one_a_slot(info), terminated | truncated
         for slot in np.flatnonzero(done).tolist():
             self.reset_infos[slot] = infos[slot]
-            infos[slot] = {key: info["final_info"][key][slot].item() for key in _KEYS}
+            infos[slot] = {key: info["final_info"][key][slot].item() for key in infos[slot]}
             infos[slot]["terminal_observation"] = info["final_obs"][slot]
         for each, cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             each["TimeLimit.truncated"] = cut_short
@@ -74,19 +97,23 @@ class _Adapter(VecEnv):
         return [values[slot] for slot in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise InputError('the slots have no attributes to set: use env_method("set_task", ...)')
+        values = self.get_attr(attr_name) if self.has_attr(attr_name) else [None] * self.num_envs
+        for slot in self._get_indices(indices):
+            values[slot] = value
+        self._envs.set_attr(attr_name, values)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if indices is not None:
+        if indices is not None and method_name != "best_action":
             raise InputError("the slots share one task, so a method applies to all of them")
-        return [getattr(self._envs, method_name)(*args, **kwargs)] * self.num_envs
+        results = self._envs.call(method_name, *args, **kwargs)
+        return [results[slot] for slot in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
 
 def _one_a_slot(info: dict[str, Any]) -> list[dict[str, Any]]:
-    columns = [info[key].tolist() for key in _KEYS]
-    return [dict(zip(_KEYS, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = {key: values.tolist() for key, values in info.items() if key in _KEYS}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,7 +1,7 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium
 import numpy as np
@@ -13,33 +13,53 @@ from gymnasium.vector.utils import batch_space
 from panda_env._util.checks import whole_number
 from panda_env._util.compiled import Array
 from panda_env._util.threads import available_threads, run_shares
-from panda_env.engine.batch_arguments import check_actions, check_mask, check_mode, one_a_slot
-from panda_env.engine.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
-from panda_env.engine.slots import Slots, check_reset_seed
-from panda_env.engine.step_kernels import DRAW, report, restart, step_many
-from panda_env.engine.task import Task, check_options, check_render_mode
-from panda_env.env import PandaMazeEnv, sensor_space
-from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.recipe import Size
-from panda_env.mazes.seeds import Seeds
+from panda_env.engine.observer import Arrays
+from panda_env.engine.rules import LANES, PLAYING, STEP_LIMIT
+from panda_env.engine.sensors import SENSORS
+from panda_env.engine.slots import RESET_OPTIONS, Slots
+from panda_env.engine.step_kernels import (
+    RESTART_MANY,
+    REWARD,
+    STEP_MANY,
+    TERMINATED,
+    TRUNCATED,
+    Report,
+)
+from panda_env.engine.supply import DRAW, REQUEST
+from panda_env.engine.task import OPTIONS, Task, TaskOptions
+from panda_env.engine.trails import Trails
+from panda_env.env import PandaMazeEnv
+from panda_env.errors import InputError
+from panda_env.gym_glue.batch_arguments import (
+    check_actions,
+    check_mask,
+    check_mode,
+    check_render_slots,
+    slot_seeds,
+    slot_wishes,
+)
+from panda_env.gym_glue.batch_info import batch_info, final_info, masked_info
+from panda_env.gym_glue.registration import in_force
+from panda_env.gym_glue.task_holder import TaskHolder, check_options, check_render_mode
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
-# Waking a thread costs about as much as stepping this many slots, so smaller shares would lose.
+# Waking a thread costs about as much as this much work, so smaller shares would lose.
 _SLOTS_PER_THREAD = 8192
 _CARVING_SLOTS_PER_THREAD = 768
+_OBSERVED_BYTES_PER_THREAD = 400_000
 
+_NO_SENSORS = np.empty(0, np.float32)
 _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "maze": Slots.maze,
     "position": lambda slots, slot: slots.pose(slot)[:2],
     "heading": lambda slots, slot: slots.pose(slot)[2],
+    "max_steps": lambda slots, slot: slots.value("max_steps", slot),
 }
 
-Report = tuple[Array, Array, Array, Array]  # observations, counts, scores, flags: see stepping.py
 
-
-class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
+class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
     """`num_envs` copies of `PandaMazeEnv`, stepped by one compiled kernel.
 
     It takes the single environment's arguments and returns, step for step, what `SyncVectorEnv`
@@ -48,7 +68,10 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
     Args:
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
         max_episode_steps: Truncates as Gymnasium's `TimeLimit` does, leaving the fitness as it is.
+        render_slots: The slots that `render` draws; by default all.
     """
+
+    _STATE = ("_slots", "_has_reset", "_trails", "_seeds")
 
     def __init__(
         self,
@@ -57,149 +80,206 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        render_slots: Iterable[int] | int | None = None,
         show_solution: bool = True,
-        **task: Any,
+        **task: Unpack[TaskOptions],
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1)
+        self.num_envs = count = whole_number("num_envs", num_envs, 1)
         self.autoreset_mode = check_mode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
+        self._render_slots = check_render_slots(render_slots, count)
         self.metadata = {**PandaMazeEnv.metadata, "autoreset_mode": self.autoreset_mode}
+        self._slots = Slots(Task.of(in_force(task)), count)
         self._time_limit = STEP_LIMIT + 1
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
-        self._slots = Slots(Task.checked(**task), self.num_envs)
-        self._shares = self._count_shares()
+            self._warn_of_time_limit(self._time_limit)
         self.single_action_space = spaces.Discrete(3)
-        self.single_observation_space = sensor_space()
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._all_masks = np.ones((5, self.num_envs), bool)
+        self.single_observation_space = self._slots.observer.space()
+        self.action_space = batch_space(self.single_action_space, count)
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self._all_masks = np.ones((5, count), bool)
+        self._threads = available_threads()
         self._has_reset = False
+        self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
+        self._set_attributes: dict[str, tuple[Any, ...]] = {}
         self._show_solution = show_solution
-        self._trails: list[list[Pose]] = [[] for _ in range(self.num_envs if render_mode else 0)]
-        self._viewers: list[Viewer] = []
+        self._trails = Trails() if render_mode else None
+        self._viewers: dict[int, Viewer] = {}
 
     def reset(
         self,
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[Array, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Reset every slot, or those in `options["reset_mask"]`.
 
-        A single `seed` gives slot `i` the seed `seed + i`. `options["maze_seed"]` is one maze for
-        all slots, or one a slot.
+        A single `seed` gives slot `i` the seed `seed + i`. Each of the options `maze_seed`,
+        `maze_index` and `maze` is one value for all slots, or one a slot.
         """
-        given, count = check_options(options, ["maze_seed", "reset_mask"]), self.num_envs
-        mask = check_mask(given.get("reset_mask"), count)
+        slots, given = self._slots, check_options(options, [*RESET_OPTIONS, "reset_mask"])
+        mask = check_mask(given.get("reset_mask"), self.num_envs)
         if not mask.all():
             self._require_reset()
-        first = check_reset_seed(seed) if np.ndim(seed) == 0 else None  # type: ignore[arg-type]
-        listed = one_a_slot("seed", seed, count) if first is None else range(first, first + count)
-        maze_seeds = one_a_slot("maze_seed", given.get("maze_seed"), count)
-        seeds = {slot: check_reset_seed(listed[slot]) for slot in np.flatnonzero(mask).tolist()}
-        wanted = [self._slots.wanted_maze(seeds[slot], maze_seeds[slot]) for slot in seeds]
-        super().reset(seed=first)
-        for slot, slot_seed in seeds.items():
-            if slot_seed is not None:
-                self._slots.seed(slot, slot_seed)
-        observations, counts, scores, flags = self._restart(mask, np.array(wanted, np.int64))
+        seeds = slot_seeds(seed, mask)
+        wishes = slot_wishes(slots, seeds, given)
+        if mazes := {slot: wish.maze for slot, wish in wishes.items() if wish.maze}:
+            slots.place(mazes)
+        self._seed(seed, {slot: each for slot, each in seeds.items() if each is not None})
+        requests = [(slot, wish.seed, wish.entry) for slot, wish in wishes.items()]
+        arrays, report = self._restart(np.array(requests, REQUEST))
         self._has_reset = True
-        if self.render_mode:
-            self._extend_trails(mask)
-        return observations, _masked_info(counts, scores, flags, mask)
+        if self.render_mode == "human":
+            self.render()
+        return slots.observer.batch(arrays), masked_info(report, slots, mask)
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
-        slots, count, shares = self._slots, self.num_envs, self._shares
-        checked = check_actions(actions, count)
+        slots, checked = self._slots, check_actions(actions, self.num_envs)
         if self.autoreset_mode is AutoresetMode.DISABLED:
             self._refuse_ended_slots()
-        observations, counts, scores, flags = shown = self._new_report()
-        limits = slots.task.max_visits, slots.task.reward, self._time_limit
-        arguments: Any = (
-            *slots.arrays(),
-            slots.pending,
-            checked,
-            *limits,
-            observations.ravel(),
-            counts,
-            scores,
-            flags,
-        )
-        if shares == 1:
-            step_many(*arguments, 0, count)  # type: ignore[call-arg]
-        else:
-            edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
-            run_shares(lambda share: step_many(*arguments, *edges[share : share + 2]), shares)
-        rewards, terminated, truncated = scores[0], flags[0], flags[1]
-        finals = None
+        arrays, report = self._new_report()
+
+        def step_share(low: int, high: int) -> None:
+            STEP_MANY.call(slots.world, slots.supply, slots.rules, checked, report, low, high)
+            if not slots.observer.is_plain:
+                slots.observer.write(slots.world, arrays, low, high)
+
+        self._in_shares(step_share)
+        rewards, flags = report.scores[REWARD], report.flags
+        terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
         if self.autoreset_mode is AutoresetMode.SAME_STEP and (terminated | truncated).any():
             ended = terminated | truncated
-            finals = _finals(shown, ended)
-            observations, counts, scores, flags = self._restart(ended, np.full(ended.sum(), DRAW))
-        info = _info(counts, scores, flags, self._all_masks.copy())
+            finals = final_info(report, slots, ended, slots.observer.each(arrays, ended))
+            requests = np.full(ended.sum(), np.array((0, DRAW, DRAW), REQUEST))
+            requests["slot"] = np.flatnonzero(ended)
+            arrays, report = self._restart(requests)
+        info = batch_info(report, slots, self._all_masks.copy())
         if finals:
             info.update(finals)
-        if self.render_mode:
-            self._extend_trails(self._all_masks[0])
-        return observations, rewards, terminated, truncated, info
+        if self._trails:
+            self._trails.add(checked, slots)
+            if self.render_mode == "human":
+                self.render()
+        return slots.observer.batch(arrays), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        """One frame or text a slot. In `human` mode the window shows the first slot."""
+        """A frame or a text for each of `render_slots`. A window shows the first of them."""
         if self.render_mode is None:
             gymnasium.logger.warn("render() draws nothing: pass a render_mode to gym.make_vec")
-            return (None,) * self.num_envs
-        self._require_reset()
+            return (None,) * len(self._render_slots)
         if self.render_mode == "human":
-            return (self._render_slot(0),) * self.num_envs
-        return tuple(self._render_slot(slot) for slot in range(self.num_envs))
+            return (self.render_slot(self._render_slots[0]),) * len(self._render_slots)
+        return tuple(map(self.render_slot, self._render_slots))
 
-    def set_task(
-        self,
-        *,
-        size: Size | None = None,
-        maze_seeds: Seeds | None = None,
-        generator: str | None = None,
-        braid: float | None = None,
-    ) -> None:
-        """Change what is given. Each slot changes at its next reset."""
-        self._slots.set_task(self._slots.task.changed(size, maze_seeds, generator, braid))
-        self._shares = self._count_shares()
+    def render_slot(self, slot: int) -> Any:
+        """What `render` gives for one slot, at the cost of that slot alone."""
+        from panda_env.render.viewer import Viewer
+
+        slot = whole_number("slot", slot, 0, self.num_envs - 1)
+        if self.render_mode is None or self._trails is None:
+            raise InputError("nothing is drawn without a `render_mode`: pass one to gym.make_vec")
+        self._require_reset()
+        if slot not in self._viewers:
+            fps = self.metadata["render_fps"]
+            self._viewers[slot] = Viewer(self.render_mode, self._show_solution, fps)
+        maze, steps = self._slots.maze(slot), self._slots.value("steps", slot)
+        poses = self._trails.of(slot, maze, steps) or [self._slots.pose(slot)]
+        return self._viewers[slot].show(maze, poses, steps, self._slots.value("outcome", slot))
+
+    @property
+    def max_steps(self) -> int:
+        """The time limit in the task's largest maze. `get_attr` gives each episode's own."""
+        return self._slots.task.longest_episode
+
+    def best_actions(self) -> Array:
+        """The oracle's action from where each panda stands."""
+        self._require_reset()
+        return self._slots.best_actions()
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Each slot's `maze`, `position` or `heading`, or an attribute that all slots share."""
-        if name not in _SLOT_READERS:
+        """Each slot's `maze`, `position`, `heading` or `max_steps`, or an attribute of all."""
+        if name in self._set_attributes:
+            return self._set_attributes[name]
+        if name == "np_random_seed":
+            return tuple(self._seeds)
+        if name not in _SLOT_READERS or (name == "max_steps" and not self._has_reset):
             return (getattr(self, name),) * self.num_envs
         self._require_reset()
         return tuple(_SLOT_READERS[name](self._slots, slot) for slot in range(self.num_envs))
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """Keep a value of your own with the slots: a list or a tuple has one for each."""
+        if name in OPTIONS or name in _SLOT_READERS or hasattr(self, name):
+            raise InputError(
+                f"{name} cannot be set: change the mazes with set_task, return to a position "
+                "with set_state, or make a new environment"
+            )
+        listed = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(listed) != self.num_envs:
+            raise InputError(f"{len(listed)} values are given for {self.num_envs} environments")
+        self._set_attributes[name] = tuple(listed)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each slot's result of a method or an attribute. A method of the batch runs once."""
+        if name == "best_action":
+            return tuple(self.best_actions().tolist())
+        if name == "render":
+            return self.render()
+        if callable(method := getattr(self, name, None)):
+            return (method(*args, **kwargs),) * self.num_envs
+        return self.get_attr(name)
+
+    def set_state(self, state: Any) -> None:
+        """Return to a snapshot of as many slots, which stays as it is and can be used again."""
+        super().set_state(state)
+        self._trails = (self._trails or Trails()) if self.render_mode else None
+
     def close_extras(self, **kwargs: Any) -> None:
         while self._viewers:
-            self._viewers.pop().close()
+            self._viewers.popitem()[1].close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_viewers": []}
+        return {**vars(self), "_viewers": {}}
 
-    def _count_shares(self) -> int:
-        carves = self._slots.supply["shared_from"][0] < 0
-        share = _CARVING_SLOTS_PER_THREAD if carves else _SLOTS_PER_THREAD
-        return max(1, min(available_threads(), self.num_envs // share))
+    def _seed(self, given: Any, seeds: dict[int, int]) -> None:
+        for slot, seed in seeds.items():
+            self._slots.seed(slot, seed)
+            self._seeds[slot] = seed
+        if seeds:
+            is_one = np.ndim(given) == 0
+            super().reset(seed=int(given) if is_one else next(iter(seeds.values())))
+            if not is_one:
+                self._np_random_seed = tuple(self._seeds)  # type: ignore[assignment]
 
-    def _new_report(self) -> Report:
-        count = self.num_envs
-        return (
-            np.empty((count, SENSORS), np.float32),
-            np.empty((3, count), np.int64),
-            np.empty((2, count)),
-            np.empty((3, count), bool),
-        )
+    def _in_shares(self, work: Callable[[int, int], None]) -> None:
+        """Do `work(low, high)` for all slots, on as many threads as pay off."""
+        count, slots = self.num_envs, self._slots
+        least = _CARVING_SLOTS_PER_THREAD if slots.carves else _SLOTS_PER_THREAD
+        worth = max(count // least, count * slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD)
+        if (shares := min(self._threads, worth, count // LANES)) < 2:
+            work(0, count)
+            return
+        edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
+        run_shares(lambda share: work(edges[share], edges[share + 1]), shares)
 
-    def _restart(self, mask: Array, wanted: Array) -> Report:
-        slots, shown = self._slots, self._new_report()
-        restart(*slots.arrays(), np.flatnonzero(mask), wanted)
-        report(slots.blocks, self._time_limit, shown[0].ravel(), *shown[1:], 0, self.num_envs)
-        return shown
+    def _new_report(self) -> tuple[Arrays, Report]:
+        count, observer = self.num_envs, self._slots.observer
+        if observer.is_plain:
+            shown = np.empty((count, SENSORS), np.float32)
+            arrays, sensors = {"sensors": shown}, shown.ravel()
+        else:
+            arrays, sensors = observer.empty(count), _NO_SENSORS
+        numbers = np.empty((3, count), np.int64), np.empty((2, count)), np.empty((3, count), bool)
+        return arrays, Report(sensors, *numbers, self._time_limit)
+
+    def _restart(self, requests: Array) -> tuple[Arrays, Report]:
+        slots, (arrays, report) = self._slots, self._new_report()
+        RESTART_MANY.call(slots.world, slots.supply, slots.rules, requests, report)
+        if not slots.observer.is_plain:
+            self._in_shares(lambda low, high: slots.observer.write(slots.world, arrays, low, high))
+        return arrays, report
 
     def _require_reset(self) -> None:
         if not self._has_reset:
@@ -213,53 +293,3 @@ class PandaMazeVectorEnv(VectorEnv[Array, Any, Array]):
                 f"the episode in slot {ended.argmax()} has ended and autoreset is disabled: "
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
-
-    def _extend_trails(self, mask: Array) -> None:
-        steps = self._slots.field("steps")
-        for slot in np.flatnonzero(mask).tolist():
-            if steps[slot] == 0:
-                self._trails[slot] = []
-            self._trails[slot].append(self._slots.pose(slot))
-        if self.render_mode == "human":
-            self.render()
-
-    def _render_slot(self, slot: int) -> Any:
-        from panda_env.render.viewer import Viewer
-
-        while len(self._viewers) <= slot:
-            mode, fps = str(self.render_mode), self.metadata["render_fps"]
-            self._viewers.append(Viewer(mode, self._show_solution, fps))
-        steps, outcome = self._slots.value("steps", slot), self._slots.value("outcome", slot)
-        return self._viewers[slot].show(self._slots.maze(slot), self._trails[slot], steps, outcome)
-
-
-def _info(counts: Array, scores: Array, flags: Array, masks: Array) -> dict[str, Any]:
-    return {
-        "maze_seed": counts[0],
-        "_maze_seed": masks[0],
-        "min_actions": counts[1],
-        "_min_actions": masks[1],
-        "steps": counts[2],
-        "_steps": masks[2],
-        "fitness": scores[1],
-        "_fitness": masks[3],
-        "is_success": flags[2],
-        "_is_success": masks[4],
-    }
-
-
-def _masked_info(counts: Array, scores: Array, flags: Array, mask: Array) -> dict[str, Any]:
-    """Info with zeros outside the mask, as Gymnasium leaves the slots that have none."""
-    return _info(counts * mask, np.where(mask, scores, 0.0), flags & mask, np.tile(mask, (5, 1)))
-
-
-def _finals(shown: Report, ended: Array) -> dict[str, Any]:
-    observations, counts, scores, flags = shown
-    last = np.full(len(ended), None, object)
-    last[ended] = np.fromiter(observations[ended], object)
-    return {
-        "final_obs": last,
-        "_final_obs": ended.copy(),
-        "final_info": _masked_info(counts, scores, flags, ended),
-        "_final_info": ended.copy(),
-    }

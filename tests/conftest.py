@@ -1,14 +1,16 @@
 import os
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from panda_env.agents import train
 from panda_env.cli import main
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would fight the other test process
-settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+# Shrinking a failing episode takes minutes, and the seeded example fails again as it is.
+_QUICK = {"deadline": None, "database": None, "phases": [Phase.explicit, Phase.generate]}
+settings.register_profile("quick", derandomize=True, max_examples=60, **_QUICK)
 settings.load_profile("quick")
 
 

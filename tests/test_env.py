@@ -183,7 +183,7 @@ def test_a_bad_action_changes_nothing(action):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"seed": -1}, {"seed": 1.5}, {"options": {"maze": 1}}, {"options": {"maze_seed": 2**53}}],
+    [{"seed": -1}, {"seed": 1.5}, {"options": {"level": 1}}, {"options": {"maze_seed": 2**53}}],
 )
 def test_a_bad_reset_is_refused(arguments):
     with pytest.raises(ValueError, match=r"seed|option"):

@@ -5,42 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 import gymnasium as gym
 import numpy as np
 import pytest
+import strategies
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as vector_wrappers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOM
 
 from panda_env.vector import PandaMazeVectorEnv
 
 PANDA = "panda_env:PandaMaze-v0"
+ENDLESS = {"maze_seeds": "endless", "size": 2}
 START_METHODS = [
     name for name in ("fork", "spawn") if name in multiprocessing.get_all_start_methods()
 ]
-
-seed_sets = st.one_of(
-    st.none(), st.lists(st.integers(0, 99), min_size=1, max_size=4), st.just(range(10**9))
-)
-tasks = st.fixed_dictionaries(
-    {},
-    optional={
-        "size": st.tuples(st.integers(2, 5), st.integers(2, 5)),
-        "maze_seeds": seed_sets,
-        "generator": st.sampled_from(["backtracker", "wilson", "prim"]),
-        "braid": st.sampled_from([0.0, 0.5]),
-    },
-)
-limits = st.fixed_dictionaries(
-    {},
-    optional={
-        "reward": st.sampled_from(["shaped", "sparse", "efficiency"]),
-        "max_steps": st.integers(1, 30),
-        "max_visits": st.sampled_from([1, 2, None]),
-        "max_episode_steps": st.integers(1, 20),
-    },
-)
 
 
 def pair(count, mode=AutoresetMode.NEXT_STEP, **arguments):
@@ -58,31 +37,39 @@ def rollout(envs, steps=40):
     return [envs.reset(seed=5), *map(envs.step, actions)]
 
 
+@pytest.mark.filterwarnings("ignore:max_episode_steps")
+@pytest.mark.parametrize("mode", AutoresetMode)
+@settings(max_examples=40)
 @given(
     st.sampled_from([1, 2, 5, 67]),
-    st.sampled_from(AutoresetMode),
-    st.one_of(tasks, st.just({"maze": ROOM})),
-    tasks,
-    limits,
+    st.tuples(strategies.levels(), strategies.levels(), strategies.given_mazes),
+    st.tuples(strategies.rules, strategies.sights, st.none() | st.integers(1, 20)),
     st.integers(0, 2**60),
 )
-def test_native_equals_sync_step_for_step(count, mode, task, later_task, limit, seed):
-    native, sync = pair(count, mode, **task, **limit)
+def test_native_equals_sync_step_for_step(mode, count, mazes, options, seed):
+    (task, later_task, extra), (rules, sight, limit) = mazes, options
+    if "pixels" in sight["observation"]:  # which need room for thin walls from the start
+        task = {"mazes": [extra, {"size": 3}]}
+    sight = {"max_size": 6} | sight
+    native, sync = pair(count, mode, **task, **rules, **sight, max_episode_steps=limit)
     assert isinstance(native, PandaMazeVectorEnv)
+    assert native.observation_space == sync.observation_space
     random = np.random.default_rng(seed)
     same(native.reset(seed=seed), sync.reset(seed=seed))
-    for step in range(60):
-        actions = random.choice(3, count, p=[0.5, 0.25, 0.25])
+    for step in range(40):
+        best = same(native.call("best_action"), sync.call("best_action"))
+        actions = np.where(random.random(count) < 0.4, best, random.integers(3, size=count))
         _, _, terminated, truncated, _ = same(native.step(actions), sync.step(actions))
         mask = (terminated | truncated) & (mode is AutoresetMode.DISABLED)
-        mask |= random.random(count) < 0.02
+        mask |= random.random(count) < 0.04
         if mask.any():
-            same(
-                native.reset(options={"reset_mask": mask}), sync.reset(options={"reset_mask": mask})
-            )
-        if step == 25 and "maze" not in task:
-            native.set_task(**later_task)
-            sync.call("set_task", **later_task)
+            options = {"reset_mask": mask, "maze": extra if step % 3 == 0 else None}
+            same(native.reset(options=dict(options)), sync.reset(options=options))
+        if step == 20:
+            for envs in (native, sync):
+                envs.call("set_task", **ENDLESS)
+                envs.call("set_task", **later_task)
+    assert native.get_attr("maze") == sync.get_attr("maze")
 
 
 def test_seeds_and_maze_seeds_may_come_one_a_slot():
@@ -107,7 +94,7 @@ def test_rendering_and_attributes_equal_sync(mode):
 @pytest.mark.parametrize(("count", "maze_seeds"), [(2000, None), (17_000, range(50))])
 def test_threads_change_no_result(count, maze_seeds):
     alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
-    alone._shares, shared._shares = 1, 3
+    alone._threads, shared._threads = 1, 3
     same(rollout(alone, 25), rollout(shared, 25))
 
 

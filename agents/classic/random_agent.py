@@ -1,17 +1,18 @@
 """The `random` agent."""
 
 import random
-from typing import Self
+from typing import Any, Self
 
-from panda_env._util.compiled import Array
-from panda_env.agents.base import BuiltInAgent
+from panda_env.agents.base import BuiltInAgent, space_of
 
 
 class RandomAgent(BuiltInAgent):
-    def __init__(self, seed: int) -> None:
-        self._random = random.Random(seed)
+    observation = None
 
-    def act(self, observation: Array) -> int:
+    def __init__(self, seed: int, env: Any = None) -> None:
+        self._random, self._space = random.Random(seed), space_of(env)
+
+    def act(self, observation: Any) -> int:
         return self._random.randrange(3)
 
     def _for_slot(self, slot: int, slots: int) -> Self:

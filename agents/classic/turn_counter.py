@@ -5,6 +5,7 @@ import math
 from panda_env._util.compiled import Array
 from panda_env.agents.base import BuiltInAgent
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.sensors import COMPASS, LAST, WALL
 
 _TURNS = {FORWARD: 0, LEFT: -1, RIGHT: 1}
 
@@ -22,7 +23,9 @@ class TurnCounter(BuiltInAgent):
         self._count = 0
 
     def act(self, observation: Array) -> int:
-        *walls, _, turned_left, turned_right, ahead, rightward = map(float, observation)
+        sensors = self._checked(observation).tolist()
+        walls, (ahead, rightward) = sensors[WALL:LAST], sensors[COMPASS:]
+        turned_left, turned_right = sensors[LAST + LEFT], sensors[LAST + RIGHT]
         self._count += int(turned_right - turned_left)
         if (turned_left or turned_right) and not walls[FORWARD]:
             return FORWARD

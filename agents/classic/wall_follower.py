@@ -3,6 +3,7 @@
 from panda_env._util.compiled import Array
 from panda_env.agents.base import BuiltInAgent
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.sensors import LAST, WALL
 
 
 class WallFollower(BuiltInAgent):
@@ -10,7 +11,7 @@ class WallFollower(BuiltInAgent):
         self._hand, self._other = hand, LEFT + RIGHT - hand
 
     def act(self, observation: Array) -> int:
-        # Sensor `a` is the wall on the side of action `a`, and `3 + a` says that it was the last.
-        if not observation[self._hand] and not observation[3 + self._hand]:
+        sensors = self._checked(observation)
+        if not sensors[WALL + self._hand] and not sensors[LAST + self._hand]:
             return self._hand
-        return self._other if observation[FORWARD] else FORWARD
+        return self._other if sensors[WALL + FORWARD] else FORWARD

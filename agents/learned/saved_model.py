@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from panda_env.engine.rules import SENSORS
+from panda_env.engine.sensors import SENSORS
 from panda_env.errors import InputError
 
 # PPO, A2C and TRPO share their policy classes, and acting needs nothing else.
@@ -30,9 +30,8 @@ def load_model(path: Path) -> Any:
     except Exception as error:
         advice = " (it needs the sb3 extra)" * isinstance(error, ImportError)
         raise InputError(f"cannot load {path} as {name}{advice}: {error}") from error
-    if model.observation_space.shape != (SENSORS,) or getattr(model.action_space, "n", 0) != 3:
+    if getattr(model.action_space, "n", 0) != 3:
         raise InputError(
-            f"{path} takes observations of shape {model.observation_space.shape} and plays "
-            f"{model.action_space}, but a panda has {SENSORS} sensors and 3 actions"
+            f"{path} plays {model.action_space}, but a panda has {SENSORS} sensors and 3 actions"
         )
     return model

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
@@ -15,8 +13,6 @@ from panda_env.agents.base import BuiltInAgent
 from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network
 from panda_env.agents.neat.network_file import from_export, to_export
-from panda_env.engine.rules import SENSORS
-from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import as_seeds
 
@@ -67,11 +63,7 @@ class NeatAgent(BuiltInAgent):
         self._values[:] = 0.0
 
     def act(self, observation: Array) -> int:
-        sensors = np.asarray(observation, np.float32)
-        if sensors.shape != (SENSORS,):
-            raise InputError(
-                f"a network takes the {SENSORS} sensors, not the shape {sensors.shape}"
-            )
+        sensors = self._checked(observation)
         return decide(*self._brains, self._values, self._results, sensors)
 
     @classmethod

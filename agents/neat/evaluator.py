@@ -1,44 +1,44 @@
 """A fitness function for neat-python that plays the whole population in one kernel."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from panda_env._util.checks import whole_number
 from panda_env.agents.neat.games import Games, play
 from panda_env.agents.neat.network import Network
-from panda_env.engine.rules import MAX_VISITS
-from panda_env.engine.task import Task
+from panda_env.engine.supply import shared_bank
+from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Size
-from panda_env.mazes.seeds import TRAIN_SEEDS, Seeds, as_seeds
+from panda_env.mazes.seeds import TRAIN_SEEDS, Seeds
 
 MAX_CELLS = 500_000_000
 MAX_MAZES = 1_000_000
+_OPTIONS = LEVEL_OPTIONS - {"order", "weights"} | {"max_steps", "max_visits"}
 
 
 class Evaluator:
     """Scores genomes on a fixed set of mazes: `population.run(Evaluator(), 300)`.
 
-    The arguments are the environment's. `threads` defaults to all cores, and changes no result.
+    It takes the environment's arguments for the mazes and the limits, and plays each maze once.
+    `maze_seeds` are by default `TRAIN_SEEDS`. `threads` defaults to all cores, and changes no
+    result.
     """
 
     def __init__(
         self,
-        maze_seeds: Seeds = TRAIN_SEEDS,
-        size: Size = 10,
+        maze_seeds: Seeds | None = None,
+        size: Size | None = None,
+        /,
         *,
-        generator: str = "backtracker",
-        braid: float = 0.0,
-        max_steps: int | None = None,
-        max_visits: int | None = MAX_VISITS,
         threads: int | None = None,
+        **task: Unpack[TaskOptions],
     ) -> None:
-        seeds = as_seeds(maze_seeds)
-        task = Task.checked(
-            size, seeds, generator, braid, max_steps=max_steps, max_visits=max_visits
-        )
-        check_workload(len(seeds), task.area)
-        self._task, self._bank = task, task.recipe.bank(seeds)
+        self._task = Task.of({"maze_seeds": maze_seeds, "size": size, **task}, _OPTIONS)
+        sources = self._task.levels.listed(TRAIN_SEEDS)
+        counts = [source.maze_count for source in sources]
+        check_workload(sum(counts), self._task.area)
+        self._bank = shared_bank(sources, counts)
         self._threads = None if threads is None else whole_number("threads", threads, 1)
 
     def __call__(self, genomes: Iterable[Any], config: Any) -> None:
@@ -54,8 +54,7 @@ class Evaluator:
             _bare(genomes),
             self._bank,
             build=lambda genome: Network.from_genome(genome, config),
-            max_steps=self._task.max_steps,
-            max_visits=self._task.max_visits,
+            rules=self._task.rules,
             threads=self._threads,
         )
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from panda_env._util.compiled import Array, Record, inline, lean_kernel
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, INPUTS, OUTPUTS, Network
-from panda_env.engine.rules import FORWARD, LEFT, RIGHT, SENSORS
+from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.sensors import SENSORS
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
 _SIGMOID, _TANH, _SIN, _GAUSS, _ELU, _SELU, _SOFTPLUS, _LOG, _EXP = range(9, len(ACTIVATIONS))

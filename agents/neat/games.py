@@ -4,28 +4,28 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from panda_env._util.compiled import Array, lean_kernel
+from panda_env._util.compiled import Array, lean_kernel, record_type, trailing_zeros
 from panda_env._util.threads import available_threads, run_shares
 from panda_env.agents.neat.forward_pass import Brains, choose, think
 from panda_env.agents.neat.network import Network
 from panda_env.engine.rules import (
     GAMES,
     LANES,
-    MAX_VISITS,
     OUT,
     PLAYING,
-    SENSORS,
     STEPS_PER_CELL,
+    Rules,
+    Traces,
     advance,
     begin,
-    observe,
 )
+from panda_env.engine.sensors import write_sensors
 from panda_env.mazes.generation.bank import Bank
 
 _BATCHES_A_THREAD = 4
-_ENDING = np.dtype([("fitness", "f8"), ("steps", "i8"), ("cell", "i8"), ("outcome", "i8")])
+_ENDING = record_type(("fitness", "f8"), ("steps", "i8"), ("cell", "i8"), ("outcome", "i8"))
+_USUAL_RULES = Rules()
 
 
 class Games(NamedTuple):
@@ -38,36 +38,32 @@ class Games(NamedTuple):
     position: Array  # the last `(row, col)`, along a third axis
 
 
+class _Table(NamedTuple):
+    """Where one thread plays."""
+
+    block: Array  # one GAMES record
+    traces: Traces
+    values: Array  # see `Brains.memory`
+    results: Array
+
+
 @lean_kernel
 def _play(
-    networks: Array,
-    nodes: Array,
-    sources: Array,
-    weights: Array,
-    values: Array,
-    results: Array,
-    cells: Array,
-    distances: Array,
-    facts: Array,
-    block: Array,
-    visits: Array,
-    max_steps: int,
-    max_visits: int,
-    endings: Array,
-    moves: Array,
+    brains: Brains, bank: Bank, rules: Rules, table: _Table, endings: Array, moves: Array
 ) -> None:
     """Play each network in turn. A lane whose game ends takes the next maze."""
-    games, width = block[0], min(len(visits), LANES)
+    (networks, nodes, sources, weights), (block, traces, values, results) = brains, table
+    games, width = block[0], min(len(traces.visits), LANES)
     flat = values.reshape(values.size)  # a known row length lets the sensors be written as vectors
     for index in range(len(networks)):
         free, live, next_maze, lanes = ~(-2 << (width - 1)), 0, 0, width
         while True:
-            while free and next_maze < len(facts):
+            while free and next_maze < len(bank.facts):
                 lane = trailing_zeros(free)
                 free &= free - 1
                 live |= 1 << lane
                 games.maze[lane] = next_maze
-                begin(games, lane, visits, cells, distances, facts, max_steps)
+                begin(games, lane, traces, bank, rules)
                 values[: networks[index].slots, lane] = 0.0
                 next_maze += 1
             if not live:
@@ -76,19 +72,17 @@ def _play(
                 lanes -= 1
             lanes = min(lanes, LANES)
             for lane in range(lanes):
-                sensors = observe(games, lane)
-                for sensor in range(SENSORS):
-                    flat[sensor * LANES + lane] = sensors[sensor]
+                write_sensors(games, lane, flat, lane, LANES)
             think(networks[index], nodes, sources, weights, values, results, lanes, live)
             for lane in range(lanes):
                 games.action[lane] = choose(values, lane)
             for lane in range(lanes if moves.size else 0):
                 if live >> lane & 1:
                     moves[index, games.maze[lane], games.steps[lane]] = games.action[lane]
-            advance(games, lanes, visits, cells, distances, max_visits)
+            advance(games, 0, lanes, traces, bank, rules)
             ended = 0
             for lane in range(lanes):
-                ended |= (games.outcome[lane] != PLAYING) << lane
+                ended |= int(games.outcome[lane] != PLAYING) << lane
             ended &= live
             live, free = live ^ ended, free | ended
             while ended:
@@ -104,8 +98,7 @@ def play(
     bank: Bank,
     *,
     build: Callable[[Any], Network] = lambda network: network,
-    max_steps: int = 0,
-    max_visits: int = MAX_VISITS,
+    rules: Rules = _USUAL_RULES,
     threads: int | None = None,
     moves: Array | None = None,
 ) -> Games:
@@ -113,7 +106,7 @@ def play(
 
     With `build`, `networks` may hold whatever that makes a network of.
     """
-    mazes, area = bank.cells.shape
+    mazes, area = len(bank.facts), int(bank.areas.max())
     endings = np.zeros((len(networks), mazes), _ENDING)
     record = np.empty((0, 0, 0), np.uint8) if moves is None else moves
     shares = max(1, min(threads or available_threads(), len(networks)))
@@ -122,11 +115,11 @@ def play(
 
     def play_share(share: int) -> None:
         # One thread prepares a batch, which needs the GIL, while the others play theirs.
-        games = np.zeros(1, GAMES), np.zeros((min(mazes, LANES), area), np.uint32)
+        games = np.zeros(1, GAMES), Traces.blank(min(mazes, LANES), area, False)
         for batch in batches:
             brains = Brains.of(map(build, networks[batch]))
-            state = (*brains, *brains.memory(LANES), *bank, *games)
-            _play(*state, max_steps, max_visits, endings[batch], record[batch])
+            table = _Table(*games, *brains.memory(LANES))
+            _play(brains, bank, rules, table, endings[batch], record[batch])
 
     run_shares(play_share, shares)
     return Games(
@@ -140,7 +133,7 @@ def play(
 
 def replay(networks: Sequence[Network], bank: Bank) -> list[list[str]]:
     """Every network's game in every maze, as the letters F, L and R."""
-    mazes, area = bank.cells.shape
+    mazes, area = len(bank.facts), int(bank.areas.max())
     moves = np.zeros((len(networks), mazes, STEPS_PER_CELL * area), np.uint8)
     steps = play(networks, bank, moves=moves).steps
     letters = np.frombuffer(b"FLR", np.uint8)[moves]

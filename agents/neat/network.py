@@ -3,17 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from panda_env.engine.rules import SENSORS
+from panda_env.engine.sensors import SENSORS
 from panda_env.errors import InputError
 
 ACTIONS = 3
 INPUTS = tuple(range(-1, -SENSORS - 1, -1))
 OUTPUTS = tuple(range(ACTIONS))
 
-SENSOR_NAMES = (
-    *("wall ahead", "wall left", "wall right", "went forward", "turned left", "turned right"),
-    *("exit ahead", "exit to the right"),
-)
 ACTION_NAMES = ("forward", "left", "right")
 
 ACTIVATIONS = (

@@ -1,24 +1,21 @@
 """`compare`: every agent on the same mazes."""
 
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from panda_env._util.files import PathLike, writable_folder, write_text
-from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.episodes import Episode, Player, Policies, named
-from panda_env.baselines.evaluation.overlap import count_seen
+from panda_env.baselines.evaluation.lineup import Lineup
+from panda_env.baselines.evaluation.overlap import met_before
 from panda_env.baselines.evaluation.scores import measures, paired, summarise
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.engine.rules import MAX_VISITS
-from panda_env.engine.task import Task
-from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Size
-from panda_env.mazes.io.loading import MazeLike
-from panda_env.mazes.seeds import TEST_SEEDS, Seeds, as_seeds
+from panda_env.engine.task import SCORING_OPTIONS, Task, TaskOptions
+from panda_env.mazes.seeds import Seeds
 
-MAX_MAZES = 1_000_000
+_SHOWN_ENTRIES = 40
 SCORES = {
     "success_rate": ("gets out", ".1%"),
     "mean_ratio": ("actions ÷ minimum", ".3f"),
@@ -36,14 +33,16 @@ class Comparison(Report):
         warnings: A sentence for each agent that had met some of the mazes before.
     """
 
-    def __init__(self, played: dict[str, list[Episode]], mazes: str, notes: list[str]) -> None:
+    def __init__(self, played: dict[str, list[Episode]], lineup: Lineup, notes: list[str]) -> None:
         self.episodes = [episode for episodes in played.values() for episode in episodes]
         self.summary = [summarise(episodes) for episodes in played.values()]
-        self.warnings, self._mazes = notes, mazes
+        self.warnings, self._lineup, self._mazes = notes, lineup, lineup.title
         self._values = values = {name: measures(episodes) for name, episodes in played.items()}
         for name, row in zip(values, self.summary, strict=True):
             others = (other for other in values if other != name)
             row["differences"] = {other: paired(values[name], values[other]) for other in others}
+            if lineup.entries:
+                row["entries"] = _by_entry(played[name], lineup)
 
     def __getitem__(self, agent: str | int) -> dict[str, Any]:
         if isinstance(agent, str):
@@ -61,7 +60,12 @@ class Comparison(Report):
         from panda_env.baselines.evaluation import charts
 
         folder = writable_folder(out)
-        write_text(folder / "episodes.csv", csv_text(Episode._fields, self.episodes))
+        columns, rows = list(Episode._fields), [list(episode) for episode in self.episodes]
+        if self._lineup.entries:
+            columns.append("maze_index")
+            for row, level in zip(rows, itertools.cycle(self._lineup.levels)):
+                row.append(level["maze_index"])
+        write_text(folder / "episodes.csv", csv_text(columns, rows))
         write_text(folder / "table.md", self.to_markdown())
         charts.plot_scores(self.summary, SCORES, self._mazes, folder / "scores.png")
         charts.plot_profile(self._values, self._mazes, folder / "profile.png")
@@ -87,10 +91,20 @@ class Comparison(Report):
                 f"{self._mazes}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
             ),
             Table(f"Each agent minus {first['agent']}, on the same mazes", labels, gaps),
+            self._entries_table(),
             Table("Failures", ["agent", "looped", "out of time", "worst mazes"], faults),
             Table("Warnings", ["mazes met before"], [[note] for note in self.warnings]),
         ]
         return [table for table in tables if table.rows]
+
+    def _entries_table(self) -> Table:
+        rows = [
+            [name, *(_brief(row["entries"][index]) for row in self.summary)]
+            for index, name in enumerate(self._lineup.entries[:_SHOWN_ENTRIES])
+        ]
+        cut = f"; the first {_SHOWN_ENTRIES}" * (len(self._lineup.entries) > _SHOWN_ENTRIES)
+        columns = ["mazes", *(row["agent"] for row in self.summary)]
+        return Table(f"Gets out, and efficiency, in each entry{cut}", columns, rows)
 
 
 def compare(
@@ -98,13 +112,8 @@ def compare(
     *,
     seeds: Seeds | None = None,
     train_seeds: Seeds | None = None,
-    size: Size | None = None,
-    generator: str | None = None,
-    braid: float | None = None,
-    maze: MazeLike | None = None,
-    max_steps: int | None = None,
-    max_visits: int | None = MAX_VISITS,
     out: PathLike | None = None,
+    **task: Unpack[TaskOptions],
 ) -> Comparison:
     """Play each agent once on each maze, and score them with 95% intervals.
 
@@ -115,55 +124,48 @@ def compare(
         seeds: The mazes; by default `TEST_SEEDS`.
         train_seeds: The mazes that your policy learnt from. A scored maze that has the layout of
             one of them, or of one in a champion's metadata, raises a warning.
-        size, generator, braid, maze, max_steps, max_visits: As for the environment.
         out: A folder for every episode as CSV, the tables as Markdown, and plots.
+        task: The environment's arguments for the mazes, the limits and the observation. Each
+            agent that names its own `observation` gets that. With `mazes`, an entry that has no
+            `maze_seeds` of its own is played on `seeds`.
     """
-    task = Task.checked(size, None, generator, braid, maze, "shaped", max_steps, max_visits)
-    task.refuse_with_maze(seeds=seeds, train_seeds=train_seeds)
-    scored = _distinct(as_seeds(TEST_SEEDS if seeds is None else seeds, "seeds"))
-    trained = None if train_seeds is None else as_seeds(train_seeds, "train_seeds")
-    mazes: Sequence[int | None] = scored if task.maze is None else [None]
-    arguments = task.recipe.arguments() if task.maze is None else {"maze": task.maze}
+    checked = Task.of(task, SCORING_OPTIONS)
+    lineup = Lineup.of(checked.levels, seeds, train_seeds)
     players = [
-        Player(name, policy, mazes[0], **arguments, max_steps=max_steps, max_visits=max_visits)
+        Player(name, policy, checked, lineup.levels[0])
         for name, policy in named(AGENT_NAMES if agents is None else agents).items()
     ]
     if out is not None:
         writable_folder(out)
-    notes = list(_met_before(players, task, scored, trained))
+    notes = list(met_before({player.name: player.agent for player in players}, lineup))
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    played = {player.name: [player.episode(seed) for seed in mazes] for player in players}
-    title = "The given maze" if task.maze else task.recipe.describe(len(scored))
-    table = Comparison(played, title, notes)
+    played = {player.name: [player.episode(each) for each in lineup.levels] for player in players}
+    table = Comparison(played, lineup, notes)
     if out is not None:
         table.save(out)
     return table
-
-
-def _distinct(seeds: Sequence[int]) -> Sequence[int]:
-    if len(seeds) > MAX_MAZES:
-        raise InputError(f"compare plays at most {MAX_MAZES:,} mazes, not {len(seeds):,}")
-    return list(dict.fromkeys(seeds))
-
-
-def _met_before(
-    players: Sequence[Player], task: Task, seeds: Sequence[int], trained: Sequence[int] | None
-) -> Iterator[str]:
-    total = 1 if task.maze else len(seeds)
-    if trained is not None and (count := count_seen(task, seeds, task.recipe, trained)):
-        yield f"{count:,} of the {total:,} mazes have the layout of a training maze in train_seeds"
-    for player in players:
-        history = player.agent._seen_mazes() if isinstance(player.agent, NeatAgent) else []
-        for use, recipe, seen in history:
-            if count := count_seen(task, seeds, recipe, seen):
-                yield f"{player.name} was {use} on the layout of {count:,} of the {total:,} mazes"
 
 
 def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
     return [
         figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
     ]
+
+
+def _by_entry(episodes: Sequence[Episode], lineup: Lineup) -> list[dict[str, Any]]:
+    values, counts = measures(episodes), [source.maze_count for source in lineup.sources]
+    edges = itertools.pairwise(itertools.accumulate(counts, initial=0))
+    keys = ("success_rate", "mean_efficiency")
+    return [
+        {"name": name, "episodes": high - low}
+        | {key: float(values[key][low:high].mean()) for key in keys}
+        for name, (low, high) in zip(lineup.entries, edges, strict=True)
+    ]
+
+
+def _brief(scores: dict[str, Any]) -> str:
+    return f"{scores['success_rate']:.0%} · {scores['mean_efficiency']:.2f}"
 
 
 def _listed(seeds: Sequence[int]) -> str:

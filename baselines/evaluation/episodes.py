@@ -8,17 +8,22 @@ from typing import Any, NamedTuple
 from gymnasium.error import ResetNeeded
 
 from panda_env.agents.classic.random_agent import RandomAgent
-from panda_env.agents.registry import Policy, as_agent, name_of
-from panda_env.engine.rules import LOOPED, OUT, TIMED_OUT
-from panda_env.env import PandaMazeEnv
+from panda_env.agents.needs import check_observation, needed_observation
+from panda_env.agents.registry import Policy, as_agent, loaded, name_of
+from panda_env.engine.rules import LOOPED, OUT, PLAYING, TIMED_OUT
+from panda_env.engine.task import Task
+from panda_env.env import env_for
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
 
 Policies = Mapping[str, Policy] | Iterable[Policy] | Policy
+Level = Mapping[str, int]  # the options of the reset that gives one maze
 ENDINGS = {OUT: "out", LOOPED: "looped", TIMED_OUT: "timed_out"}
 
 
 class Episode(NamedTuple):
+    """One agent's game in one maze."""
+
     agent: str
     maze_seed: int
     success: bool
@@ -51,40 +56,45 @@ def named(policies: Policies) -> dict[str, Policy]:
 
 
 class Player:
-    """A policy in an environment of its own. `maze_seed` is `None` for a given maze."""
+    """A policy in an environment of its own, which shows it the observation that it names."""
 
-    def __init__(self, name: str, policy: Policy, maze_seed: int | None, **task: Any) -> None:
-        self.name, self.env = name, PandaMazeEnv(**task)
-        self.env.reset(seed=0, options={"maze_seed": maze_seed})  # a factory may look at the maze
-        self.agent = as_agent(policy, self.env)
+    def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
+        self.name, self.outcome = name, PLAYING
         self._is_random = isinstance(policy, str) and policy == "random"
         self._info: dict[str, Any] = {}
+        policy, shown = loaded(policy), None
+        needed = needed_observation(policy) or task.observation
+        while needed != shown:  # some agents name theirs only once they are made
+            self.env, shown = env_for(task.changed({"observation": needed})), needed
+            self.env.reset(seed=0, options=dict(level))  # a factory may look at the maze
+            self.agent = as_agent(policy, self.env)
+            needed = needed_observation(self.agent) or shown
+        check_observation(name, self.agent, self.env)
 
-    def episode(self, maze_seed: int | None) -> Episode:
-        for _ in self._play(maze_seed):
+    def episode(self, level: Level) -> Episode:
+        for _ in self._play(level):
             pass
-        info, ending = self._info, ENDINGS[self.env._outcome]
+        info, ending = self._info, ENDINGS[self.outcome]
         counts = info["steps"], info["min_actions"]
         return Episode(
             self.name, info["maze_seed"], ending == "out", ending, *counts, info["fitness"]
         )
 
-    def poses(self, maze_seed: int | None) -> Iterator[Pose]:
+    def poses(self, level: Level) -> Iterator[Pose]:
         """The starting pose, then one after each action."""
-        return (self.env._pose() for _ in self._play(maze_seed))
+        return ((*self.env.position, self.env.heading) for _ in self._play(level))
 
-    def _play(self, maze_seed: int | None) -> Iterator[None]:
-        env = self.env
+    def _play(self, level: Level) -> Iterator[None]:
+        env, self.outcome = self.env, PLAYING
         if self._is_random:  # seeded by the maze, so that `record` shows what `compare` scored
-            self.agent = RandomAgent(maze_seed or 0)
-        observation, self._info = env.reset(options={"maze_seed": maze_seed})
+            self.agent = RandomAgent(level.get("maze_seed", 0))
+        observation, self._info = env.reset(options=dict(level))
         yield
         try:
             self.agent.reset()
         except Exception as error:
             raise self._fault(f"raised {type(error).__name__} in reset()", error) from error
-        terminated = truncated = False
-        while not (terminated or truncated):
+        while self.outcome == PLAYING:
             try:
                 action = self.agent.act(observation)
             except Exception as error:
@@ -95,9 +105,15 @@ class Player:
                 raise self._fault("returned a bad action", error) from None
             except ResetNeeded as error:
                 raise self._fault("stepped the environment itself", error) from None
+            if terminated or truncated:
+                self.outcome = (
+                    TIMED_OUT if truncated else OUT if self._info["is_success"] else LOOPED
+                )
             yield
 
     def _fault(self, what: str, error: Exception) -> InputError:
         seed, step = self._info["maze_seed"], self._info["steps"] + 1
         maze = "the given maze" if seed < 0 else f"maze {seed}"
+        if "maze_index" in self._info:
+            maze += f" of mazes[{self._info['maze_index']}]"
         return InputError(f"the agent {self.name!r} {what} on {maze} at step {step}: {error}")

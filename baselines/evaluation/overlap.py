@@ -1,10 +1,13 @@
 """Whether the mazes that an agent is scored on were among those that it learnt from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from panda_env.engine.task import Task
+from panda_env.agents.base import Agent
+from panda_env.agents.neat.agent import NeatAgent
+from panda_env.baselines.evaluation.lineup import Lineup
+from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.maze import cell_bytes
 
@@ -13,21 +16,37 @@ _MAX_CELLS_CARVED = 16_000_000
 _CELLS_AT_ONCE = 1_000_000
 
 
-def count_seen(task: Task, seeds: Sequence[int], recipe: Recipe, seen: Sequence[int]) -> int:
-    """How many of a task's `seeds`, or its one given maze, have the layout of a `seen` maze."""
-    if recipe.size != task.shape:
+def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
+    """A sentence for `train_seeds`, and for each champion, if they hold some of the mazes."""
+    sources, of_all = lineup.sources, f"of the {len(lineup.levels):,} mazes"
+    if (trained := lineup.train_seeds) is not None:
+        own = [source for source in sources if source.maze is None]
+        if count := sum(_count_seen([source], source.recipe, trained) for source in own):
+            yield f"{count:,} {of_all} have the layout of a training maze in train_seeds"
+    for name, agent in agents.items():
+        for use, recipe, seen in agent._seen_mazes() if isinstance(agent, NeatAgent) else []:
+            if count := _count_seen(sources, recipe, seen):
+                yield f"{name} was {use} on the layout of {count:,} {of_all}"
+
+
+def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) -> int:
+    """How many mazes of the sources have the layout of one of a recipe's `seen` mazes."""
+    if not (alike := [source for source in sources if source.shape == recipe.size]):
         return 0
-    carved = seen[: max(1, _MAX_CELLS_CARVED // recipe.area)]
-    known = set(_layouts(recipe, carved))
-    if task.maze is not None:
-        return int(hash(cell_bytes(task.maze).tobytes()) in known)
-    same_seeds = (seen if isinstance(seen, range) else set(seen)) if recipe == task.recipe else ()
-    scored = zip(seeds, _layouts(task.recipe, seeds), strict=True)
-    return sum(layout in known or seed in same_seeds for seed, layout in scored)
+    known = set(_layouts(recipe, seen[: max(1, _MAX_CELLS_CARVED // recipe.area)]))
+    members, count = seen if isinstance(seen, range) else set(seen), 0
+    for source in alike:
+        if source.maze is not None:
+            count += hash(cell_bytes(source.maze).tobytes()) in known
+            continue
+        seeds, same_seeds = source.seeds or (), members if source.recipe == recipe else ()
+        scored = zip(seeds, _layouts(source.recipe, seeds), strict=True)
+        count += sum(layout in known or seed in same_seeds for seed, layout in scored)
+    return count
 
 
 def _layouts(recipe: Recipe, seeds: Sequence[int]) -> Iterator[int]:
     batch = max(1, _CELLS_AT_ONCE // recipe.area)
     for first in range(0, len(seeds), batch):
         cells = recipe.bank(seeds[first : first + batch]).cells
-        yield from map(hash, cells.view(np.dtype((np.void, recipe.area))).ravel().tolist())
+        yield from map(hash, cells.view(np.dtype((np.void, recipe.area))).tolist())

@@ -13,14 +13,15 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-import panda_env
 from panda_env._util.files import writable_folder, write_text
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.comparison import SCORES, compare, score_cells
 from panda_env.baselines.evaluation.tables import Table, figure
 from panda_env.baselines.experiments.studies import study
+from panda_env.engine.task import RECIPE_OPTIONS
+from panda_env.gym_glue.registration import TASKS as REGISTERED
 
-TASKS = panda_env._TASKS
+TASKS = {name: task for name, task in REGISTERED.items() if task.keys() <= RECIPE_OPTIONS}
 SIZES = (5, 10, 20, 40)
 RECORDED_PPO = Path(__file__).parents[1] / "recorded" / "ppo.json"
 

@@ -98,7 +98,7 @@ def study(
     """
     folder, runs = Path(out), whole_number("runs", runs, 1, MAX_RUNS)
     workers = None if workers is None else whole_number("workers", workers, 1)
-    settings = _settings(folder, Options(**options), resume)
+    settings = _settings(folder, Options.of(**options), resume)
     seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
     folders = {seed: folder / f"seed-{seed}" for seed in seeds}
     jobs = {

@@ -1,15 +1,14 @@
 """`play`: a window in which an agent plays, or a person steers."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from panda_env.agents.registry import Policy, name_of
 from panda_env.baselines.evaluation.episodes import Player
 from panda_env.baselines.viewing.recording import one_maze
-from panda_env.engine.rules import FORWARD, LEFT, MAX_VISITS, RIGHT
+from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.task import TaskOptions
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.recipe import Size
-from panda_env.mazes.io.loading import MazeLike
 from panda_env.mazes.seeds import SEED_LIMIT
 from panda_env.render.scene import Scene
 from panda_env.render.video import FPS
@@ -25,10 +24,7 @@ def play(
     agent: Policy | None = None,
     *,
     maze_seed: int | None = None,
-    size: Size | None = None,
-    generator: str | None = None,
-    braid: float | None = None,
-    maze: MazeLike | None = None,
+    **task: Unpack[TaskOptions],
 ) -> None:
     """Open a window until it is closed. Without an agent, the arrow keys steer.
 
@@ -36,14 +32,12 @@ def play(
     """
     from panda_env.render.window import Window
 
-    seed, task = one_maze(maze_seed, size, generator, braid, maze)
     pressed: list[int] = []
     steers = agent is None
     policy = (lambda observation: pressed.pop(0)) if steers else agent
     # A person who looks around should not be stopped by the loop rule.
-    player = Player(
-        name_of(policy), policy, seed, **task, max_visits=None if steers else MAX_VISITS
-    )
+    checked, level = one_maze(maze_seed, {"max_visits": None, **task} if steers else task)
+    player, seed = Player(name_of(policy), policy, checked, level), level.get("maze_seed")
     window = Window(_STEERING_FPS if steers else FPS)
     try:
         while window.is_open:
@@ -57,13 +51,13 @@ def play(
 
 def _show(window: "Window", player: Player, seed: int | None, pressed: list[int] | None) -> str:
     """Show one episode, up to the key that leaves it."""
-    game: Iterator[Pose] = player.poses(seed)
+    game: Iterator[Pose] = player.poses({} if seed is None else {"maze_seed": seed})
     trail = [next(game)]
     who = player.name if pressed is None else "↑ forward · ← → turn"
     keys = "R again" if seed is None else f"R again · N next · maze {seed}"
     scene = Scene(player.env.maze, pressed is None, f"{who} · {keys}")
     while window.is_open:
-        for key in window.show(scene.frame(trail, len(trail) - 1, player.env._outcome)):
+        for key in window.show(scene.frame(trail, len(trail) - 1, player.outcome)):
             if key in ("r", "n"):
                 return key
             if pressed is not None and key in _ACTION_OF_KEY:

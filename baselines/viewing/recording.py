@@ -4,19 +4,17 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, refuse_overwriting
-from panda_env.baselines.evaluation.episodes import Player, Policies, named
-from panda_env.engine.rules import MAX_VISITS, PLAYING
-from panda_env.engine.task import playable
+from panda_env.baselines.evaluation.episodes import Level, Player, Policies, named
+from panda_env.engine.rules import PLAYING
+from panda_env.engine.task import EPISODE_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.recipe import Size
-from panda_env.mazes.io.loading import MazeLike
 from panda_env.render import theme
 from panda_env.render.scene import SIDE, Scene
 from panda_env.render.video import FPS, Video, write_video
@@ -31,29 +29,21 @@ def record(
     *,
     out: PathLike,
     maze_seed: int | None = None,
-    size: Size | None = None,
-    generator: str | None = None,
-    braid: float | None = None,
-    maze: MazeLike | None = None,
-    max_steps: int | None = None,
-    max_visits: int | None = MAX_VISITS,
     show_solution: bool = True,
     fps: int = FPS,
+    **task: Unpack[TaskOptions],
 ) -> Video:
     """Write one episode of each agent to an `.mp4` or a `.gif`, or its last frame to a `.png`.
 
     `agents` is as for `compare`; several play side by side under their names. `maze_seed` is 1
-    unless a `maze` is given. The other arguments are the environment's.
+    unless a `maze` is given. `task` takes the environment's arguments, as in `compare`.
     """
     policies = named(agents)
     if len(policies) > MAX_AGENTS:
         raise InputError(f"at most {MAX_AGENTS} agents fit side by side, not {len(policies)}")
-    refuse_overwriting(out, [maze])
-    seed, task = one_maze(maze_seed, size, generator, braid, maze)
-    players = [
-        Player(name, policy, seed, **task, max_steps=max_steps, max_visits=max_visits)
-        for name, policy in policies.items()
-    ]
+    refuse_overwriting(out, [task.get("maze")])
+    checked, level = one_maze(maze_seed, task)
+    players = [Player(name, policy, checked, level) for name, policy in policies.items()]
     titled = len(players) > 1 or isinstance(agents, Mapping)
     columns = len(players) if len(players) <= 3 else math.ceil(math.sqrt(len(players)))
     scenes = [
@@ -67,31 +57,26 @@ def record(
         for player in players
     ]
     is_still = Path(out).suffix.lower() == ".png"
-    return write_video(_frames(players, seed, scenes, columns, is_still), out, fps)
+    return write_video(_frames(players, level, scenes, columns, is_still), out, fps)
 
 
-def one_maze(
-    maze_seed: int | None,
-    size: Size | None,
-    generator: str | None,
-    braid: float | None,
-    maze: MazeLike | None,
-) -> tuple[int | None, dict[str, Any]]:
-    """The maze seed and the environment's arguments for a single episode."""
-    given = None if maze is None else playable(maze)
-    seed = 1 if maze_seed is None and given is None else maze_seed
-    return seed, {"size": size, "generator": generator, "braid": braid, "maze": given}
+def one_maze(maze_seed: int | None, options: Mapping[str, Any]) -> tuple[Task, Level]:
+    """The task and the maze of a single episode."""
+    task = Task.of(options, EPISODE_OPTIONS)
+    if maze_seed is None and task.levels.maze is not None:
+        return task, {}
+    return task, {"maze_seed": 1 if maze_seed is None else maze_seed}
 
 
 def _frames(
     players: Sequence[Player],
-    seed: int | None,
+    level: Level,
     scenes: Sequence[Scene],
     columns: int,
     is_still: bool,
 ) -> Iterator[Array]:
     limit = None if is_still else MAX_FRAMES + 1
-    games = [list(itertools.islice(player.poses(seed), limit)) for player in players]
+    games = [list(itertools.islice(player.poses(level), limit)) for player in players]
     length = max(map(len, games))
     if length == limit:
         raise InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")
@@ -101,7 +86,7 @@ def _frames(
         for number, (game, trail) in enumerate(zip(games, trails, strict=True)):
             if fresh := game[len(trail) : shown]:
                 trail += fresh
-                outcome = players[number].env._outcome if len(trail) == len(game) else PLAYING
+                outcome = players[number].outcome if len(trail) == len(game) else PLAYING
                 panels[number] = scenes[number].frame(trail, len(trail) - 1, outcome)
         yield _tiled(list(panels.values()), columns)
 

@@ -9,8 +9,8 @@ from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
 from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
-from panda_env.engine.rules import ACTION_LETTERS, OUT, PLAYING
-from panda_env.env import PandaMazeEnv
+from panda_env.engine.reference import Episode
+from panda_env.engine.rules import ACTION_LETTERS
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
@@ -86,12 +86,9 @@ def _moments(longest: int, min_actions: int) -> list[int]:
 
 def _walk(maze: Maze, game: str) -> tuple[list[Pose], bool]:
     """The poses of a kept game, and whether it got out."""
-    env = PandaMazeEnv(maze=maze)
-    env.reset()
-    poses = [env._pose()]
+    episode = Episode(maze)
     for letter in game:
-        if env._outcome != PLAYING:
+        if episode.ending:
             raise InputError("the replays are damaged: a game goes on after its end")
-        env.step(ACTION_LETTERS.index(letter))
-        poses.append(env._pose())
-    return poses, env._outcome == OUT
+        episode.step(ACTION_LETTERS.index(letter))
+    return episode.poses, episode.ending == "out"

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from panda_env.errors import InputError
 
 
@@ -23,3 +25,9 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
     return value
+
+
+def true_or_false(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

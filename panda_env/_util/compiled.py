@@ -17,6 +17,7 @@ from panda_env._util.kernel_cache import cache_on_disk
 Array = NDArray[Any]
 Record = Any  # one element of an array of `record_type`; its fields read as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 _IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -37,11 +38,38 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
-def unchecked(kernel: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
-    """A kernel's machine code for arguments like `example`, without Numba's test of their types."""
-    if _IS_INTERPRETED:
-        return cast(Callable[..., Any], kernel)
-    return cast(Callable[..., Any], kernel.compile(tuple(map(numba.typeof, example))))
+class Unchecked:
+    """Calls a kernel without Numba's test of the types, which takes longer than a whole step.
+
+    Every `call` must have the types of the first, down to contiguous, writable arrays.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+        self.call: Callable[..., Any] = kernel if _IS_INTERPRETED else self._first_call
+
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self._kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self.call(*arguments)
+
+
+def own_copy(value: Value) -> Value:
+    """An array, or a record of arrays, in new and writable memory. Other values stay as they are.
+
+    Unpickled arrays may lie in read-only or shared buffers, where no kernel may write.
+    """
+    if isinstance(value, np.ndarray):
+        return cast(Value, np.array(value, order="C"))
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return cast(Value, type(value)(*map(own_copy, value)))
+    return value
+
+
+class OwnsItsArrays:
+    """For an object whose arrays kernels write: unpickling gives it copies."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: own_copy(value) for name, value in state.items()})
 
 
 def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:

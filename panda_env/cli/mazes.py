@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Argument, Option
@@ -12,7 +12,8 @@ import panda_env
 from panda_env._util.checks import one_of
 from panda_env._util.files import atomic_path, refuse_overwriting
 from panda_env.cli import options
-from panda_env.mazes.io.loading import THRESHOLD
+from panda_env.cli.task_options import takes_reading, takes_task
+from panda_env.engine.task import RECIPE_OPTIONS
 from panda_env.mazes.maze import has_thin_walls
 from panda_env.render.text import route_text
 
@@ -20,32 +21,29 @@ _LARGEST_PRINTED = 65  # squares a side
 _PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf")
 
 
+@takes_task(RECIPE_OPTIONS)
 def generate(
     out: Annotated[Path, Option(metavar="FILE", help="A .txt, a .png or an exact .json.")],
     seed: Annotated[int, Option(metavar="N", help="The maze's seed.")] = 1,
-    size: options.Size = None,
-    generator: options.Generator = None,
-    braid: options.Braid = None,
     scale: Annotated[int, Option(metavar="N", help="Pixels a square in a .png.")] = 1,
+    *,
+    task: dict[str, Any],
 ) -> None:
     """Write a maze as text or as a picture."""
-    panda_env.generate(seed=seed, **options.mazes(size, generator, braid)).save(out, scale)
+    panda_env.generate(seed=seed, **task).save(out, scale)
     print(f"Wrote {out}")
 
 
+@takes_reading
 def solve(
     file: Annotated[Path, Argument(help="A text maze or a picture.")],
     diagonal: Annotated[bool, Option("--diagonal", help="Allow diagonal moves, at √2.")] = False,
-    start: options.Start = None,
-    goal: options.Goal = None,
-    wall: options.Wall = None,
-    threshold: options.Threshold = THRESHOLD,
-    floor: options.Floor = None,
     out: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the route here.")] = None,
     as_json: options.AsJson = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Find the shortest way through a maze file."""
-    reading = options.reading(file, start, goal, wall, threshold, floor)
     with ExitStack() as stack:
         if out is not None:
             refuse_overwriting(out, [file])

@@ -1,31 +1,33 @@
 """The commands that make and show runs. Each imports what it needs, so that all start quickly."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from panda_env.cli import options
 from panda_env.cli.progress import progress_bar
+from panda_env.cli.task_options import takes_task
+from panda_env.engine.task import RECIPE_OPTIONS
 
 _RUN_HELP = "The folder of a run."
 
 
+@takes_task(RECIPE_OPTIONS)
 def demo(
     out: options.Folder = Path("panda-demo"),
-    size: options.Size = None,
-    generator: options.Generator = None,
-    braid: options.Braid = None,
+    *,
+    task: dict[str, Any],
 ) -> None:
     """Evolve pandas, compare the champion with the baselines, and film it."""
     from panda_env import baselines
 
-    mazes = options.mazes(size, generator, braid)
     with progress_bar("Generation", "The same command continues the demo.") as bar:
         bar.say("Evolving pandas. The first run also compiles PandaMaze, which takes a moment.")
-        baselines.demo(out, progress=bar.generation, say=bar.say, **mazes)
+        baselines.demo(out, progress=bar.generation, say=bar.say, **task)
 
 
+@takes_task(RECIPE_OPTIONS)
 def train(
     out: options.Folder,
     recurrent: options.Recurrent = None,
@@ -35,11 +37,10 @@ def train(
     seed: options.Seed = None,
     train_seeds: options.TrainSeeds = None,
     config: options.Config = None,
-    size: options.Size = None,
-    generator: options.Generator = None,
-    braid: options.Braid = None,
     replays: options.Replays = False,
     resume: options.Resume = False,
+    *,
+    task: dict[str, Any],
 ) -> None:
     """Evolve a panda with NEAT."""
     from panda_env import agents
@@ -57,11 +58,12 @@ def train(
             replays=replays,
             resume=resume,
             progress=bar.generation,
-            **options.mazes(size, generator, braid),
+            **task,
         )
     print(f"Wrote {out / 'champion.json'}, with history.csv, fitness.png and network.png.\n{run}")
 
 
+@takes_task(RECIPE_OPTIONS)
 def study(
     out: options.Folder,
     runs: Annotated[int, Option(metavar="N", help="How many seeds to train, from --seed upward.")],
@@ -78,11 +80,10 @@ def study(
     seed: options.Seed = None,
     train_seeds: options.TrainSeeds = None,
     config: options.Config = None,
-    size: options.Size = None,
-    generator: options.Generator = None,
-    braid: options.Braid = None,
     replays: options.Replays = False,
     resume: options.Resume = False,
+    *,
+    task: dict[str, Any],
 ) -> None:
     """Train from many seeds, and report the spread."""
     from panda_env import baselines
@@ -103,7 +104,7 @@ def study(
             replays=replays,
             resume=resume,
             progress=bar.count,
-            **options.mazes(size, generator, braid),
+            **task,
         )
     print(f"{result}\n\nWrote the runs, summary.csv, summary.md and curves.png into {out}.")
 
@@ -126,14 +127,14 @@ def timelapse(
     print(f"Wrote {video}")
 
 
+@takes_task(RECIPE_OPTIONS)
 def export_web(
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     run: Annotated[Path | None, Argument(metavar="[DIR]", help=_RUN_HELP)] = None,
-    size: options.Size = None,
-    generator: options.Generator = None,
-    braid: options.Braid = None,
+    *,
+    task: dict[str, Any],
 ) -> None:
     """Write a web page for a run, or for the shipped champions. It works offline."""
     from panda_env import baselines
 
-    print(f"Wrote {baselines.export_web(run, out=out, **options.mazes(size, generator, braid))}")
+    print(f"Wrote {baselines.export_web(run, out=out, **task)}")

@@ -1,106 +1,140 @@
 """The memory of an environment: a game, a maze and a random stream for each slot."""
 
-import secrets
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env._util.checks import whole_number
-from panda_env._util.compiled import Array
-from panda_env.engine.rules import GAMES, LANES
-from panda_env.engine.step_kernels import DRAW, SUPPLY
+from panda_env._util.compiled import Array, OwnsItsArrays, own_copy
+from panda_env.engine.expert import BEST_ACTIONS
+from panda_env.engine.levels import Source, given_source
+from panda_env.engine.observations import World
+from panda_env.engine.observer import Observer
+from panda_env.engine.rules import GAMES, LANES, Traces
+from panda_env.engine.supply import DRAW, NO_ENTRY, PLACED, Supply, count_shared, shared_bank
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.bank import FACTS, GENERATORS, Bank
-from panda_env.mazes.generation.recipe import maze_in
-from panda_env.mazes.maze import Maze, cell_bytes, distances_from
-from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT, check_seed
+from panda_env.mazes.generation.bank import FACTS, NO_SEED, Bank
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.seeds import SEED_LIMIT, check_seed
 
+RESET_OPTIONS = ("maze_seed", "maze_index", "maze")
 MAX_BYTES = 8 * 2**30
-_MAX_SHARED_CELLS = 4_000_000  # a set of mazes up to this size is carved once, for all slots
-_REPORT_BYTES = 100  # what one step returns for a slot
+_SLOT_BYTES = GAMES.itemsize // LANES + FACTS.itemsize + 120  # and its request and its report
+_OBSERVATION_COPIES = 5  # this step's, the last one's, and the bounds that its space holds
+_BANK_CELL_BYTES = 5
 
 
-class Slots:
-    """Row `i` of the bank is slot `i`'s own; the rows after those hold mazes that slots share.
+class Wish(NamedTuple):
+    """The maze that a reset asks for."""
 
-    A given maze is the bank's only row.
+    seed: int = DRAW
+    entry: int = DRAW
+    maze: Maze | None = None
+
+
+_ANY = Wish()
+
+
+class Slots(OwnsItsArrays):
+    """Place `i` of the bank is slot `i`'s own, and the places after those are shared.
+
+    The cells of the shared mazes come first, so that the slots' own room can grow.
     """
 
     def __init__(self, task: Task, count: int) -> None:
-        _check_memory(task, count, task.area)
-        self.count = count
-        self.blocks = np.zeros(-(-count // LANES), GAMES)
-        self.streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
-        self.pending = np.empty((2, count), np.int64)  # scratch: slots to restart, and their seeds
-        self.visits = np.zeros((count, task.area), np.uint32)
-        self.bank = Bank.empty(0, 0) if task.maze is None else bank_of(task.maze)
-        self.set_task(task)
+        self.count, self.observer = count, Observer(task)
+        self._check_memory(task.area, 0, 0)
+        self.rules, self.supply = task.rules, Supply.unseeded(count)
+        traces = Traces.blank(count, 0, False)
+        self.world = World(np.zeros(-(-count // LANES), GAMES), traces, Bank.with_room([]))
+        self._own_cells = 0
+        self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
+        self._advice: Array | None = None
+        self._stock(task)
+        self.task, self.supply = task, self.supply.choosing_by(task.levels)
 
     def __copy__(self) -> "Slots":
-        """A copy that plays on by itself. The task never changes, so it is shared."""
+        """A copy that plays on by itself. What no game changes is shared."""
         twin = object.__new__(Slots)
-        vars(twin).update(vars(self))
-        twin.blocks, twin.visits = self.blocks.copy(), self.visits.copy()
-        twin.streams, twin.pending = self.streams.copy(), self.pending.copy()
-        if self.task.maze is None:
-            twin.bank = Bank(*(array.copy() for array in self.bank))
+        vars(twin).update(vars(self), _given=dict(self._given))
+        blocks, traces, bank = self.world
+        if self._own_cells or self._advice is None:
+            bank = own_copy(bank) if self._own_cells else bank._replace(facts=bank.facts.copy())
+            twin._advice = own_copy(self._advice)
+        twin.world = World(blocks.copy(), own_copy(traces), bank)
+        changing = ("streams", "turns", "requests")
+        twin.supply = self.supply._replace(**{n: getattr(self.supply, n).copy() for n in changing})
         return twin
-
-    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array, Array, Array]:
-        """The leading arguments of the kernels that restart games."""
-        return self.blocks, self.visits, *self.bank, self.streams, self.supply, self.listed
 
     def set_task(self, task: Task) -> None:
         """Change what the next resets give. Games under way go on in their mazes."""
-        seeds, recipe = task.maze_seeds or range(FIRST_DRAWN_SEED, SEED_LIMIT), task.recipe
-        shared_from = 0
-        if task.maze is not None:
-            seeds = range(1)
-        elif self.count > 1 and len(seeds) * recipe.area <= _MAX_SHARED_CELLS:
-            shared_from = self.count
-            self._make_room(task, len(seeds))
-            recipe.carve_into(self.bank, shared_from + np.arange(len(seeds)), seeds)
-        else:
-            shared_from = -1
-            self._make_room(task, 0)
-        is_range = isinstance(seeds, range)
-        step = seeds[1] - seeds[0] if len(seeds) > 1 else 0
-        mazes = (*recipe.size, GENERATORS.index(recipe.generator), task.max_steps)
-        draws = (seeds[0], step, len(seeds), shared_from)
-        self.supply = np.array([(*mazes, *draws, recipe.braid)], SUPPLY)
-        self.listed = np.array(() if is_range else seeds, np.int64)
-        self.task = task
+        old, new = self.task.levels, task.levels
+        if new.sources is not old.sources:
+            self._stock(task)
+        if new.sources is not old.sources or new.order != old.order:
+            self.supply.turns[:] = np.arange(self.count)
+        self.task, self.supply = task, self.supply.choosing_by(new)
 
-    def _make_room(self, task: Task, shared: int) -> None:
-        """Move to arrays that fit both the task and the games under way, each in its own row."""
-        count, old = self.count, self.bank
-        begun = np.flatnonzero(self.field("cols"))
-        places = self.field("maze")[begun]
-        kept = int((old.facts["rows"] * old.facts["cols"])[places].max(initial=0))
-        capacity = max(task.area, kept)
-        _check_memory(task, count, capacity)
-        bank, visits = Bank.empty(count + shared, capacity), np.zeros((count, capacity), np.uint32)
-        bank.cells[begun, :kept] = old.cells[places, :kept]
-        bank.distances[begun, :kept] = old.distances[places, :kept]
-        bank.facts[begun] = old.facts[places]
-        visits[:, :kept] = self.visits[:, :kept]
-        self.blocks["maze"][np.divmod(begun, LANES)] = begun
-        self.bank, self.visits = bank, visits
-
-    def wanted_maze(self, seed: int | None, maze_seed: object) -> int:
-        """The maze that a reset with this checked seed and this option asks for, or `DRAW`."""
+    def wish(
+        self, seed: int | None, maze_seed: Any = None, maze_index: Any = None, maze: Any = None
+    ) -> Wish:
+        """What a reset with this checked seed and these options asks for. Nothing changes yet."""
+        levels = self.task.levels
+        if maze is not None:
+            if maze_seed is not None or maze_index is not None:
+                raise InputError("a reset with a maze takes no maze_seed and no maze_index")
+            source = given_source(maze)
+            self.observer.check_fit([source])
+            return Wish(PLACED, NO_ENTRY, source.maze)
+        if maze_index is not None:
+            if not levels.is_mix:
+                raise InputError("maze_index names an entry of `mazes`, and this task has none")
+            entry = whole_number("maze_index", maze_index, 0, len(levels.sources) - 1)
+            if levels.sources[entry].maze is None:
+                return Wish(DRAW if maze_seed is None else check_seed(maze_seed), entry)
+            if maze_seed not in (None, NO_SEED):
+                raise InputError(f"mazes[{entry}] is a given maze, so maze_seed cannot apply")
+            return Wish(DRAW, entry)
         if maze_seed is not None:
-            self.task.refuse_with_maze(maze_seed=maze_seed)
-            return check_seed(maze_seed)
-        names_a_maze = self.task.maze is None and self.task.maze_seeds is None
-        return seed if names_a_maze and seed is not None and seed < SEED_LIMIT else DRAW
+            if levels.is_mix:
+                raise InputError("with `mazes`, a maze_seed needs the maze_index of its entry")
+            levels.refuse_unless_generated(maze_seed=maze_seed)
+            return Wish(check_seed(maze_seed))
+        if seed is not None and seed < SEED_LIMIT and levels.choices is None:
+            return Wish(seed)
+        return _ANY
+
+    def place(self, mazes: dict[int, Maze]) -> None:
+        """Lay a maze in each of these slots' own places. Their games must then begin again."""
+        area = max(maze.shape[0] * maze.shape[1] for maze in mazes.values())
+        if area > self._own_cells:
+            cells, distances, facts = self.world.bank
+            shared = len(cells) - self.count * self._own_cells
+            kept = {place: maze for place, maze in self._given.items() if place >= self.count}
+            own = max(area, self._area_under_way())
+            self._check_memory(max(own, self.task.area), own, shared)
+            bank = Bank(cells[:shared], distances[:shared], facts[self.count :])
+            self._move_to(bank, kept, own, max(own, self.task.area))
+        for slot, maze in mazes.items():
+            self.world.bank.put(slot, maze)
+        self._given |= mazes
 
     def seed(self, slot: int, seed: int) -> None:
-        self.streams[slot] = seed % 2**64
+        self.supply.streams[slot], self.supply.turns[slot] = seed % 2**64, slot
+
+    def best_actions(self) -> Array:
+        if self._advice is None:
+            self._advice = np.zeros(len(self.world.bank.cells), np.uint8)
+        actions = np.empty(self.count, np.int64)
+        BEST_ACTIONS.call(self.world, self._advice, actions)
+        return actions
 
     def maze(self, slot: int) -> Maze:
-        return self.task.maze or maze_in(self.bank, self.value("maze", slot))
+        place = self.value("maze", slot)
+        is_given = self.value("seed", slot) == NO_SEED
+        return self._given[place] if is_given else self.world.bank.generated(place)
 
     def pose(self, slot: int) -> Pose:
         row, col = divmod(self.value("cell", slot), self.value("cols", slot))
@@ -108,33 +142,59 @@ class Slots:
 
     def field(self, name: str) -> Array:
         """One field of the games, for all slots."""
-        return self.blocks[name].ravel()[: self.count]
+        return self.world.blocks[name].ravel()[: self.count]
 
     def value(self, name: str, slot: int) -> int:
-        return int(self.blocks[name][divmod(slot, LANES)])
+        return int(self.world.blocks[name][divmod(slot, LANES)])
 
+    def _stock(self, task: Task) -> None:
+        sources: tuple[Source, ...] = task.levels.sources
+        self.observer.check_fit(sources)
+        counts = count_shared(sources, self.count)
+        own = max([self._area_under_way(), *(each.area for each in sources if not each.maze)])
+        shared = sum(count * each.area for count, each in zip(counts, sources, strict=True))
+        self._check_memory(max(own, task.area), own, shared)
+        places = (self.count + np.cumsum(counts) - counts).tolist()
+        given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
+        self._move_to(shared_bank(sources, counts), given, own, max(own, task.area))
+        self.supply, self.carves = self.supply.drawing_from(sources, counts), not all(counts)
 
-def check_reset_seed(seed: object) -> int | None:
-    return None if seed is None else whole_number("seed", seed, 0)
+    def _area_under_way(self) -> int:
+        places = self.field("maze")[self.field("cols") > 0]
+        return int(self.world.bank.areas[places].max(initial=0))
 
+    def _move_to(self, shared: Bank, given: dict[int, Maze], own: int, largest: int) -> None:
+        """Move to a bank with these shared mazes. Each game under way takes its maze along."""
+        (blocks, old_traces, old), count, kept = self.world, self.count, self._area_under_way()
+        room = Bank.with_room(np.full(count, own))
+        begun = np.flatnonzero(self.field("cols"))
+        places, offsets = self.field("maze")[begun], len(shared.cells) + room.facts["offset"]
+        taken = old.facts["offset"][places, None] + np.arange(kept, dtype=np.int32)
+        for target, source in ((room.cells, old.cells), (room.distances, old.distances)):
+            target.reshape(count, own)[begun, :kept] = source.take(taken, mode="clip")
+        room.facts[begun] = old.facts[places]
+        room.facts["offset"] = offsets
+        facts = np.concatenate([room.facts, shared.facts], dtype=FACTS).view(FACTS)
+        facts["advised"] = False
+        cells, distances = map(np.concatenate, zip(shared[:2], room[:2], strict=True))
+        traces = Traces.blank(count, largest, self.observer.reads_marks)
+        for target, source in zip(traces, old_traces, strict=True):
+            target[:, :kept] = source[:, :kept]
+        lanes = np.divmod(begun, LANES)
+        blocks["maze"][lanes], blocks["offset"][lanes] = begun, offsets[begun]
+        for slot in np.flatnonzero(self.field("seed") == NO_SEED).tolist():
+            given[slot] = self._given[int(places[np.searchsorted(begun, slot)])]
+        self.world, self._given = World(blocks, traces, Bank(cells, distances, facts)), given
+        self._own_cells, self._advice = own, None
 
-def bank_of(maze: Maze) -> Bank:
-    """A bank that holds one playable maze."""
-    (row, col), (rows, cols) = maze.start, maze.shape
-    goal = maze.goals[0]
-    if len(maze.goals) > 1:
-        walk = distances_from(maze, (maze.start,))
-        goal = min((goal for goal in maze.goals if walk[goal] >= 0), key=lambda goal: walk[goal])
-    facts = (-1, rows, cols, row * cols + col, goal[0] - row, goal[1] - col, maze.min_actions)
-    cells, distances = (array.reshape(1, -1).copy() for array in (cell_bytes(maze), maze.distances))
-    return Bank(cells, distances, np.array([facts], FACTS))
-
-
-def _check_memory(task: Task, count: int, capacity: int) -> None:
-    own_maze = 5 * capacity + FACTS.itemsize if task.maze is None else 0
-    needed = count * (4 * capacity + own_maze + GAMES.itemsize // LANES + _REPORT_BYTES)
-    if needed > MAX_BYTES:
-        raise InputError(
-            f"{count:,} environments of {capacity:,} cells need about {needed / 2**30:,.1f} GiB, "
-            f"and the limit is {MAX_BYTES // 2**30} GiB: use fewer, or smaller mazes"
-        )
+    def _check_memory(self, largest: int, own: int, shared: int) -> None:
+        traces = (4 + 2 * self.observer.reads_marks) * largest
+        games = self.count * (traces + _BANK_CELL_BYTES * own + _SLOT_BYTES)
+        observations = self.count * _OBSERVATION_COPIES * self.observer.slot_bytes
+        if (needed := games + observations + _BANK_CELL_BYTES * shared) > MAX_BYTES:
+            heaviest = "observations" if observations > games else "mazes"
+            raise InputError(
+                f"{self.count:,} environments of {largest:,} cells need about "
+                f"{needed / 2**30:,.1f} GiB of memory, and the limit is {MAX_BYTES // 2**30} GiB: "
+                f"use fewer, or smaller {heaviest}"
+            )

@@ -1,144 +1,53 @@
-"""The kernels that reset and step the slots of an environment.
+"""The kernels that step the slots of an environment, and report on them."""
 
-Slot `i` is lane `i % LANES` of `blocks[i // LANES]`.
-"""
+from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from panda_env._util.compiled import Array, Record, inline, lean_kernel
-from panda_env.engine.rules import (
-    LANES,
-    LOOPED,
-    OUT,
-    PLAYING,
-    TIMED_OUT,
-    advance,
-    begin,
-    observe,
-    pay,
-)
-from panda_env.mazes.generation.bank import carve_mazes
-from panda_env.mazes.generation.splitmix import draw_below
+from panda_env._util.compiled import Array, Unchecked, inline, lean_kernel, trailing_zeros
+from panda_env.engine.observations import World
+from panda_env.engine.rules import LANES, LOOPED, OUT, PLAYING, TIMED_OUT, Rules, advance, pay
+from panda_env.engine.sensors import SENSORS, write_sensors
+from panda_env.engine.supply import DRAW, Supply, restart
 
-DRAW = -1  # in place of a maze seed: take the next one from the slot's stream
-
-# A task as kernels read it. Seed number `i` is `listed[i]`, or without a list `first + i * step`.
-SUPPLY = np.dtype(
-    [
-        *((name, np.int64) for name in ("rows", "cols", "generator", "max_steps")),
-        *((name, np.int64) for name in ("first", "step", "count")),
-        ("shared_from", np.int64),  # the bank's row of seed number 0, or -1 to carve every time
-        ("braid", np.float64),
-    ]
-)
-
-# The rows of the three arrays that a batch reports in.
+# The rows of a report's arrays.
 MAZE_SEED, MIN_ACTIONS, STEPS = range(3)
 REWARD, FITNESS = range(2)
 TERMINATED, TRUNCATED, IS_SUCCESS = range(3)
 
 
-@inline
-def _write_sensors(games: Record, lane: int, flat: Array) -> None:
-    at = 8 * lane
-    (
-        flat[at],
-        flat[at + 1],
-        flat[at + 2],
-        flat[at + 3],
-        flat[at + 4],
-        flat[at + 5],
-        flat[at + 6],
-        flat[at + 7],
-    ) = observe(games, lane)
+class Report(NamedTuple):
+    """What a batch shows after a step or a reset, with a column for each slot."""
+
+    sensors: Array  # flat; empty where the observation is another
+    counts: Array
+    scores: Array
+    flags: Array
+    time_limit: int  # Gymnasium's own, beside that of the rules
 
 
 @lean_kernel
-def _choose_mazes(
-    blocks: Array, streams: Array, task: Record, listed: Array, slots: Array, seeds: Array
-) -> int:
-    """Point each slot at its next maze. Those yet to be carved move to the front of `slots`."""
-    to_carve = 0
-    for index in range(len(slots)):
-        slot, seed = slots[index], seeds[index]
-        mazes = blocks[slot // LANES].maze
-        if seed == DRAW:
-            number = draw_below(streams[slot:], task.count)
-            if task.shared_from >= 0:
-                mazes[slot % LANES] = task.shared_from + number
-                continue
-            seed = listed[number] if len(listed) else task.first + number * task.step
-        mazes[slot % LANES] = slot
-        slots[index] = slots[to_carve]
-        slots[to_carve], seeds[to_carve] = slot, seed
-        to_carve += 1
-    return to_carve
+def _restart_one(
+    world: World, supply: Supply, rules: Rules, seed: int, entry: int, sensors: Array
+) -> tuple[int, int, int]:
+    """Reset a single environment; returns its maze seed, `min_actions` and entry."""
+    request, games = supply.requests[0], world.blocks[0]
+    request.slot, request.seed, request.entry = 0, seed, entry
+    restart(world, supply, rules, supply.requests)
+    write_sensors(games, 0, sensors, 0, 1)
+    return games.seed[0], games.min_actions[0], games.entry[0]
 
 
 @lean_kernel
-def restart(
-    blocks: Array,
-    visits: Array,
-    cells: Array,
-    distances: Array,
-    facts: Array,
-    streams: Array,
-    supply: Array,
-    listed: Array,
-    slots: Array,
-    seeds: Array,
-) -> None:
-    """Begin a game on maze `seeds[i]` in each `slots[i]`. Both lists are reordered."""
-    task = supply[0]
-    count = _choose_mazes(blocks, streams, task, listed, slots, seeds)
-    if count:
-        recipe = task.rows, task.cols, task.generator, task.braid
-        carve_mazes(cells, distances, facts, slots[:count], seeds[:count], *recipe)
-    for slot in slots:
-        games, lane = blocks[slot // LANES], slot % LANES
-        begin(games, lane, visits[slot - lane :], cells, distances, facts, task.max_steps)
-
-
-@lean_kernel
-def restart_one(
-    blocks: Array,
-    visits: Array,
-    cells: Array,
-    distances: Array,
-    facts: Array,
-    streams: Array,
-    supply: Array,
-    listed: Array,
-    pending: Array,
-    seed: int,
-    observation: Array,
-) -> tuple[int, int]:
-    """Reset a single environment; returns its maze seed and `min_actions`."""
-    slots, seeds = pending[0], pending[1]
-    slots[0], seeds[0] = 0, seed
-    restart(blocks, visits, cells, distances, facts, streams, supply, listed, slots, seeds)
-    _write_sensors(blocks[0], 0, observation)
-    return facts[0].seed, facts[0].min_actions
-
-
-@lean_kernel
-def step_one(
-    blocks: Array,
-    visits: Array,
-    cells: Array,
-    distances: Array,
-    max_visits: int,
-    reward: int,
-    action: int,
-    observation: Array,
+def _step_one(
+    world: World, rules: Rules, action: int, sensors: Array
 ) -> tuple[float, float, int, int]:
     """Step a single environment; returns its reward, fitness, steps and outcome."""
-    games = blocks[0]
+    games = world.blocks[0]
     games.action[0] = action
-    advance(games, 1, visits, cells, distances, max_visits)
-    _write_sensors(games, 0, observation)
-    return pay(games, 0, reward), games.fitness[0], games.steps[0], games.outcome[0]
+    advance(games, 0, 1, world.traces, world.bank, rules)
+    write_sensors(games, 0, sensors, 0, 1)
+    return pay(games, 0, rules.reward), games.fitness[0], games.steps[0], games.outcome[0]
 
 
 @lean_kernel
@@ -148,58 +57,50 @@ def take_actions(given: Array, actions: Array) -> bool:
     for slot in range(len(actions)):
         action = np.uint64(given[slot])
         largest = max(largest, action)
-        actions[slot] = action
+        actions[slot] = np.uint8(action)
     return bool(largest <= np.uint64(2))
 
 
 @lean_kernel
 def _step_block(
-    games: Record,
-    visits: Array,
-    cells: Array,
-    distances: Array,
-    actions: Array,
-    max_visits: int,
-    reward: int,
-    time_limit: int,
-    rewards: Array,
-    ended: Array,
+    world: World, rules: Rules, first: int, actions: Array, report: Report, requests: Array
 ) -> int:
-    """Step a block, and list in `ended` the lanes whose games had ended before."""
+    """Step the block from slot `first`, and request new games where the old had ended before."""
+    games, rewards = world.blocks[first // LANES], report.scores[REWARD, first:]
     lanes, over = min(len(actions), LANES), 0
     for lane in range(lanes):
-        over |= ((games.outcome[lane] != PLAYING) | (games.steps[lane] >= time_limit)) << lane
+        has_ended = (games.outcome[lane] != PLAYING) | (games.steps[lane] >= report.time_limit)
+        over |= int(has_ended) << lane
     for lane in range(lanes):
         games.action[lane] = actions[lane]
-    advance(games, lanes, visits, cells, distances, max_visits)
+    advance(games, first, lanes, world.traces, world.bank, rules)
     for lane in range(lanes):
-        rewards[lane] = pay(games, lane, reward)
+        rewards[lane] = pay(games, lane, rules.reward)
     count = 0
     while over:
-        ended[count] = trailing_zeros(over)
-        rewards[ended[count]] = 0.0
+        lane, request = trailing_zeros(over), requests[count]
+        request.slot, request.seed, request.entry = first + lane, DRAW, DRAW
+        rewards[lane] = 0.0
         over &= over - 1
         count += 1
     return count
 
 
+@inline
+def _copy(source: Array, target: Array, count: int) -> None:
+    for index in range(count):
+        target[index] = source[index]
+
+
 @lean_kernel
-def report(
-    blocks: Array,
-    time_limit: int,
-    observations: Array,
-    counts: Array,
-    scores: Array,
-    flags: Array,
-    low: int,
-    high: int,
-) -> None:
+def _fill_report(world: World, report: Report, low: int, high: int) -> None:
     """Write what slots `low..high - 1` show, all but their rewards. `low` starts a block."""
+    _, counts, scores, flags, time_limit = report
     for first in range(low, high, LANES):
-        games, lanes = blocks[first // LANES], min(high - first, LANES)
-        flat = observations[8 * first :]
-        for lane in range(lanes):
-            _write_sensors(games, lane, flat)
+        games, lanes = world.blocks[first // LANES], min(high - first, LANES)
+        flat = report.sensors[SENSORS * first :]
+        for lane in range(lanes if len(flat) else 0):
+            write_sensors(games, lane, flat, SENSORS * lane, 1)
         _copy(games.seed, counts[MAZE_SEED, first:], lanes)
         _copy(games.min_actions, counts[MIN_ACTIONS, first:], lanes)
         _copy(games.steps, counts[STEPS, first:], lanes)
@@ -213,50 +114,30 @@ def report(
             is_success[lane] = outcome == OUT
 
 
-@inline
-def _copy(source: Array, target: Array, count: int) -> None:
-    for index in range(count):
-        target[index] = source[index]
+@lean_kernel
+def _restart_many(
+    world: World, supply: Supply, rules: Rules, requests: Array, report: Report
+) -> None:
+    """Restart some slots, and report on all."""
+    restart(world, supply, rules, requests)
+    _fill_report(world, report, 0, len(supply.streams))
 
 
 @lean_kernel
-def step_many(
-    blocks: Array,
-    visits: Array,
-    cells: Array,
-    distances: Array,
-    facts: Array,
-    streams: Array,
-    supply: Array,
-    listed: Array,
-    pending: Array,
-    actions: Array,
-    max_visits: int,
-    reward: int,
-    time_limit: int,
-    observations: Array,
-    counts: Array,
-    scores: Array,
-    flags: Array,
-    low: int,
-    high: int,
+def _step_many(
+    world: World, supply: Supply, rules: Rules, actions: Array, report: Report, low: int, high: int
 ) -> None:
     """Step slots `low..high - 1`, but restart those that had ended, and report on all."""
     # A short stretch stays in the cache, but a long one has more mazes to carve side by side.
-    stretch = (4 if supply[0].shared_from >= 0 else 64) * LANES
-    slots, seeds = pending[0, low:high], pending[1, low:high]
+    stretch = (4 if supply.sources[0].shared_from >= 0 else 64) * LANES
+    requests = supply.requests[low:high]
     for start in range(low, high, stretch):
         stop, count = min(start + stretch, high), 0
         for first in range(start, stop, LANES):
-            games, played = blocks[first // LANES], actions[first:stop]
-            limits, rewards = (max_visits, reward, time_limit), scores[REWARD, first:]
-            ended = _step_block(
-                games, visits[first:], cells, distances, played, *limits, rewards, slots[count:]
-            )
-            for index in range(count, count + ended):
-                slots[index] += first
-                seeds[index] = DRAW
-            count += ended
-        state = blocks, visits, cells, distances, facts, streams, supply, listed
-        restart(*state, slots[:count], seeds[:count])
-        report(blocks, time_limit, observations, counts, scores, flags, start, stop)
+            count += _step_block(world, rules, first, actions[first:stop], report, requests[count:])
+        restart(world, supply, rules, requests[:count])
+        _fill_report(world, report, start, stop)
+
+
+RESTART_ONE, STEP_ONE = Unchecked(_restart_one), Unchecked(_step_one)
+RESTART_MANY, STEP_MANY = Unchecked(_restart_many), Unchecked(_step_many)

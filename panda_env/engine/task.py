@@ -1,94 +1,120 @@
-"""The checked arguments of an environment: which mazes it plays, and under what limits."""
+"""The task record: which mazes are played, under what rules, and what the panda sees.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+Every function that takes a task takes `TaskOptions` as keywords, and hands them to `Task.of`.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from panda_env._util.checks import one_of, whole_number
-from panda_env.engine.rules import MAX_VISITS, NO_LOOP_RULE, REWARDS, STEP_LIMIT
-from panda_env.errors import InputError, NoPathError
-from panda_env.mazes.generation.recipe import Recipe, Size
-from panda_env.mazes.io.loading import MazeLike, as_maze
-from panda_env.mazes.maze import Maze
-from panda_env.mazes.seeds import Seeds, as_seeds
+from panda_env._util.checks import one_of, true_or_false, whole_number
+from panda_env.engine.levels import LevelOptions, Levels
+from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.rules import (
+    MAX_VISITS,
+    NO_LOOP_RULE,
+    REWARDS,
+    STEP_LIMIT,
+    STEPS_PER_CELL,
+    Rules,
+)
+from panda_env.errors import InputError
+from panda_env.mazes.generation.recipe import Recipe, Size, check_size
 
-RENDER_MODES = ("human", "rgb_array", "ansi")
+MAX_VIEW_SIZE = 255
+
+
+class TaskOptions(LevelOptions, total=False):
+    """The arguments of a task, for the environments and for all that plays in them."""
+
+    reward: str
+    """`shaped` (the default), `sparse`, `efficiency`, `goal` or `steps`."""
+    max_steps: int | None
+    """The time limit. The default is `4 * rows * cols` of each episode's maze."""
+    max_visits: int | None
+    """The loop rule's limit, from 1 to 254, or `None` for no loop rule. The default is 4."""
+    observation: str | Sequence[str] | None
+    """`sensors` (the default), `crumbs`, `view`, `map`, `pose`, `grid` or `pixels`. A list of
+    names gives a `Dict`."""
+    view_size: int
+    """The side of the `view`, an odd number. The default is 5."""
+    see_through: bool
+    """Whether the `view` shows cells that walls hide. By default it does."""
+    max_size: Size | None
+    """What `map`, `pose`, `grid` and `pixels` have room for: by default, the largest maze."""
+
+
+def _check_observation(name: str, given: Any) -> str | tuple[str, ...]:
+    if not isinstance(given, list | tuple):
+        return one_of(name, "sensors" if given is None else given, OBSERVATIONS)
+    if not given:
+        raise InputError(f"`{name}` is an empty list; choose from {', '.join(OBSERVATIONS)}")
+    return tuple(sorted({one_of(name, each, OBSERVATIONS) for each in given}))
+
+
+def _check_view_size(name: str, given: Any) -> int:
+    size = whole_number(name, given, 1, MAX_VIEW_SIZE)
+    if size % 2 == 0:
+        raise InputError(f"`{name}` must be odd, so that the panda has its centre, not {size}")
+    return size
+
+
+def _none_or_up_to(most: int) -> Callable[[str, Any], int | None]:
+    return lambda name, given: None if given is None else whole_number(name, given, 1, most)
+
+
+def _option(default: Any, check: Callable[[str, Any], Any]) -> Any:
+    return field(default=default, metadata={"check": check})
 
 
 @dataclass(frozen=True)
 class Task:
-    recipe: Recipe
-    maze_seeds: Sequence[int] | None
-    maze: Maze | None  # played in every episode, in place of the recipe's mazes
-    reward: int
-    max_steps: int  # 0 follows the size
-    max_visits: int
+    levels: Levels = field(default_factory=Levels)
+    reward: str = _option("shaped", lambda name, given: one_of(name, given, REWARDS))
+    max_steps: int | None = _option(None, _none_or_up_to(STEP_LIMIT))
+    max_visits: int | None = _option(MAX_VISITS, _none_or_up_to(NO_LOOP_RULE - 1))
+    observation: str | tuple[str, ...] = _option("sensors", _check_observation)
+    view_size: int = _option(5, _check_view_size)
+    see_through: bool = _option(True, true_or_false)
+    max_size: tuple[int, int] | None = _option(
+        None, lambda name, given: None if given is None else check_size(given, name)
+    )
 
     @classmethod
-    def checked(
-        cls,
-        size: Size | None = None,
-        maze_seeds: Seeds | None = None,
-        generator: str | None = None,
-        braid: float | None = None,
-        maze: MazeLike | None = None,
-        reward: str = "shaped",
-        max_steps: int | None = None,
-        max_visits: int | None = MAX_VISITS,
-    ) -> "Task":
-        steps = 0 if max_steps is None else whole_number("max_steps", max_steps, 1, STEP_LIMIT)
-        visits = NO_LOOP_RULE
-        if max_visits is not None:
-            visits = whole_number("max_visits", max_visits, 1, NO_LOOP_RULE - 1)
-        kind = REWARDS.index(one_of("reward", reward, REWARDS))
-        given = None if maze is None else playable(maze)
-        task = cls(Recipe(), None, given, kind, steps, visits)
-        return task.changed(size, maze_seeds, generator, braid)
+    def of(cls, options: Mapping[str, Any], known: Collection[str] | None = None) -> "Task":
+        return cls().changed(options, known)
 
-    def changed(
-        self,
-        size: Size | None = None,
-        maze_seeds: Seeds | None = None,
-        generator: str | None = None,
-        braid: float | None = None,
-    ) -> "Task":
-        self.refuse_with_maze(size=size, maze_seeds=maze_seeds, generator=generator, braid=braid)
-        seeds = self.maze_seeds if maze_seeds is None else as_seeds(maze_seeds)
-        return replace(self, recipe=self.recipe.changed(size, generator, braid), maze_seeds=seeds)
-
-    def refuse_with_maze(self, **arguments: object) -> None:
-        clashing = [name for name, value in arguments.items() if value is not None]
-        if self.maze is not None and clashing:
-            raise InputError(
-                f"a given maze is played in every episode, so {' and '.join(clashing)} cannot apply"
-            )
+    def changed(self, options: Mapping[str, Any], known: Collection[str] | None = None) -> "Task":
+        """A copy with `options` checked and replaced. Any that is not `known` is a `TypeError`."""
+        for name in options:
+            if name not in (OPTIONS if known is None else known):
+                raise TypeError(f"unexpected keyword argument {name!r}")
+        own = {name: _CHECKS[name](name, options[name]) for name in _CHECKS if name in options}
+        levels = {name: value for name, value in options.items() if name not in own}
+        return replace(self, levels=self.levels.changed(**levels), **own)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.recipe.size if self.maze is None else self.maze.shape
+    def observation_names(self) -> tuple[str, ...]:
+        return (self.observation,) if isinstance(self.observation, str) else self.observation
+
+    @property
+    def rules(self) -> Rules:
+        visits = self.max_visits or NO_LOOP_RULE
+        return Rules(self.max_steps or 0, visits, REWARDS.index(self.reward))
 
     @property
     def area(self) -> int:
-        return self.shape[0] * self.shape[1]
+        """Of the largest maze."""
+        return max(source.area for source in self.levels.sources)
+
+    @property
+    def longest_episode(self) -> int:
+        return self.max_steps or STEPS_PER_CELL * self.area
 
 
-def playable(given: MazeLike) -> Maze:
-    """The maze in a `Maze`, grid or file, provided that a panda has a way to go in it."""
-    maze = as_maze(given)
-    if maze.start in maze.goals:
-        raise InputError(f"the start {maze.start} is also a goal, so there is nothing to play")
-    if maze.distances[maze.start] < 0:
-        raise NoPathError.from_start(maze.start)
-    return maze
-
-
-def check_render_mode(mode: str | None) -> str | None:
-    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-
-def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
-    if options is not None and not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {options!r}")
-    for name in options or ():
-        one_of("reset option", name, known)
-    return options or {}
+_CHECKS = {each.name: each.metadata["check"] for each in fields(Task) if each.metadata}
+OPTIONS = frozenset(TaskOptions.__annotations__)
+LEVEL_OPTIONS = frozenset(LevelOptions.__annotations__)
+RECIPE_OPTIONS = frozenset(Recipe._fields)
+SCORING_OPTIONS = OPTIONS - {"maze_seeds", "order", "weights", "reward"}  # each maze is played once
+EPISODE_OPTIONS = SCORING_OPTIONS - {"mazes"}

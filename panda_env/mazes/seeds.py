@@ -11,6 +11,7 @@ TRAIN_SEEDS = range(1, 21)
 VALIDATION_SEEDS = range(500_001, 501_001)
 TEST_SEEDS = range(1_000_001, 1_001_001)
 NAMED_SETS = {"train": TRAIN_SEEDS, "validation": VALIDATION_SEEDS, "test": TEST_SEEDS}
+ENDLESS = "endless"  # in place of a set
 
 SEED_LIMIT = 2**53  # JavaScript and JSON hold every integer below this exactly
 FIRST_DRAWN_SEED = 2**32  # the endless supply starts above every named set

@@ -24,7 +24,7 @@ def evolved(config, generations):
 def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
     env, games = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
     networks = [Network.from_genome(genome, config) for genome in genomes]
-    moves, compared = replay(networks, Recipe(5, 5).bank(seeds)), 0
+    moves, compared = replay(networks, Recipe((5, 5)).bank(seeds)), 0
     for row, genome in enumerate(genomes):
         theirs = TheirNetwork(genome, config)
         ours = NeatAgent._from_data(NeatAgent(networks[row].pruned())._data())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from panda_env import generate
-from panda_env.mazes.generation.bank import GENERATORS
+from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import Recipe
 
 sizes = st.tuples(st.integers(2, 14), st.integers(2, 14))
@@ -73,14 +73,14 @@ def test_the_backtracker_draws_as_python_does(size, seed):
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_carving_many_at_once_gives_the_same_mazes(generator):
-    recipe, many = Recipe(13, 12, generator), [*range(100), *range(2**40, 2**40 + 50)]
-    assert recipe.bank(many).cells.tolist() == [
-        recipe.bank([seed]).cells[0].tolist() for seed in many
+    recipe, many = Recipe((13, 12), generator), [*range(100), *range(2**40, 2**40 + 50)]
+    assert recipe.bank(many).cells.reshape(len(many), -1).tolist() == [
+        recipe.bank([seed]).cells.tolist() for seed in many
     ]
 
 
 def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():
-    counts = Counter(map(bytes, Recipe(3, 3, "wilson").bank(range(40_000)).cells))
+    counts = Counter(map(bytes, Recipe((3, 3), "wilson").bank(range(40_000)).cells.reshape(-1, 9)))
     assert len(counts) == 192
     assert chisquare(list(counts.values())).pvalue > 0.01
 

@@ -8,7 +8,8 @@ from typing import Any
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from panda_env.agents.neat.network import ACTION_NAMES, INPUTS, OUTPUTS, SENSOR_NAMES, Network
+from panda_env.agents.neat.network import ACTION_NAMES, INPUTS, OUTPUTS, Network
+from panda_env.engine.sensors import SENSOR_NAMES
 from panda_env.render.plotting import BLUE, GREEN, GREY, VERMILION, plot
 
 

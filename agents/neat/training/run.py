@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from panda_env._util.files import PathLike, writable_folder, write_text
 from panda_env.agents.neat.agent import NeatAgent
@@ -18,7 +18,7 @@ from panda_env.agents.neat.training.run_folder import (
 )
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.generation.recipe import RecipeOptions
 from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
@@ -57,10 +57,8 @@ def train(
     config: PathLike | None = None,
     replays: bool = False,
     resume: bool = False,
-    size: Size | None = None,
-    generator: str | None = None,
-    braid: float | None = None,
     progress: Progress | None = None,
+    **task: Unpack[RecipeOptions],
 ) -> Run:
     """Evolve a panda from random networks. The same arguments give the same champion.
 
@@ -76,13 +74,13 @@ def train(
         config: A neat-python config file, whole or in part.
         replays: Keep every panda's games on three mazes, for `timelapse` and `export_web`.
         resume: Continue the run in `out` with its own settings, up to `generations` in all.
-        size, generator, braid: As for the environment.
+        task: The environment's `size`, `generator`, `braid` and `ends`.
         progress: Called after each generation with its history row and the number planned.
     """
     from panda_env.agents.neat.training.evolution import Evolution  # neat-python is slow to import
 
     choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
-    options, folder = Options(*choices, size, generator, braid), None if out is None else Path(out)
+    options, folder = Options(*choices, task), None if out is None else Path(out)
     if folder is None and (resume or replays):
         raise InputError("resume and replays need a folder: give out")
     if folder is not None and resume:

@@ -9,9 +9,10 @@ from panda_env._util.compiled import Array
 from panda_env.agents.neat.games import Games, play
 from panda_env.agents.neat.network import INPUTS, Network
 from panda_env.agents.neat.training.settings import Method
+from panda_env.engine.sensors import COMPASS
 from panda_env.mazes.generation.bank import Bank
 
-_COMPASS = INPUTS[6:]
+_COMPASS = INPUTS[COMPASS : COMPASS + 2]
 _FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
 
 

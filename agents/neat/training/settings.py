@@ -1,8 +1,8 @@
 """All that decides a run. Options override a config file, which overrides the preset."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,11 @@ from panda_env.agents.neat.training.config_file import (
     read_sections,
     refuse_unknown,
 )
+from panda_env.engine.task import RECIPE_OPTIONS, Task
 from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe, Size
+from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import (
+    ENDLESS,
     FIRST_DRAWN_SEED,
     TEST_SEEDS,
     VALIDATION_SEEDS,
@@ -33,7 +35,6 @@ from panda_env.mazes.seeds import (
 )
 
 PRESETS = ("best", "classic")
-ENDLESS = "endless"
 MAX_GENERATIONS = 1_000_000
 MAX_POPULATION = 100_000
 _MAX_GAMES = 50_000_000  # in one generation
@@ -60,8 +61,8 @@ class Method:
 
     @classmethod
     def of(cls, section: dict[str, str]) -> "Method":
-        refuse_unknown(f"key of [{OURS}]", section, [field.name for field in fields(cls)])
-        return cls(*(_parsed(field.name, field.type, section[field.name]) for field in fields(cls)))
+        refuse_unknown(f"key of [{OURS}]", section, [key.name for key in fields(cls)])
+        return cls(*(_parsed(key.name, key.type, section[key.name]) for key in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ class Options:
     train_seeds: Seeds | None = None
     config: PathLike | None = None
     replays: bool | None = None
-    size: Size | None = None
-    generator: str | None = None
-    braid: float | None = None
+    task: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        """From `train`'s keywords, among which are those of the task."""
+        own = {each.name for each in fields(cls)} - {"task"}
+        return cls(task={name: given.pop(name) for name in given.keys() - own}, **given)
 
 
 @dataclass(frozen=True)
@@ -97,13 +102,13 @@ class Settings:
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
         own, recipe = (
             _own_sections(options),
-            Recipe().changed(None, options.generator, options.braid),
+            Task.of(options.task, RECIPE_OPTIONS).levels.recipe,
         )
         layers = {"classic": True}
         if preset == "best":
             layers["best"] = True
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
-            layers["best-other-mazes"] = recipe != Recipe()
+            layers["best-other-mazes"] = recipe != Recipe(recipe.size)
         files = (_PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
         base = overlaid(*map(read_sections, files))
         return cls(preset, 1, False, True, Recipe(), base)._with(options, own)
@@ -160,7 +165,7 @@ class Settings:
             self.seed if options.seed is None else check_seed(options.seed, "seed"),
             self.replays or bool(options.replays),
             self.stops_early and options.generations is None,
-            self.recipe.changed(options.size, options.generator, options.braid),
+            self.recipe.changed(**options.task),
             overlaid(self.sections, own),
         )._checked()
 
@@ -187,7 +192,7 @@ class Settings:
     def _flat(self) -> dict[str, Any]:
         keys = {key: value for section in self.sections.values() for key, value in section.items()}
         own = {"preset": self.preset, "seed": self.seed, "replays": self.replays}
-        return {**own, **self.recipe.arguments(), **keys}
+        return {**own, **self.recipe._asdict(), **keys}
 
 
 def _own_sections(options: Options) -> Sections:

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from PIL import Image
@@ -15,14 +15,15 @@ from PIL import Image
 from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path
 from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent
-from panda_env.agents.neat.network import ACTION_NAMES, SENSOR_NAMES
+from panda_env.agents.neat.network import ACTION_NAMES
 from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.baselines.viewing.web.bundle import SOURCES, bundle
+from panda_env.engine.sensors import SENSOR_NAMES
 from panda_env.errors import InputError
 from panda_env.mazes.cells import WALLS
-from panda_env.mazes.generation.recipe import Recipe, Size
+from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
 from panda_env.render import sprites, theme
 from panda_env.render.still import png_bytes
 
@@ -45,19 +46,17 @@ def export_web(
     run: PathLike | None = None,
     *,
     out: PathLike,
-    size: Size | None = None,
-    generator: str | None = None,
-    braid: float | None = None,
+    **task: Unpack[RecipeOptions],
 ) -> Path:
     """Write a page on which to replay a run, try its champion, evolve live and play.
 
-    Without `run` the page has the shipped champions, on mazes of `size`, `generator` and `braid`.
+    Without `run` the page has the shipped champions, on the mazes that `task` describes.
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
     stored = None if run is None else read_run(run)
-    recipe = (stored.recipe if stored else Recipe()).changed(size, generator, braid)
+    recipe = (stored.recipe if stored else Recipe()).changed(**task)
     if stored and recipe != stored.recipe:
-        raise InputError("a run's page has the run's own size, generator and braid")
+        raise InputError("a run's page has the run's own size, generator, braid and ends")
     if max(recipe.size) > MAX_SIDE:
         raise InputError(f"a page holds mazes of up to {MAX_SIDE:,} cells a side")
     with atomic_path(out) as scratch:
@@ -103,11 +102,12 @@ def _data(recipe: Recipe, stored: StoredRun | None) -> dict[str, Any]:
 
 def _embedded(recipe: Recipe, replay_seeds: Sequence[int]) -> dict[int, str] | None:
     """A hex digit a cell, for the mazes that the page cannot carve itself."""
-    if recipe == Recipe(*recipe.size):
+    if recipe == Recipe(recipe.size):
         return None
     count = min(_EMBEDDED_MAZES, max(1, _EMBEDDED_CELLS // recipe.area))
     seeds = sorted({*replay_seeds, *range(1, count + 1)})
     digits = np.frombuffer(b"0123456789abcdef", np.uint8)[recipe.bank(seeds).cells & WALLS]
+    digits = digits.reshape(len(seeds), -1)
     return {seed: row.tobytes().decode() for seed, row in zip(seeds, digits, strict=True)}
 
 

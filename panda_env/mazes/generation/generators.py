@@ -1,4 +1,4 @@
-"""The generators that draw from SplitMix64, and braiding.
+"""The table of generators, those of them that draw from SplitMix64, and braiding.
 
 Each carves into flat, fully walled `cells`. A seed's maze never changes, so neither may the order
 of any draw here.
@@ -8,6 +8,24 @@ from panda_env._util.compiled import Array, inline, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
 from panda_env.mazes.generation.splitmix import draw_below, shuffle
 
+GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
+BACKTRACKER, _BINARY_TREE, _KRUSKAL, _PRIM, _WILSON = range(len(GENERATORS))
+
+
+@lean_kernel
+def carve(
+    generator: int, cells: Array, rows: int, cols: int, stream: Array, scratch: Array
+) -> None:
+    """Run any generator but the backtracker. `scratch` has eight numbers a cell."""
+    if generator == _BINARY_TREE:
+        carve_binary_tree(cells, rows, cols, stream)
+    elif generator == _KRUSKAL:
+        carve_kruskal(cells, rows, cols, stream, scratch)
+    elif generator == _PRIM:
+        carve_prim(cells, rows, cols, stream, scratch)
+    elif generator == _WILSON:
+        carve_wilson(cells, rows, cols, stream, scratch)
+
 
 @inline
 def _beyond(cell: int, heading: int, cols: int) -> int:
@@ -16,8 +34,8 @@ def _beyond(cell: int, heading: int, cols: int) -> int:
 
 @inline
 def _open(cells: Array, cell: int, heading: int, cols: int) -> None:
-    cells[cell] &= ~(1 << heading)
-    cells[_beyond(cell, heading, cols)] &= ~(1 << (heading ^ 2))
+    cells[cell] &= WALLS ^ 1 << heading
+    cells[_beyond(cell, heading, cols)] &= WALLS ^ 1 << (heading ^ 2)
 
 
 @inline

@@ -1,104 +1,114 @@
-"""What decides a seed's maze: the size, the generator and the braid."""
+"""What decides a seed's maze: the size, the generator, the braid and the ends."""
 
 import numbers
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.compiled import Array
 from panda_env.errors import InputError
-from panda_env.mazes.generation.bank import GENERATORS, Bank, carve_mazes, carve_one
+from panda_env.mazes.generation.bank import Bank
+from panda_env.mazes.generation.carving import Plan, carve_mazes, carve_one
+from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
 
 MAX_SIDE = 4096
+ENDS = ("corners", "random")
 Size = int | Sequence[int]
 
 
+class RecipeOptions(TypedDict, total=False):
+    """The arguments that decide which maze a seed gives. `None` is as if one were left out."""
+
+    size: Size | None
+    """`n` or `(rows, cols)`, each from 2 to 4,096. The default is 10."""
+    generator: str | None
+    """`backtracker` (the default), `binary-tree`, `kruskal`, `prim` or `wilson`."""
+    braid: float | None
+    """The share of dead ends that are opened into loops. The default is 0."""
+    ends: str | None
+    """`corners` (the default), or `random` for a start and a goal that the maze's seed picks."""
+
+
 class Recipe(NamedTuple):
-    rows: int = 10
-    cols: int = 10
+    size: tuple[int, int] = (10, 10)
     generator: str = "backtracker"
     braid: float = 0.0
+    ends: str = "corners"
 
-    def changed(
-        self, size: Size | None = None, generator: str | None = None, braid: float | None = None
-    ) -> "Recipe":
+    def changed(self, **options: Unpack[RecipeOptions]) -> "Recipe":
         """A copy with the given parts checked and replaced."""
-        rows, cols = self.size if size is None else check_size(size)
-        return Recipe(
-            rows,
-            cols,
-            self.generator if generator is None else one_of("generator", generator, GENERATORS),
-            self.braid if braid is None else _check_braid(braid),
+        given: Mapping[str, Any] = options
+        for name in given.keys() - _CHECKS.keys():
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        return self._replace(
+            **{name: _CHECKS[name](value) for name, value in given.items() if value is not None}
         )
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self.rows, self.cols
+    def area(self) -> int:
+        return self.size[0] * self.size[1]
 
     @property
-    def area(self) -> int:
-        return self.rows * self.cols
+    def plan(self) -> Plan:
+        return Plan(*self.size, GENERATORS.index(self.generator), self.braid, self.ends == "random")
 
     def arguments(self) -> dict[str, Any]:
-        """The keywords that `changed` and the environment take; they also serve as JSON."""
-        return {"size": [self.rows, self.cols], "generator": self.generator, "braid": self.braid}
+        """The keywords that `changed` and the environment take; they also serve as JSON.
+
+        Later options appear only when they are set, so that other files stay as they were.
+        """
+        first = {"size": list(self.size), "generator": self.generator, "braid": self.braid}
+        later = zip(self._fields[len(first) :], self[len(first) :], strict=True)
+        return first | {name: value for name, value in later if value != getattr(Recipe(), name)}
 
     def describe(self, count: int) -> str:
         braided = f", braid {self.braid:g}" if self.braid else ""
+        ends = ", random ends" if self.ends == "random" else ""
         mazes = "maze" if count == 1 else "mazes"
-        return f"{count:,} {self.generator} {mazes} of {self.rows}×{self.cols}{braided}"
+        return f"{count:,} {self.generator} {mazes} of {self.size[0]}×{self.size[1]}{braided}{ends}"
 
     def carve_into(self, bank: Bank, places: Array, seeds: Sequence[int] | Array) -> None:
-        generator = GENERATORS.index(self.generator)
-        carve_mazes(*bank, places, np.array(seeds, np.int64), *self.size, generator, self.braid)
+        carve_mazes(bank, places, np.array(seeds, np.int64), self.plan)
 
     def bank(self, seeds: Sequence[int] | Array) -> Bank:
-        bank = Bank.empty(len(seeds), self.area)
+        bank = Bank.with_room(np.full(len(seeds), self.area))
         self.carve_into(bank, np.arange(len(seeds)), seeds)
         return bank
 
     def maze(self, seed: int) -> Maze:
-        cells = np.empty((self.rows, self.cols), np.uint8)
-        carve_one(cells, seed, GENERATORS.index(self.generator), self.braid)
-        return _generated(cells)
-
-
-def _generated(cells: Array) -> Maze:
-    rows, cols = cells.shape
-    return Maze(cells, (0, 0), ((rows - 1, cols - 1),), thin=True)
-
-
-def maze_in(bank: Bank, place: int) -> Maze:
-    """A copy of one generated maze of a bank."""
-    _, rows, cols, *_, min_actions = bank.facts[place].item()
-    maze = _generated(bank.cells[place, : rows * cols].reshape(rows, cols).copy())
-    vars(maze)["min_actions"] = min_actions  # known already, so spare the search
-    return maze
+        cells = np.empty(self.size, np.uint8)
+        start, goal = carve_one(cells, seed, *self.plan[2:])
+        return Maze(cells, divmod(start, self.size[1]), (divmod(goal, self.size[1]),), thin=True)
 
 
 def generate(
-    size: Size = 10, seed: int = 0, generator: str = "backtracker", braid: float = 0.0
+    size: Size = 10,
+    seed: int = 0,
+    generator: str = "backtracker",
+    braid: float = 0.0,
+    ends: str = "corners",
 ) -> Maze:
     """The maze that the environment plays for these arguments and this maze seed.
 
     `size` is `n` or `(rows, cols)`, each from 2 to 4,096. `generator` is `backtracker`,
     `binary-tree`, `kruskal`, `prim` or `wilson`. `braid` is the share of dead ends that are then
-    opened into loops.
+    opened into loops. With `ends="random"`, the seed also picks the start and the goal.
     """
-    return Recipe().changed(size, generator, braid).maze(check_seed(seed, "seed"))
+    recipe = Recipe().changed(size=size, generator=generator, braid=braid, ends=ends)
+    return recipe.maze(check_seed(seed, "seed"))
 
 
-def check_size(size: Any) -> tuple[int, int]:
+def check_size(size: Any, name: str = "size") -> tuple[int, int]:
     sides = size.tolist() if isinstance(size, np.ndarray) else size
     if not isinstance(sides, tuple | list):
         sides = (sides, sides)
     if len(sides) != 2:
-        raise InputError(f"size must be a number or (rows, cols), not {size!r}")
-    return whole_number("size", sides[0], 2, MAX_SIDE), whole_number("size", sides[1], 2, MAX_SIDE)
+        raise InputError(f"{name} must be a number or (rows, cols), not {size!r}")
+    return whole_number(name, sides[0], 2, MAX_SIDE), whole_number(name, sides[1], 2, MAX_SIDE)
 
 
 def _check_braid(braid: Any) -> float:
@@ -106,3 +116,11 @@ def _check_braid(braid: Any) -> float:
     if not is_number or not 0 <= braid <= 1:
         raise InputError(f"braid must be a number from 0 to 1, not {braid!r}")
     return float(braid)
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "size": check_size,
+    "generator": lambda name: one_of("generator", name, GENERATORS),
+    "braid": _check_braid,
+    "ends": lambda name: one_of("ends", name, ENDS),
+}

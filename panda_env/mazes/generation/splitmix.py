@@ -34,3 +34,15 @@ def shuffle(stream: Array, items: Array) -> None:
     for last in range(len(items) - 1, 0, -1):
         other = draw_below(stream, last + 1)
         items[last], items[other] = items[other], items[last]
+
+
+@inline
+def draw_weighted(stream: Array, odds: Array) -> int:
+    """An index, by `odds` that are summed up to a last value of exactly 1."""
+    point = np.float64(next_word(stream) >> np.uint64(11)) * 2.0**-53
+    low, count = 0, len(odds)
+    while count > 1:  # a binary search that has no branch to mispredict
+        half = count >> 1
+        low += half * int(odds[low + half - 1] <= point)
+        count -= half
+    return low

@@ -1,0 +1,270 @@
+"""The table of observations: for each a name, a space, and a kernel that writes it.
+
+A kernel fills `out[slot]`, the flattened observation, for the slots `low..high - 1`.
+`reference_observations.py` says in plain Python what it must write.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from panda_env._util.compiled import Array, Unchecked, inline, lean_kernel
+from panda_env.engine.rules import LANES, SENSED, Traces
+from panda_env.engine.sensors import CRUMBS, SENSORS, lowest_values, write_crumbs, write_sensors
+from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, SOLID, SOUTH, WALLS
+from panda_env.mazes.generation.bank import Bank
+
+_UNKNOWN = 0.5
+_PANDA, _EXIT, _GRID_CHANNELS = 4, 8, 9  # the first four channels are walls
+_GOAL, _STOOD, _VIEW_CHANNELS = 4, 5, 6
+_FLOOR, _GREEN, _BODY, _NOSE = (255, 255, 255), (0, 200, 0), (0, 0, 255), (255, 0, 0)
+
+
+class World(NamedTuple):
+    """All games of an environment. Slot `i` is lane `i % LANES` of `blocks[i // LANES]`."""
+
+    blocks: Array  # GAMES
+    traces: Traces
+    bank: Bank
+
+
+class Lens(NamedTuple):
+    """What decides the shapes of a task's observations."""
+
+    rows: int  # smaller mazes are padded to this frame
+    cols: int
+    view_size: int
+    see_through: bool
+    height: int  # of the pixels
+    width: int
+    scale: int
+
+
+@lean_kernel
+def _sensors(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    for slot in range(low, high):
+        write_sensors(world.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
+
+
+@lean_kernel
+def _crumbs(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    width = SENSORS + CRUMBS
+    for block in range(low // LANES, (high - 1) // LANES + 1):
+        games, first = world.blocks[block], block * LANES
+        flat = out.reshape(out.size)[width * first :]
+        for lane in range(max(low - first, 0), min(high - first, LANES)):
+            write_sensors(games, lane, flat, width * lane, 1)
+            write_crumbs(games, lane, flat, width * lane, 1)
+
+
+@lean_kernel
+def _pose(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    for slot in range(low, high):
+        games, lane = world.blocks[slot // LANES], slot % LANES
+        row, col = divmod(np.uint32(games.cell[lane]), np.uint32(games.cols[lane]))
+        out[slot, 0] = (int(row) * lens.cols + int(col)) * 4 + games.heading[lane]
+
+
+class _Layout(NamedTuple):
+    cells: Array
+    rows: int
+    cols: int
+    thin: int
+
+
+@inline
+def _open_slot(world: World, slot: int) -> tuple[_Layout, int, int, int]:
+    """A slot's maze, and its panda's row, column and heading.
+
+    This also brings the marks of the panda's cell up to date.
+    """
+    games, lane = world.blocks[slot // LANES], slot % LANES
+    fact, cell = world.bank.facts[games.maze[lane]], np.int64(games.cell[lane])
+    if world.traces.marks.shape[1]:
+        world.traces.marks[slot, cell] = games.marked[lane]
+    rows, cols = fact.rows + 0, fact.cols + 0
+    maze = _Layout(world.bank.cells[fact.offset :][: rows * cols], rows, cols, int(fact.thin))
+    return maze, int(cell // cols), int(cell % cols), games.heading[lane] + 0
+
+
+@inline
+def _is_open(maze: _Layout, row: int, col: int, side: int) -> bool:
+    is_inside = 0 <= row < maze.rows and 0 <= col < maze.cols
+    return bool(is_inside and not maze.cells[row * maze.cols + col] >> side & 1)
+
+
+@lean_kernel
+def _is_in_sight(maze: _Layout, row: int, col: int, down: int, across: int) -> bool:
+    """Follow the line to the cell `down` rows and `across` columns away."""
+    vertical, level = 2 * (down > 0), 3 - 2 * (across > 0)
+    row_step, col_step, rows, cols = ROW_STEP[vertical], COL_STEP[level], abs(down), abs(across)
+    rows_done = cols_done = 0
+    while rows_done < rows or cols_done < cols:
+        lead = (2 * rows_done + 1) * cols - (2 * cols_done + 1) * rows  # 0 at a corner
+        by_row = lead <= 0 and _is_open(maze, row, col, vertical)
+        by_col = lead >= 0 and _is_open(maze, row, col, level)
+        if lead == 0:
+            by_row = by_row and _is_open(maze, row + row_step, col, level)
+            by_col = by_col and _is_open(maze, row, col + col_step, vertical)
+        if not (by_row or by_col):
+            return False
+        row, rows_done = row + row_step * (lead <= 0), rows_done + (lead <= 0)
+        col, cols_done = col + col_step * (lead >= 0), cols_done + (lead >= 0)
+    return True
+
+
+@lean_kernel
+def _view(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    size, reach = lens.view_size, lens.view_size // 2
+    for slot in range(low, high):
+        maze, panda_row, panda_col, heading = _open_slot(world, slot)
+        marks, channels = world.traces.marks[slot], out[slot].reshape(_VIEW_CHANNELS, size, size)
+        gaze_down, gaze_across = ROW_STEP[heading], COL_STEP[heading]
+        for y in range(size):
+            for x in range(size):
+                down = (reach - y) * gaze_down + (x - reach) * gaze_across
+                across = (reach - y) * gaze_across - (x - reach) * gaze_down
+                if not (lens.see_through or _is_in_sight(maze, panda_row, panda_col, down, across)):
+                    channels[:, y, x] = _UNKNOWN
+                    continue
+                row, col = panda_row + down, panda_col + across
+                is_inside = (row >= 0) & (row < maze.rows) & (col >= 0) & (col < maze.cols)
+                cell = np.uint64((row * maze.cols + col) * is_inside)
+                bits = int(maze.cells[cell]) if is_inside else WALLS
+                for turn in range(4):
+                    channels[turn, y, x] = bits >> ((heading + turn) & 3) & 1
+                channels[_GOAL, y, x] = bits & (GOAL | DOOR) != 0
+                channels[_STOOD, y, x] = is_inside & (marks[cell] & SENSED != 0)
+
+
+@lean_kernel
+def _grid(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    area = lens.rows * lens.cols
+    for slot in range(low, high):
+        maze, panda_row, panda_col, heading = _open_slot(world, slot)
+        channels = out[slot].reshape(_GRID_CHANNELS, area)
+        out[slot, _PANDA * area :] = 0
+        if len(maze.cells) < area:
+            out[slot, : _PANDA * area] = 1
+        run = len(maze.cells) if maze.cols == lens.cols else maze.cols  # the longer, the faster
+        for row in range(len(maze.cells) // run):
+            source = maze.cells[row * run : (row + 1) * run]
+            for side in range(4):
+                target, bit = channels[side, row * lens.cols :], np.uint8(1 << side)
+                for cell in range(run):
+                    target[cell] = source[cell] & bit != 0
+            target = channels[_EXIT, row * lens.cols :]
+            for cell in range(run):
+                target[cell] = source[cell] & (GOAL | DOOR) != 0
+        channels[_PANDA + heading, panda_row * lens.cols + panda_col] = 1
+
+
+@lean_kernel
+def _map(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    for slot in range(low, high):
+        _grid(world, lens, out, slot, slot + 1)
+        maze, _, _, _ = _open_slot(world, slot)
+        games, lane, rows, cols = world.blocks[slot // LANES], slot % LANES, maze.rows, maze.cols
+        marks, walls = world.traces.marks[slot], out[slot].reshape(-1, lens.rows, lens.cols)
+        for side in range(4):
+            if cols == lens.cols:
+                walls[side].reshape(-1)[: len(maze.cells)] = _UNKNOWN
+            else:
+                walls[side, :rows, :cols] = _UNKNOWN
+        for cell in range(games.lowest[lane], games.highest[lane] + 1):
+            if not marks[cell] & SENSED:
+                continue
+            row, col = cell // cols, cell % cols
+            for side in range(4):
+                if marks[cell] >> side & 1:
+                    walls[side, row, col] = has_wall = maze.cells[cell] >> side & 1
+                    next_row, next_col = row + ROW_STEP[side], col + COL_STEP[side]
+                    if 0 <= next_row < rows and 0 <= next_col < cols:
+                        walls[side ^ 2, next_row, next_col] = has_wall
+
+
+@inline
+def _paint(line: Array, left: int, right: int, colour: tuple[int, int, int]) -> None:
+    for x in range(left, right):
+        line[3 * x], line[3 * x + 1], line[3 * x + 2] = colour
+
+
+@lean_kernel
+def _pixels(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    scale, half = lens.scale, lens.scale // 2
+    for slot in range(low, high):
+        maze, panda_row, panda_col, heading = _open_slot(world, slot)
+        lines, thin = out[slot].reshape(lens.height, 3 * lens.width), maze.thin
+        pitch, margin = scale * (1 + thin), scale * thin
+        out[slot] = 0
+        for row in range(maze.rows):  # paint the top line of each square, then repeat it
+            top = margin + row * pitch
+            for col in range(maze.cols):
+                bits, left = maze.cells[row * maze.cols + col], margin + col * pitch
+                if not bits & SOLID:
+                    colour = _GREEN if bits & (GOAL | DOOR) else _FLOOR
+                    _paint(lines[top], left, left + scale, colour)
+                if thin:
+                    east, south = 255 * (1 - (bits >> EAST & 1)), 255 * (1 - (bits >> SOUTH & 1))
+                    lines[top, 3 * (left + scale) : 3 * (left + pitch)] = east
+                    lines[top + scale, 3 * left : 3 * (left + scale)] = south
+            for y in range(top, top + pitch):
+                source, line = lines[y - (y - top) % scale], lines[y]
+                for x in range(len(line) if (y - top) % scale else 0):
+                    line[x] = source[x]
+        top, left = margin + panda_row * pitch, margin + panda_col * pitch
+        for y in range(scale):
+            for x in range(scale):
+                depth = (y, scale - 1 - x, scale - 1 - y, x)[heading]  # from the panda's front
+                _paint(lines[top + y], left + x, left + x + 1, _NOSE if depth < half else _BODY)
+
+
+class Observation(NamedTuple):
+    shape: Callable[[Lens], tuple[int, ...]]
+    write: Unchecked
+    dtype: type = np.float32
+    space: Callable[[Lens], spaces.Space[Any]] | None = None  # by default, values from 0 to 1
+    reads_marks: bool = False
+    is_framed: bool = False  # its space holds no maze that is larger than the lens's frame
+
+
+def _row_of(count: int) -> Callable[[Lens], spaces.Box]:
+    return lambda lens: spaces.Box(lowest_values(count), np.ones(count, np.float32))
+
+
+def _whole_maze(lens: Lens) -> tuple[int, ...]:
+    return _GRID_CHANNELS, lens.rows, lens.cols
+
+
+OBSERVATIONS = {
+    "sensors": Observation(lambda lens: (SENSORS,), Unchecked(_sensors), space=_row_of(SENSORS)),
+    "crumbs": Observation(
+        lambda lens: (SENSORS + CRUMBS,),
+        Unchecked(_crumbs),
+        space=_row_of(SENSORS + CRUMBS),
+        reads_marks=True,
+    ),
+    "view": Observation(
+        lambda lens: (_VIEW_CHANNELS, lens.view_size, lens.view_size),
+        Unchecked(_view),
+        reads_marks=True,
+    ),
+    "map": Observation(_whole_maze, Unchecked(_map), reads_marks=True, is_framed=True),
+    "pose": Observation(
+        lambda lens: (),
+        Unchecked(_pose),
+        np.int64,
+        lambda lens: spaces.Discrete(4 * lens.rows * lens.cols),
+        is_framed=True,
+    ),
+    "grid": Observation(_whole_maze, Unchecked(_grid), is_framed=True),
+    "pixels": Observation(
+        lambda lens: (lens.height, lens.width, 3),
+        Unchecked(_pixels),
+        np.uint8,
+        lambda lens: spaces.Box(0, 255, (lens.height, lens.width, 3), np.uint8),
+        is_framed=True,
+    ),
+}

@@ -1,0 +1,1 @@
+"""What Gymnasium asks of the environments: ids, specs, arguments and infos."""

@@ -1,0 +1,85 @@
+"""What the single and the vector environment share: the task, the spec and snapshots."""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Unpack
+
+from gymnasium.envs.registration import EnvSpec
+
+from panda_env._util.checks import one_of, whole_number
+from panda_env.engine.levels import LevelOptions
+from panda_env.engine.slots import Slots
+from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.errors import InputError
+from panda_env.gym_glue.registration import TaskSpec, warn_of_time_limit
+
+RENDER_MODES = ("human", "rgb_array", "ansi")
+
+
+class Snapshot:
+    """What `get_state` returns. It pickles, but only for the same version of this package."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+
+
+class TaskHolder:
+    _STATE: ClassVar[tuple[str, ...]]  # the attributes that a snapshot holds
+    _slots: Slots
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and TaskSpec.of(spec, self._slots.task.longest_episode)
+        caller = sys._getframe(1)  # `gymnasium.make` tells an environment of this limit in no way
+        if caller.f_globals.get("__name__") == "gymnasium.envs.registration":
+            self._warn_of_time_limit(caller.f_locals.get("max_episode_steps"))
+
+    @property
+    def observed(self) -> str | tuple[str, ...]:
+        """The name of the observation, or the names in its `Dict`."""
+        return self._slots.task.observation
+
+    def set_task(self, **levels: Unpack[LevelOptions]) -> None:
+        """Change what is given, from each next reset on. A default `max_steps` follows the size."""
+        self._slots.set_task(self._slots.task.changed(levels, LEVEL_OPTIONS))
+
+    def get_state(self) -> Snapshot:
+        """A snapshot of the episodes, the task and the draws to come."""
+        return Snapshot({name: copy.copy(getattr(self, name)) for name in self._STATE})
+
+    def set_state(self, state: Snapshot) -> None:
+        """Return to a snapshot, which stays as it is and can be used again."""
+        if not isinstance(state, Snapshot):
+            raise InputError(f"set_state takes what get_state returned, not {type(state).__name__}")
+        slots = state._fields["_slots"]
+        if tuple(state._fields) != self._STATE or slots.count != self._slots.count:
+            raise InputError("this snapshot is of another kind or number of environments")
+        if slots.observer != self._slots.observer:
+            raise InputError("this snapshot is of an environment with another observation space")
+        vars(self).update({name: copy.copy(value) for name, value in state._fields.items()})
+
+    def _warn_of_time_limit(self, limit: int | None) -> None:
+        task = self._slots.task
+        warn_of_time_limit(limit, task.longest_episode, task.max_steps is None, task.reward, 4)
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def check_reset_seed(seed: object) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, not {options!r}")
+    for name in options or ():
+        one_of("reset option", name, known)
+    return options or {}

@@ -1,0 +1,156 @@
+"""The compiled environments and the evaluator, played against the plain rules."""
+
+import gymnasium as gym
+import neat
+import numpy as np
+import pytest
+import strategies
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import VECTORS, genome_config
+
+from panda_env import Maze, generate
+from panda_env.agents import Evaluator, NeatAgent
+from panda_env.engine import reference_observations as plain
+from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.reference import Episode
+
+PANDA = "PandaMaze-v0"
+
+
+def sources(task):
+    entries = task.get("mazes") or [task.get("maze") or task]
+    return [(each, getattr(each, "shape", None) or each["size"]) for each in entries]
+
+
+def maze_of(task, info):
+    """The maze that `info` names, made apart from the environment."""
+    entry = sources(task)[info.get("maze_index", 0)][0]
+    if isinstance(entry, Maze):
+        assert info["maze_seed"] == -1
+        return entry
+    assert int(info["maze_seed"]) in entry.get("maze_seeds", range(2**53))
+    recipe = {key: entry[key] for key in ("size", "generator", "braid", "ends")}
+    return generate(seed=info["maze_seed"], **recipe)
+
+
+def expected_observation(episode, name, task, sight):
+    if not isinstance(name, str):
+        return {each: expected_observation(episode, each, task, sight) for each in name}
+    frame = sight.get("max_size") or np.max([shape for _, shape in sources(task)], axis=0)
+    if name == "view":
+        return plain.view(episode, sight["view_size"], sight["see_through"])
+    if name == "pixels":
+        squares = np.max([squares_of(*each, sight) for each in sources(task)], axis=0)
+        scale = max(2, -(-64 // min(squares)))
+        return plain.pixels(episode, tuple(squares * scale), scale)
+    if OBSERVATIONS[name].is_framed:
+        return getattr(plain, {"map": "sensed_map"}.get(name, name))(episode, tuple(frame))
+    return getattr(plain, name)(episode)
+
+
+def squares_of(entry, shape, sight):
+    is_thin = not isinstance(entry, Maze) or entry.to_grid().shape != entry.shape
+    return np.array(sight.get("max_size", shape)) * (1 + is_thin) + is_thin
+
+
+def assert_same_state(episode, observation, info, task, sight):
+    np.testing.assert_equal(
+        observation, expected_observation(episode, sight["observation"], task, sight)
+    )
+    assert (info["steps"], info["min_actions"]) == (len(episode.actions), episode.maze.min_actions)
+    assert (info["fitness"], info["is_success"]) == (episode.fitness(), episode.ending == "out")
+
+
+def choose(random, best):
+    """Half the actions are the best, so that episodes end in all three ways."""
+    return np.where(
+        random.random(np.shape(best)) < 0.5, best, random.integers(3, size=np.shape(best))
+    )
+
+
+@pytest.mark.parametrize("vector", VECTORS["episodes"], ids=lambda vector: vector["name"])
+def test_the_reference_reproduces_the_vectors(vector):
+    episode = Episode(generate(vector["size"], vector["seed"]), max_steps=vector["max_steps"])
+    seen, steps = [episode.sensors()], []
+    for letter in vector["actions"]:
+        steps.append(episode.step("FLR".index(letter)))
+        seen.append(episode.sensors())
+    assert seen == vector["observations"]
+    assert [reward for reward, *_ in steps] == vector["rewards"]
+    assert steps[-1][1:] == (vector["terminated"], vector["truncated"])
+    assert episode.fitness() == vector["fitness"]
+
+
+@settings(max_examples=200)
+@given(strategies.levels(), strategies.rules, strategies.sights, st.integers(0, 99))
+def test_the_single_environment_plays_the_reference(task, rules, sight, seed):
+    env, random = gym.make(PANDA, **task, **rules, **sight), np.random.default_rng(seed)
+    observation, info = env.reset(seed=seed)
+    episode = Episode(maze_of(task, info), **rules)
+    for _ in range(40):
+        assert_same_state(episode, observation, info, task, sight)
+        assert observation in env.observation_space
+        assert (env.maze, (*env.position, env.heading)) == (episode.maze, episode.poses[-1])
+        assert env.max_steps == episode.max_steps
+        if episode.ending:
+            observation, info = env.reset()
+            episode = Episode(maze_of(task, info), **rules)
+        else:
+            action = int(choose(random, env.best_action()))
+            observation, *outcome, info = env.step(action)
+            assert tuple(outcome) == episode.step(action)
+
+
+@given(strategies.levels(), strategies.rules, strategies.sights, st.integers(0, 99))
+def test_the_vector_environment_plays_the_reference(task, rules, sight, seed):
+    envs, random = gym.make_vec(PANDA, 70, **task, **rules, **sight), np.random.default_rng(seed)
+    (observations, infos), episodes = envs.reset(seed=seed), dict.fromkeys([0, 63, 69])
+    for _ in range(25):
+        for slot in episodes:
+            info = {key: values[slot] for key, values in infos.items()}
+            episodes[slot] = episodes[slot] or Episode(maze_of(task, info), **rules)
+            if isinstance(observations, dict):
+                observation = {key: values[slot] for key, values in observations.items()}
+            else:
+                observation = observations[slot]
+            assert_same_state(episodes[slot], observation, info, task, sight)
+        actions = choose(random, envs.best_actions())
+        observations, *outcomes, infos = envs.step(actions)
+        for slot, episode in episodes.items():
+            episodes[slot] = None if episode.ending else episode
+            expected = (0, False, False) if episode.ending else episode.step(int(actions[slot]))
+            assert tuple(values[slot] for values in outcomes) == expected
+
+
+@pytest.fixture(scope="module")
+def pandas():
+    """Evolved a little, so that some of them get out."""
+    config = genome_config(feed_forward=False, node_add_prob=0.5)
+    population = neat.Population(config, seed=3)
+    population.run(Evaluator(range(6), size=4), 12)
+    return list(population.population.values())[:8], config
+
+
+@given(
+    entries=st.lists(strategies.recipes | strategies.given_mazes, min_size=1, max_size=3),
+    limits=strategies.limits,
+)
+def test_the_evaluator_plays_the_reference(entries, limits, pandas):
+    mix = [each if isinstance(each, Maze) else each | {"maze_seeds": [7]} for each in entries]
+    games = Evaluator(mazes=mix, **limits).play(*pandas)
+    for row, genome in enumerate(pandas[0]):
+        agent = NeatAgent.from_genome(genome, pandas[1])
+        for column, entry in enumerate(entries):
+            maze = entry if isinstance(entry, Maze) else generate(seed=7, **entry)
+            episode = Episode(maze, **limits)
+            agent.reset()
+            while not episode.ending:
+                episode.step(agent.act(episode.sensors()))
+            assert [each[row, column].tolist() for each in games[:5]] == [
+                episode.ending == "out",
+                len(episode.actions),
+                maze.min_actions,
+                episode.fitness(),
+                list(episode.poses[-1][:2]),
+            ]
