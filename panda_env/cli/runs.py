@@ -127,7 +127,7 @@ def timelapse(
     print(f"Wrote {video}")
 
 
-@takes_task(RECIPE_OPTIONS)
+@takes_task({*RECIPE_OPTIONS, "maze"})
 def export_web(
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     run: Annotated[Path | None, Argument(metavar="[DIR]", help=_RUN_HELP)] = None,

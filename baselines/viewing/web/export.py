@@ -5,7 +5,6 @@ import html
 import json
 import re
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -20,18 +19,21 @@ from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.baselines.viewing.web.bundle import SOURCES, bundle
-from panda_env.engine.sensors import SENSOR_NAMES
+from panda_env.engine.levels import Levels
+from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
 from panda_env.errors import InputError
-from panda_env.mazes.cells import WALLS
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
+from panda_env.mazes.io.exact import exact_text
+from panda_env.mazes.io.loading import MazeLike
+from panda_env.mazes.maze import Maze
 from panda_env.render import sprites, theme
 from panda_env.render.still import png_bytes
 
 MAX_SIDE = 1000
+MAX_GIVEN_SIDE = 250  # such a maze travels in the link, which is then 21,000 letters long
 _MAX_GENERATIONS = 500  # of a longer run, this many are kept, evenly spread
-_EMBEDDED_MAZES = 100
-_EMBEDDED_CELLS = 200_000
 _HEAD_PIXELS = 72
+_STYLES = ("style.css", "drawings.css", "narrow.css")
 _COLOURS = {
     "paper": theme.PAPER,
     "wall": theme.WALL,
@@ -46,11 +48,13 @@ def export_web(
     run: PathLike | None = None,
     *,
     out: PathLike,
+    maze: MazeLike | None = None,
     **task: Unpack[RecipeOptions],
 ) -> Path:
-    """Write a page on which to replay a run, try its champion, evolve live and play.
+    """Write a page on which to replay a run, watch champions, build mazes, evolve live and play.
 
-    Without `run` the page has the shipped champions, on the mazes that `task` describes.
+    The page has the shipped champions, and that of `run`. It begins on `maze`, or on the mazes of
+    the run, or on those that `task` describes.
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
     stored = None if run is None else read_run(run)
@@ -58,18 +62,22 @@ def export_web(
     if stored and recipe != stored.recipe:
         raise InputError("a run's page has the run's own size, generator, braid and ends")
     if max(recipe.size) > MAX_SIDE:
-        raise InputError(f"a page holds mazes of up to {MAX_SIDE:,} cells a side")
+        raise InputError(f"a page carves mazes of up to {MAX_SIDE:,} cells a side")
+    given = Levels().changed(maze=maze, **task).maze
+    if given and max(given.shape) > MAX_GIVEN_SIDE:
+        raise InputError(
+            f"a page takes a `maze` of up to {MAX_GIVEN_SIDE} cells a side, and this one is "
+            f"{given.shape[0]:,} × {given.shape[1]:,}"
+        )
+    title = "PandaMaze" if run is None else f"PandaMaze · {Path(run).resolve().name}"
     with atomic_path(out) as scratch:
+        data = json.dumps(_data(recipe, given, stored), separators=(",", ":"))
         parts = {
-            "title": html.escape(
-                "PandaMaze" if run is None else f"PandaMaze · {Path(run).resolve().name}"
-            ),
+            "title": html.escape(title),
             "icon": _sprite(2, theme.TRAIL),
-            "style": (SOURCES / "style.css").read_text(encoding="utf-8"),
-            "data": json.dumps(_data(recipe, stored), separators=(",", ":")).replace(
-                "<", "\\u003c"
-            ),
-            "worker": bundle("worker.js"),
+            "style": "".join((SOURCES / name).read_text(encoding="utf-8") for name in _STYLES),
+            "data": data.replace("<", "\\u003c"),
+            "worker": bundle("neat/worker.js"),
             "script": bundle("main.js"),
         }
         template = (SOURCES / "index.html").read_text(encoding="utf-8")
@@ -78,19 +86,21 @@ def export_web(
     return Path(out)
 
 
-def _data(recipe: Recipe, stored: StoredRun | None) -> dict[str, Any]:
+def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[str, Any]:
     """What `PageData` in page/data.js describes."""
-    champions = {"This run's champion": stored.champion} if stored else {}
-    for label, name in (("Recurrent", "neat-recurrent"), ("Feed-forward", "neat")):
-        champions[f"{label} champion of PandaMaze"] = NeatAgent.load(CHAMPIONS / f"{name}.json")
-    replays = stored.replays if stored else None
+    shipped = {path.stem: NeatAgent.load(path) for path in CHAMPIONS.glob("*.json")}
+    # The first is shown first: the specialist on its own mazes, and else the one for all kinds.
+    favourite = "neat-recurrent" if maze is None and recipe == Recipe() else "neat-crumbs"
+    champions = {"run": stored.champion} if stored else {}
+    for name in sorted(shipped, key=lambda name: (name != favourite, name)):
+        champions[name] = shipped[name]
     return {
-        "task": recipe.arguments(),
-        "embedded": _embedded(recipe, replays.maze_seeds if replays else []),
-        "champions": {label: agent._data() for label, agent in champions.items()},
+        "recipe": recipe._asdict(),
+        "maze": maze and exact_text(maze),
+        "champions": {name: agent._data() for name, agent in champions.items()},
         "championVersion": FORMAT_VERSION,
-        "replays": stored and replays and _packed(replays, stored.history),
-        "names": SENSOR_NAMES + ACTION_NAMES,
+        "replays": stored and stored.replays and _replays(stored.replays, stored.history),
+        "names": {"inputs": SENSOR_NAMES + CRUMB_NAMES, "actions": ACTION_NAMES},
         "colours": {name: "#" + bytes(colour).hex() for name, colour in _COLOURS.items()},
         "sprites": [
             _sprite(heading, pointer)
@@ -100,40 +110,31 @@ def _data(recipe: Recipe, stored: StoredRun | None) -> dict[str, Any]:
     }
 
 
-def _embedded(recipe: Recipe, replay_seeds: Sequence[int]) -> dict[int, str] | None:
-    """A hex digit a cell, for the mazes that the page cannot carve itself."""
-    if recipe == Recipe(recipe.size):
-        return None
-    count = min(_EMBEDDED_MAZES, max(1, _EMBEDDED_CELLS // recipe.area))
-    seeds = sorted({*replay_seeds, *range(1, count + 1)})
-    digits = np.frombuffer(b"0123456789abcdef", np.uint8)[recipe.bank(seeds).cells & WALLS]
-    digits = digits.reshape(len(seeds), -1)
-    return {seed: row.tobytes().decode() for seed, row in zip(seeds, digits, strict=True)}
-
-
-def _packed(replays: Replays, history: list[dict[str, Any]]) -> str:
+def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
     """Each distinct game once, and the pandas as indices into those; then deflated."""
-    chosen = (
-        np.linspace(0, len(history) - 1, min(len(history), _MAX_GENERATIONS)).round().astype(int)
-    )
+    kept = np.linspace(0, len(history) - 1, min(len(history), _MAX_GENERATIONS)).round().astype(int)
     games: dict[str, int] = {}
     generations = [
         {
             "number": index + 1,
-            "bestFitness": history[index]["best_fitness"],
-            "meanFitness": history[index]["mean_fitness"],
-            "best": replays.generations[index].best,
+            "best": history[index]["best_fitness"],
+            "mean": history[index]["mean_fitness"],
+            "attempt": history[index]["attempt"],
+            "mazes": history[index]["mazes"],
+            "leader": replays.generations[index].best,
             "pandas": [
                 [games.setdefault(game, len(games)) for game in panda]
                 for panda in replays.generations[index].games
             ],
         }
-        for index in chosen.tolist()
+        for index in kept.tolist()
     ]
-    data = {"mazeSeeds": replays.maze_seeds, "generations": generations, "games": list(games)}
-    return base64.b64encode(
-        zlib.compress(json.dumps(data, separators=(",", ":")).encode())
-    ).decode()
+    text = json.dumps({"generations": generations, "games": list(games)}, separators=(",", ":"))
+    return {
+        "mazeSeeds": replays.maze_seeds,
+        "numbers": (kept + 1).tolist(),
+        "packed": base64.b64encode(zlib.compress(text.encode())).decode(),
+    }
 
 
 def _sprite(heading: int, pointer: theme.Colour) -> str:

@@ -12,6 +12,16 @@ export function say(selector, text) {
   part(selector, HTMLElement).textContent = text;
 }
 
+/** Each word is a span, so that no line breaks at a hyphen. @type {(selector: string, command: string) => void} */
+export function sayCommand(selector, command) {
+  const code = part(selector, HTMLElement);
+  if (code.textContent === command) return; // a selection stays
+  const words = command
+    .split(" ")
+    .map((word) => Object.assign(document.createElement("span"), { textContent: word }));
+  code.replaceChildren(...words.flatMap((word) => [" ", word]).slice(1));
+}
+
 /** @type {(parent: Element, tag: string, attributes: Record<string, string | number>, text?: string) => Element} */
 export function addShape(parent, tag, attributes, text = "") {
   const shape = document.createElementNS(parent.namespaceURI, tag);
@@ -20,9 +30,21 @@ export function addShape(parent, tag, attributes, text = "") {
   return parent.appendChild(shape);
 }
 
-/** @type {(game: import("./rules.js").Game, steps?: number) => string} */
+/** @type {(game: import("./engine/rules.js").Game, steps?: number) => string} */
 export function captionOf(game, steps = game.steps) {
   const shown = Math.min(steps, game.steps);
   const ending = shown === game.steps && game.ending ? ` · ${game.ending}` : "";
   return `${shown} action${shown === 1 ? "" : "s"} · minimum ${game.maze.minActions}${ending}`;
+}
+
+/** Show a message, or with "" none. It floats, so that nothing moves from under a finger. @param {string} text */
+export function complain(text) {
+  say("#complaint", text);
+  part("#notice", HTMLElement).hidden = !text;
+}
+
+/** @type {(name: string, json: string) => void} */
+export function offerFile(name, json) {
+  const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
 }

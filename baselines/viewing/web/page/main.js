@@ -1,39 +1,45 @@
-// Starts the panels, and shows the one that the URL's fragment names.
+// Starts the panels, and shows the one that the state names.
 
-import { spritesLoaded } from "./board.js";
-import { championPanel } from "./champion-panel.js";
 import { PAGE, unpackReplays } from "./data.js";
-import { part } from "./dom.js";
-import { evolvePanel } from "./evolve-panel.js";
-import { changeFragment, fragment, watchMaze } from "./picker.js";
-import { playPanel } from "./play-panel.js";
-import { replayPanel } from "./replay-panel.js";
-
-const TABS = [...(PAGE.replays ? ["replay"] : []), "champion", "evolve", "play"];
+import { complain, part } from "./dom.js";
+import { TABS } from "./link.js";
+import { buildPanel } from "./panels/build.js";
+import { championPanel } from "./panels/champion.js";
+import { evolvePanel } from "./panels/evolve.js";
+import { pickerPanel } from "./panels/picker.js";
+import { playPanel } from "./panels/play.js";
+import { replayPanel } from "./panels/replay.js";
+import { change, followAddress, state } from "./state.js";
+import { spritesLoaded } from "./widgets/board.js";
 
 function showTab() {
-  const asksForMaze = fragment().has("seed") || fragment().has("size");
-  const shown =
-    TABS.find((tab) => tab === fragment().get("tab")) ?? (asksForMaze ? "champion" : TABS[0]);
   for (const tab of TABS) {
     const button = part(`#tab-${tab}`, HTMLButtonElement);
     button.hidden = false;
-    button.ariaPressed = String(tab === shown);
-    button.onclick = () => changeFragment({ tab });
-    part(`#${tab}`, HTMLElement).hidden = tab !== shown;
+    button.ariaPressed = String(tab === state.tab);
+    button.onclick = () => change({ tab });
+    part(`#${tab}`, HTMLElement).hidden = tab !== state.tab;
   }
-  part("#picker", HTMLElement).hidden = shown === "replay";
+  part("#picker", HTMLElement).hidden = state.tab === "replay";
 }
 
 async function main() {
   await spritesLoaded;
-  const panels = [championPanel(), evolvePanel(), playPanel()];
-  watchMaze((maze) => {
-    for (const show of panels) show(maze);
+  // Each panel is a function that brings it in line with the state.
+  const panels = [
+    showTab,
+    pickerPanel(),
+    championPanel(),
+    buildPanel(),
+    evolvePanel(),
+    playPanel(),
+  ];
+  const { replays } = PAGE;
+  if (replays) panels.push(replayPanel(replays, await unpackReplays(replays.packed)));
+  part("#notice", HTMLElement).onclick = () => complain("");
+  followAddress(() => {
+    for (const redraw of panels) redraw();
   });
-  if (PAGE.replays) replayPanel(await unpackReplays(PAGE.replays));
-  addEventListener("hashchange", showTab);
-  showTab();
 }
 
 main();

@@ -1,13 +1,13 @@
 // The best and the mean score over the generations, as SVG.
 
-import { addShape } from "./dom.js";
+import { addShape } from "../dom.js";
 
-const PLOT = { left: 34, right: 388, top: 26, bottom: 176 };
+const PLOT = { left: 34, right: 388, top: 26, bottom: 146 };
 const MOST_POINTS = 500;
 
 /**
  * @param {Element} svg
- * @param {{number: number, best: number, mean: number}[]} points
+ * @param {{number: number, best: number, mean: number, attempt: number}[]} points
  * @param {number} top the largest score that fits
  * @param {number} [marked] a generation to point at
  */
@@ -41,6 +41,12 @@ export function drawChart(svg, points, top, marked) {
     { x: PLOT.right, y: below, "text-anchor": "end" },
     points.length ? `${last}` : "",
   );
+  const freshStarts = points.filter((point, index) => point.attempt > points[index - 1]?.attempt);
+  if (freshStarts.length) {
+    const lines = freshStarts.map(({ number }) => `M${xOf(number)} ${PLOT.top}V${PLOT.bottom}`);
+    addShape(svg, "path", { d: `${lines.join("")}M226 10h18`, class: "fresh" });
+    addShape(svg, "text", { x: 250, y: 14 }, "fresh start");
+  }
   const stride = Math.ceil(points.length / MOST_POINTS);
   const drawn = points.filter((_, index) => (points.length - 1 - index) % stride === 0);
   for (const [line, x] of /** @type {const} */ ([

@@ -1,20 +1,20 @@
 // A network as SVG, with its sensors, neurons and links lit by their values.
 
-import { PAGE } from "./data.js";
-import { addShape } from "./dom.js";
-import { INPUT_KEYS, OUTPUT_KEYS } from "./network.js";
+import { PAGE } from "../data.js";
+import { addShape } from "../dom.js";
+import { OUTPUT_KEYS } from "../neat/network.js";
 
-const DIAGRAM = { sensors: 118, actions: 322, height: 270, radius: 11 };
+const DIAGRAM = { sensors: 134, actions: 326, height: 270, radius: 11 };
 const HIDDEN_A_COLUMN = 6;
 
 /**
  * @param {Element} svg
- * @param {import("./network.js").Network} network
+ * @param {import("../neat/network.js").Network} network
  * @param {number} action the one that it has just chosen, or -1
  */
 export function drawDiagram(svg, network, action) {
-  const { values, neurons } = network;
-  const places = values.map((_, slot) => placeOfSlot(slot, values.length));
+  const { values, neurons, inputs } = network;
+  const places = values.map((_, slot) => placeOfSlot(slot, values.length, inputs));
   const strongest = Math.max(
     1e-9,
     ...neurons.flatMap(({ links }) => links.map(({ weight }) => Math.abs(weight))),
@@ -33,7 +33,7 @@ export function drawDiagram(svg, network, action) {
     }
   }
   places.forEach(([cx, cy], slot) => {
-    const isChosen = action >= 0 && slot === INPUT_KEYS.length + action;
+    const isChosen = action >= 0 && slot === inputs + action;
     const circle = { cx, cy, r: DIAGRAM.radius };
     addShape(svg, "circle", { ...circle, class: isChosen ? "neuron chosen" : "neuron" });
     addShape(svg, "circle", {
@@ -43,14 +43,12 @@ export function drawDiagram(svg, network, action) {
       opacity: glow(values[slot]),
     });
     const label =
-      slot < INPUT_KEYS.length
-        ? { x: cx - 17, "text-anchor": "end" }
-        : { x: cx + 17, "text-anchor": "start" };
+      slot < inputs ? { x: cx - 17, "text-anchor": "end" } : { x: cx + 17, "text-anchor": "start" };
     addShape(
       svg,
       "text",
       { ...label, y: cy + 4, "font-weight": isChosen ? 700 : 400 },
-      PAGE.names[slot] ?? "",
+      slot < inputs ? PAGE.names.inputs[slot] : (PAGE.names.actions[slot - inputs] ?? ""),
     );
   });
 }
@@ -58,10 +56,10 @@ export function drawDiagram(svg, network, action) {
 /** @param {number} value */
 const glow = (value) => Math.sqrt(Math.min(Math.abs(value), 1)) || 0;
 
-/** @type {(slot: number, slots: number) => number[]} */
-function placeOfSlot(slot, slots) {
+/** @type {(slot: number, slots: number, inputs: number) => number[]} */
+function placeOfSlot(slot, slots, inputs) {
   const { sensors, actions, height } = DIAGRAM;
-  const [inputs, outputs] = [INPUT_KEYS.length, OUTPUT_KEYS.length];
+  const outputs = OUTPUT_KEYS.length;
   if (slot < inputs) return [sensors, (height * (slot + 0.5)) / inputs];
   if (slot < inputs + outputs) return [actions, (height * (slot - inputs + 0.5)) / outputs];
   const [rank, hidden] = [slot - inputs - outputs, slots - inputs - outputs];

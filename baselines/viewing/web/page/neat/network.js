@@ -3,12 +3,14 @@
 /**
  * @typedef {object} NetworkFile
  * @property {string} network_type
+ * @property {{input_keys: number[]}} topology
  * @property {{id: number, activation: {name: string}, aggregation: {name: string},
  *   bias: number, response: number}[]} nodes sources first, unless the network is recurrent
  * @property {{from: number, to: number, weight: number}[]} connections
  */
 
-export const INPUT_KEYS = [-1, -2, -3, -4, -5, -6, -7, -8];
+export const SENSOR_KEYS = [-1, -2, -3, -4, -5, -6, -7, -8];
+export const CRUMB_KEYS = [...SENSOR_KEYS, -9, -10, -11];
 export const OUTPUT_KEYS = [0, 1, 2];
 
 /** @type {(z: number, bound: number) => number} */
@@ -61,9 +63,12 @@ export class Network {
   /** @param {NetworkFile} file */
   constructor(file) {
     const sources = file.connections.map((link) => link.from);
-    /** The node of each value: the sensors, then the outputs, then the rest. */
+    const inputs = file.topology.input_keys;
+    this.inputs = inputs.length;
+    this.seesCrumbs = this.inputs === CRUMB_KEYS.length;
+    /** The node of each value: the inputs, then the outputs, then the rest. */
     this.keys = [
-      ...new Set([...INPUT_KEYS, ...OUTPUT_KEYS, ...file.nodes.map((node) => node.id), ...sources]),
+      ...new Set([...inputs, ...OUTPUT_KEYS, ...file.nodes.map((node) => node.id), ...sources]),
     ];
     this.values = this.keys.map(() => 0);
     this.recurrent = file.network_type === "recurrent";
@@ -82,6 +87,9 @@ export class Network {
       .filter((neuron) => neuron.links.length || !this.recurrent);
   }
 
+  /** @type {import("../engine/rules.js").Policy} */
+  policy = (game) => this.act(this.seesCrumbs ? game.crumbs() : game.sensors());
+
   /** The largest output, the first on a tie. @param {number[]} sensors */
   act(sensors) {
     const values = this.values;
@@ -92,7 +100,7 @@ export class Network {
         bias + response * aggregate(links.map((link) => seen[link.slot] * link.weight)),
       );
     }
-    const at = INPUT_KEYS.length;
+    const at = this.inputs;
     return OUTPUT_KEYS.reduce((best, key) => (values[at + key] > values[at + best] ? key : best));
   }
 }

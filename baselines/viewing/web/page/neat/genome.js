@@ -1,12 +1,14 @@
 // NEAT genomes: random birth, mutation of weights and topology, crossover, and distance.
 
-import { INPUT_KEYS, OUTPUT_KEYS, sum } from "./network.js";
+import { OUTPUT_KEYS, sum } from "./network.js";
 
 /**
  * @typedef {{from: number, to: number, weight: number, enabled: boolean}} Gene
  * @typedef {object} Genome
  * @property {Map<number, number>} biases by node
  * @property {Map<number, Gene>} genes by innovation number
+ *
+ * @typedef {{inputs: number[], recurrent: boolean}} Kind what all genomes of a run share
  */
 
 const CHANCE = { nudge: 0.3, replace: 0.04, addLink: 0.25, dropLink: 0.15, addNode: 0.06 };
@@ -36,13 +38,13 @@ export class Innovations {
   }
 }
 
-/** @type {(innovations: Innovations) => Genome} */
-export function randomGenome(innovations) {
+/** @type {(innovations: Innovations, kind: Kind) => Genome} */
+export function randomGenome(innovations, { inputs }) {
   const genome = {
     biases: new Map(OUTPUT_KEYS.map((key) => [key, freshWeight()])),
     genes: new Map(),
   };
-  for (const from of INPUT_KEYS) {
+  for (const from of inputs) {
     for (const to of OUTPUT_KEYS) innovations.link(genome, from, to, freshWeight());
   }
   return genome;
@@ -65,8 +67,8 @@ export function crossover(fitter, other) {
   };
 }
 
-/** @type {(genome: Genome, innovations: Innovations, recurrent: boolean) => void} */
-export function mutate(genome, innovations, recurrent) {
+/** @type {(genome: Genome, innovations: Innovations, kind: Kind) => void} */
+export function mutate(genome, innovations, { inputs, recurrent }) {
   for (const gene of genome.genes.values()) gene.weight = varied(gene.weight);
   for (const [key, bias] of genome.biases) genome.biases.set(key, varied(bias));
   const [number, gene] = anyOf([...genome.genes]);
@@ -79,7 +81,7 @@ export function mutate(genome, innovations, recurrent) {
   } else if (Math.random() < CHANCE.dropLink) gene.enabled = false;
   if (Math.random() < CHANCE.addLink) {
     const nodes = [...genome.biases.keys()];
-    const [from, to] = [anyOf([...INPUT_KEYS, ...nodes]), anyOf(nodes)];
+    const [from, to] = [anyOf([...inputs, ...nodes]), anyOf(nodes)];
     if (recurrent || !sourcesFirst(genome, [from]).includes(to))
       innovations.link(genome, from, to, freshWeight());
   }
@@ -95,8 +97,8 @@ export function geneticDistance(one, other) {
   return (unmatched + sum(gaps)) / Math.max(one.genes.size, other.genes.size);
 }
 
-/** The genome's network in neat-python's export format. @param {Genome} genome @param {boolean} recurrent */
-export function networkFile(genome, recurrent) {
+/** The genome's network in neat-python's export format. @param {Genome} genome @param {Kind} kind */
+export function networkFile(genome, { inputs, recurrent }) {
   /** @type {(id: number, type: string, activation: string, aggregation: string) => any} */
   const node = (id, type, activation, aggregation) => ({
     id,
@@ -111,16 +113,16 @@ export function networkFile(genome, recurrent) {
     format_version: "1.0",
     network_type: recurrent ? "recurrent" : "feedforward",
     topology: {
-      num_inputs: INPUT_KEYS.length,
+      num_inputs: inputs.length,
       num_outputs: OUTPUT_KEYS.length,
-      input_keys: INPUT_KEYS,
+      input_keys: inputs,
       output_keys: OUTPUT_KEYS,
     },
     nodes: [
       ...neurons.map((id) =>
         node(id, OUTPUT_KEYS.includes(id) ? "output" : "hidden", "clamped", "sum"),
       ),
-      ...INPUT_KEYS.map((id) => node(id, "input", "identity", "none")),
+      ...inputs.map((id) => node(id, "input", "identity", "none")),
     ],
     connections: [...genome.genes.values()].filter(
       (gene) => gene.enabled && neurons.includes(gene.to),

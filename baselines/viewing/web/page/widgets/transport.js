@@ -1,6 +1,6 @@
 // Play, pause, step and speed: a clock that counts actions.
 
-import { part } from "./dom.js";
+import { part } from "../dom.js";
 
 const REST_SECONDS = 0.7; // on the last frame, before whatever comes next
 const LONGEST_FRAME = 0.1; // a tab that was in the background does not leap ahead

@@ -1,0 +1,149 @@
+// Build: draw on the maze, see how the pandas fare in it, and keep it as a file.
+
+import { championLabel, PAGE } from "../data.js";
+import { offerFile, part, say, sayCommand } from "../dom.js";
+import { Stroke, setAllWalls } from "../engine/editing.js";
+import { Layout } from "../engine/layout.js";
+import { Maze } from "../engine/maze.js";
+import { checkDrawable, mazeFileText, packMaze, readMazeFile } from "../engine/maze-forms.js";
+import { followWall, playOut } from "../engine/rules.js";
+import { shortened } from "../link.js";
+import { Network } from "../neat/network.js";
+import { attempt, change, mazeKey, shownMaze, state } from "../state.js";
+import { Board } from "../widgets/board.js";
+
+/** @type {Record<string, string>} */
+const TOOL_HINTS = {
+  wall: "Drag to draw walls. Tap to toggle one.",
+  dig: "Drag through walls to open a corridor.",
+  start: "Tap the cell where the panda starts.",
+  goal: "Tap the cell that the panda must reach.",
+};
+const FILE_START = 1 << 20; // bytes; no maze that fits is nearly as long
+
+export const MAZE_FILE = "panda-maze.json";
+export const offerMaze = () => offerFile(MAZE_FILE, mazeFileText(shownMaze.layout));
+
+export function buildPanel() {
+  const board = new Board("#build canvas");
+  const [undo, opener] = [part("#undo", HTMLButtonElement), part("#open-maze", HTMLInputElement)];
+  /** The state before each edit. @type {import("../link.js").State[]} */
+  const earlier = [];
+  /** @type {Stroke | undefined} */
+  let stroke;
+  let [tool, built] = ["wall", ""];
+
+  /** @param {Maze} maze */
+  function show(maze) {
+    board.setMaze(maze, { showsCorners: maze.layout.thin });
+    board.draw([maze.firstPose], 0);
+    const sealed = "No way out: from the shaded cells, no goal can be reached.";
+    say("#build figcaption", maze.hasWayOut ? `minimum ${maze.minActions} actions` : sealed);
+  }
+
+  /** @param {Layout} layout */
+  function keep(layout) {
+    const drawing = packMaze(layout);
+    if (mazeFileText(layout) === mazeFileText(shownMaze.layout)) return;
+    earlier.push(state);
+    change({ drawing, isDrawn: true }, state.isDrawn);
+  }
+
+  /** @param {(copy: Layout) => void} edit */
+  const onCopy = (edit) =>
+    attempt("This maze cannot be changed", () => {
+      checkDrawable(shownMaze.layout.rows, shownMaze.layout.cols);
+      edit(Layout.copyOf(shownMaze.layout));
+    });
+
+  /** @param {string} chosen */
+  function chooseTool(chosen) {
+    tool = chosen;
+    for (const name of Object.keys(TOOL_HINTS))
+      part(`#tool-${name}`, HTMLButtonElement).ariaPressed = String(name === tool);
+    say("#tool-hint", TOOL_HINTS[tool]);
+  }
+
+  board.canvas.onpointerdown = (event) => {
+    if (!event.isPrimary || event.button) return;
+    const point = board.pointAt(event);
+    // A size that was just typed takes effect now, and not in the middle of the stroke.
+    if (document.activeElement instanceof HTMLInputElement) document.activeElement.blur();
+    if (`${point}` !== `${board.pointAt(event)}`) return;
+    board.canvas.setPointerCapture(event.pointerId);
+    onCopy((layout) => {
+      stroke = new Stroke(layout, tool, point);
+      if (tool === "start" || tool === "goal") show(new Maze(layout));
+    });
+  };
+  board.canvas.onpointermove = (event) => {
+    if (!stroke || !event.isPrimary) return;
+    if (stroke.moveTo(board.pointAt(event))) show(new Maze(stroke.layout));
+  };
+  board.canvas.onpointerup = board.canvas.onpointercancel = (event) => {
+    if (!stroke || !event.isPrimary) return;
+    if (event.type === "pointerup") stroke.release();
+    keep(stroke.layout);
+    stroke = undefined;
+  };
+  // Otherwise a quick stroke counts as a fling, and the next tap only stops that.
+  board.canvas.addEventListener("touchmove", (event) => {
+    if (event.touches.length === 1 && event.cancelable) event.preventDefault();
+  });
+
+  for (const name of Object.keys(TOOL_HINTS))
+    part(`#tool-${name}`, HTMLButtonElement).onclick = () => chooseTool(name);
+  for (const [id, stand] of Object.entries({ "#clear": false, "#fill": true })) {
+    part(id, HTMLButtonElement).onclick = () =>
+      onCopy((layout) => {
+        setAllWalls(layout, stand);
+        keep(layout);
+        chooseTool(stand ? "dig" : "wall");
+      });
+  }
+  undo.onclick = () => {
+    const { drawing, isDrawn, seed, size, generator, braid, ends } = earlier.pop() ?? state;
+    change({ drawing, isDrawn, seed, size, generator, braid, ends }, true);
+  };
+  part("#save-maze", HTMLButtonElement).onclick = offerMaze;
+  part("#choose-maze", HTMLButtonElement).onclick = () => opener.click();
+  opener.onchange = async () => {
+    const [file] = opener.files ?? [];
+    const text = await file.slice(0, FILE_START).text();
+    const lead = `Cannot open ${shortened(file.name)}`;
+    attempt(lead, () => keep(readMazeFile(text, file.size > FILE_START)));
+    opener.value = ""; // so that the same file can be chosen again
+  };
+  sayCommand("#maze-command", `panda-maze compare --maze ${MAZE_FILE}`);
+  chooseTool(tool);
+
+  return () => {
+    undo.disabled = !earlier.length;
+    if (state.tab !== "build" || built === mazeKey) return;
+    built = mazeKey;
+    show(shownMaze);
+    part("#results tbody", HTMLElement).replaceChildren(...resultRows());
+  };
+}
+
+/** How each champion, and the wall follower, fares in the maze. */
+function resultRows() {
+  return [...Object.keys(PAGE.champions), ""].map((name) => {
+    const policy = name ? new Network(PAGE.champions[name]).policy : followWall;
+    const game = shownMaze.hasWayOut ? playOut(shownMaze, policy) : undefined;
+    const row = document.createElement("tr");
+    row.insertCell().textContent = name ? championLabel(name) : "wall-follower";
+    const result = game ? `${game.ending} after ${game.steps}` : "–";
+    Object.assign(row.insertCell(), {
+      textContent: result,
+      className: game?.efficiency ? "out" : "",
+    });
+    const watch = Object.assign(document.createElement("button"), {
+      textContent: "Watch",
+      disabled: !game,
+      onclick: () => change({ tab: "champion", champion: name || state.champion }),
+    });
+    row.insertCell().append(watch);
+    return row;
+  });
+}

@@ -1,0 +1,144 @@
+// Evolve: starts the worker, shows its generations, and offers the best panda as a file.
+
+import { PAGE } from "../data.js";
+import { captionOf, offerFile, part, say, sayCommand } from "../dom.js";
+import { playOut } from "../engine/rules.js";
+import { CRUMB_KEYS, Network, SENSOR_KEYS } from "../neat/network.js";
+import { mazeKey, shownMaze, shownRecipe, state } from "../state.js";
+import { Board } from "../widgets/board.js";
+import { drawChart } from "../widgets/chart.js";
+import { drawDiagram } from "../widgets/diagram.js";
+import { MAZE_FILE, offerMaze } from "./build.js";
+
+/** @import { Report } from "../neat/worker.js" */
+/**
+ * @typedef {object} LiveRun
+ * @property {Report} winner the best of all generations, which is both shown and downloaded
+ * @property {Report} latest
+ * @property {{number: number, best: number, mean: number, attempt: number}[]} curve
+ */
+
+export function evolvePanel() {
+  const board = new Board("#evolve canvas");
+  const [start, stop, download, withMaze] = ["#start", "#stop", "#download", "#download-maze"].map(
+    (id) => part(id, HTMLButtonElement),
+  );
+  const [memory, crumbs] = ["#memory", "#crumbs"].map((id) => part(id, HTMLInputElement));
+  const [chart, diagram] = [".chart", ".diagram"].map((kind) =>
+    part(`#evolve ${kind}`, SVGElement),
+  );
+  const source = URL.createObjectURL(
+    new Blob([part("#worker", HTMLScriptElement).text], { type: "text/javascript" }),
+  );
+  /** By maze, so that a winner outlasts a look at another. @type {Map<string, LiveRun>} */
+  const runs = new Map();
+  /** @type {Worker | undefined} */
+  let worker;
+  let [evolvingOn, onBoard, nextFrame] = ["", "", 0];
+
+  function halt() {
+    if (worker) worker.onmessage = null;
+    worker?.terminate();
+    worker = undefined;
+  }
+
+  function redraw() {
+    if (evolvingOn !== mazeKey) halt();
+    if (state.tab !== "evolve") return;
+    if (onBoard !== mazeKey) board.setMaze(shownMaze);
+    onBoard = mazeKey;
+    const run = runs.get(mazeKey);
+    // Stop is a button of its own, so that a click that comes too late starts nothing.
+    start.disabled = memory.disabled = crumbs.disabled = Boolean(worker);
+    stop.disabled = !worker;
+    start.textContent = run && !worker ? "Evolve anew" : "Evolve";
+    download.disabled = !run;
+    withMaze.hidden = !state.isDrawn;
+    sayCommand("#evolve-command", `panda-maze compare ${winnerFile()} ${mazeFlags()}`);
+    drawChart(chart, run?.curve ?? [], 2);
+    if (run) return showRun(run);
+    board.draw([shownMaze.firstPose], 0);
+    diagram.replaceChildren();
+    say("#evolve figcaption", `minimum ${shownMaze.minActions}`);
+    say("#evolve-status", "150 random networks are waiting.");
+    say("#evolve-score", "No score yet.");
+    say("#evolve-figures", "its efficiency and fitness");
+  }
+
+  /** @param {LiveRun} run */
+  function showRun({ winner, latest, curve }) {
+    const network = new Network(winner.network);
+    const game = playOut(shownMaze, network.policy);
+    const crowd = latest.poses.map((pose) => [pose]);
+    board.draw(game.poses, game.steps, { crowd, showsCrumbs: network.seesCrumbs });
+    network.values.fill(0.6); // nothing is playing, so all is lit evenly
+    drawDiagram(diagram, network, -1);
+    say("#evolve figcaption", captionOf(game));
+    const restarts = latest.attempt > 1 ? ` · fresh start ${latest.attempt - 1}` : "";
+    say("#evolve-status", `Generation ${curve.length} · ${latest.species} species${restarts}`);
+    const score = Math.min(winner.best, 1.999).toFixed(3);
+    const verdict = `Best score ${score}: ${game.ending === "out" ? "it gets out" : "not out yet"}.`;
+    say("#evolve-score", winner.best === 2 ? "A perfect score of 2!" : verdict);
+    const figures = [game.efficiency, game.fitness].map((figure) => figure.toFixed(3));
+    say("#evolve-figures", `efficiency ${figures[0]} and fitness ${figures[1]}`);
+  }
+
+  /** @param {MessageEvent<Report>} message */
+  function receive({ data: report }) {
+    const run = runs.get(evolvingOn) ?? { winner: report, latest: report, curve: [] };
+    runs.set(evolvingOn, run);
+    const { best, mean, attempt } = report;
+    run.curve.push({ number: run.curve.length + 1, best, mean, attempt });
+    run.latest = report;
+    if (best > run.winner.best) run.winner = report;
+    if (best === 2) halt();
+    cancelAnimationFrame(nextFrame);
+    nextFrame = requestAnimationFrame(redraw);
+  }
+
+  start.onclick = () => {
+    runs.delete(mazeKey);
+    evolvingOn = mazeKey;
+    worker = new Worker(source);
+    worker.onmessage = receive;
+    const kind = { recurrent: memory.checked, inputs: crumbs.checked ? CRUMB_KEYS : SENSOR_KEYS };
+    worker.postMessage({ layout: shownMaze.layout, kind });
+    redraw();
+  };
+  stop.onclick = () => {
+    halt();
+    redraw();
+  };
+  download.onclick = () => {
+    const run = runs.get(mazeKey);
+    if (run) offerFile(winnerFile(), championText(run.winner.network));
+    redraw();
+  };
+  withMaze.onclick = offerMaze;
+  return redraw;
+}
+
+const winnerFile = () => (state.isDrawn ? "panda.json" : `panda-${state.seed}.json`);
+
+/** What makes `compare` play the maze that is shown. */
+function mazeFlags() {
+  if (state.isDrawn) return `--maze ${MAZE_FILE}`;
+  const { seed, size, generator, braid, ends } = state;
+  const flags = [
+    `--seeds ${seed} --size ${size}`,
+    generator !== "backtracker" && `--generator ${generator}`,
+    braid && `--braid ${braid}`,
+    ends !== "corners" && `--ends ${ends}`,
+  ];
+  return flags.filter(Boolean).join(" ");
+}
+
+/** @param {import("../neat/network.js").NetworkFile} network */
+function championText(network) {
+  const ours = {
+    version: PAGE.championVersion,
+    ...(new Network(network).seesCrumbs && { observation: "crumbs" }),
+    trained_on: state.isDrawn ? [] : [{ task: shownRecipe(), seeds: `${state.seed}` }],
+  };
+  return JSON.stringify({ ...network, metadata: { panda_maze: ours } }, null, 1);
+}

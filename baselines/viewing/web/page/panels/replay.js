@@ -1,0 +1,68 @@
+// Replay: all the pandas of a recorded generation, moving at once.
+
+import { PAGE } from "../data.js";
+import { part, say } from "../dom.js";
+import { carve } from "../engine/generators.js";
+import { Maze } from "../engine/maze.js";
+import { playLetters } from "../engine/rules.js";
+import { change, state } from "../state.js";
+import { Board } from "../widgets/board.js";
+import { drawChart } from "../widgets/chart.js";
+import { Transport } from "../widgets/transport.js";
+
+/** @param {import("../data.js").Replays} replays @param {import("../data.js").ReplayedGames} recorded */
+export function replayPanel({ mazeSeeds, numbers }, { generations, games }) {
+  const board = new Board("#replay canvas");
+  const slider = part("#generation", HTMLInputElement);
+  const mazeChoice = part("#replay-maze", HTMLSelectElement);
+  const top = 2 * Math.max(...generations.map(({ mazes }) => mazes));
+  /** @type {import("../engine/rules.js").Game[]} */
+  let played = [];
+  /** @type {Maze} */
+  let maze;
+  let loaded = { generation: -1, replay: -1, leader: 0 };
+
+  /** @param {number} time */
+  function show(time) {
+    const inside = played.filter((game) => game.ending !== "out" || time < game.steps);
+    board.draw(played[loaded.leader].poses, time, { crowd: inside.map((game) => game.poses) });
+    const out = `${played.length - inside.length} of ${played.length} out`;
+    say("#replay figcaption", `action ${Math.floor(time)} · ${out} · minimum ${maze.minActions}`);
+  }
+
+  /** @param {number} index */
+  const goTo = (index) => change({ generation: numbers[index] }, true);
+
+  const transport = new Transport("#replay .transport", show, () => {
+    if (slider.value === slider.max) return false;
+    goTo(slider.valueAsNumber + 1);
+    return true;
+  });
+  slider.max = String(numbers.length - 1);
+  slider.oninput = () => goTo(slider.valueAsNumber);
+  mazeChoice.append(...mazeSeeds.map((seed) => new Option(`${seed}`, `${seed}`)));
+  mazeChoice.onchange = () => change({ replay: Number(mazeChoice.value) });
+
+  return () => {
+    const { tab, generation, replay } = state;
+    if (tab !== "replay" || (generation === loaded.generation && replay === loaded.replay)) return;
+    if (replay !== loaded.replay) {
+      maze = new Maze(carve(PAGE.recipe, replay));
+      board.setMaze(maze);
+    }
+    slider.valueAsNumber = numbers.indexOf(generation);
+    mazeChoice.selectedIndex = mazeSeeds.indexOf(replay);
+    const { leader, best, mazes, pandas } = generations[slider.valueAsNumber];
+    const picks = pandas.map((panda) => panda[mazeChoice.selectedIndex]);
+    const distinct = new Map(
+      [...new Set(picks)].map((pick) => [pick, playLetters(maze, games[pick])]),
+    );
+    played = picks.flatMap((pick) => distinct.get(pick) ?? []);
+    loaded = { generation, replay, leader };
+    const fitness = `fitness ${best.toFixed(2)} of ${2 * mazes}`;
+    say("#generation-label", `Generation ${generation} · ${fitness}`);
+    say("#replay-mazes", `${mazes}`);
+    drawChart(part("#replay svg", SVGElement), generations, top, generation);
+    transport.load(played.reduce((longest, game) => Math.max(longest, game.steps), 0));
+  };
+}

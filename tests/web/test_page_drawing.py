@@ -1,0 +1,132 @@
+"""A maze that is drawn on the page, or given to it."""
+
+import json
+
+import numpy as np
+import pytest
+from browsers import wait_for
+from support import DATA, ROOM
+
+from panda_env import Maze, generate, load_maze
+from panda_env.baselines import compare, export_web
+
+NORTH, EAST, SOUTH, WEST = range(4)
+
+
+def draw(page, tool, *points, shape=(4, 4)):
+    """Points are `(row, col)`, with the cells' corners at whole numbers."""
+    page.tap(f"#tool-{tool}")
+    shares = 0.5 + 0.92 * (np.array(points) - np.array(shape) / 2) / max(shape)
+    page.drag("#build canvas", *shares[:, ::-1].tolist())
+
+
+def downloaded(page, folder):
+    return load_maze(page.download("#save-maze", folder))
+
+
+def assert_same_results(page, maze):
+    rows = page.run(
+        "() => [...results.rows].map((row) => [...row.cells].map((cell) => cell.textContent))"
+    )
+    episodes = compare([name for name, *_ in rows], maze=maze).episodes
+    assert [(result.startswith("out after"), int(result.split()[-1])) for _, result, _ in rows] == [
+        (episode.success, episode.steps) for episode in episodes
+    ]
+
+
+def test_a_drawing_travels_in_the_link_and_plays_alike_in_python(device, plain_page, tmp_path):
+    page = device.open(plain_page, "#tab=build&size=4")
+    page.tap("#fill")
+    draw(page, "dig", (3.5, 0.5), (0.5, 0.5), (0.5, 3.5), (2.5, 3.5))
+    draw(page, "wall", (1.5, 2.9))  # a tap removes a wall
+    draw(page, "wall", (0, 1), (1, 1))  # a drag builds one
+    page.tap("#undo")
+    draw(page, "start", (3.5, 0.5))
+    draw(page, "goal", (1.5, 2.5))
+    walls = np.ones((4, 4, 4), bool)
+    walls[1:, 0, NORTH] = walls[:3, 0, SOUTH] = walls[0, :3, EAST] = walls[0, 1:, WEST] = False
+    walls[:2, 3, SOUTH] = walls[1:3, 3, NORTH] = walls[1, 2, EAST] = walls[1, 3, WEST] = False
+    expected = Maze.from_walls(walls, (3, 0), (1, 2))
+    wait_for(lambda: page.link.endswith(page.run("() => state.drawing")))
+    page.open(plain_page, page.link)
+    assert page.fields == ["", "4", "drawn", "", ""]
+    assert page.read("#build figcaption") == f"minimum {expected.min_actions} actions"
+    assert downloaded(page, tmp_path) == expected
+    assert_same_results(page, expected)
+    page.tap("#results tr:nth-child(2) button")
+    assert page.read("#champion-board figcaption") == f"0 actions · minimum {expected.min_actions}"
+
+
+def test_bad_input_gets_a_message_and_the_drawing_is_kept(device, plain_page, tmp_path):
+    page = device.open(plain_page, "#tab=build&size=4")
+    page.tap("#clear")
+    draw(page, "wall", (2, 0), (2, 4))
+    assert "No way out" in page.read("#build figcaption")
+    drawing = page.run("() => state.drawing")
+
+    def assert_refused(cause):
+        page.wait_for_text("#complaint", cause)
+        assert page.find("#build").is_displayed()
+        wait_for(lambda: page.link.endswith(f"maze={drawing}"))
+
+    page.tap("#tab-play")
+    assert_refused("no way out")
+    for damaged in (drawing[:-9], drawing.replace(".0.15.", ".1.15.")):
+        page.go(f"tab=build&maze={damaged}")
+        assert_refused("damaged")
+    page.go(f"tab=build&maze={drawing.replace('4x4', '4x99999999')}")
+    assert_refused("too large")
+    generate((2, 251)).save(tmp_path / "large.json")
+    generate(4).save(tmp_path / "text.txt")
+    whole = (DATA / "formats/maze-1-thin.json").read_text()
+    (tmp_path / "cut.json").write_text(whole[:-20])
+    (tmp_path / "odd.json").write_text(json.dumps(json.loads(whole) | {"rows": ["f0f0"] * 4}))
+    causes = {"large.json": "too large", "text.txt": "export-web --maze", "cut.json": "not whole"}
+    for name, cause in (causes | {"odd.json": "do not fit"}).items():
+        page.find("#open-maze").send_keys(str(tmp_path / name))
+        assert_refused(cause)
+    page.tap("#dismiss")
+    page.tap("#another")
+    page.choose("#generator", "drawn")
+    assert page.link.endswith(f"maze={drawing}")
+
+
+def test_a_page_begins_on_a_given_maze_whose_squares_can_be_changed(device, cli, tmp_path):
+    np.savetxt(tmp_path / "room.txt", ROOM, fmt="%d")
+    assert (
+        cli("export-web", "--maze", tmp_path / "room.txt", "--out", tmp_path / "page.html")[0] == 0
+    )
+    page, room = device.open(tmp_path / "page.html"), Maze.from_grid(ROOM)
+    assert page.read("#champion-board figcaption") == f"0 actions · minimum {room.min_actions}"
+    page.tap("#tab-build")
+    draw(page, "wall", (2.5, 1.5), (2.5, 2.5), shape=(5, 6))
+    draw(page, "dig", (2.5, 3.5), shape=(5, 6))
+    grid = np.array(ROOM)
+    grid[2, 1:4] = 1, 1, 0
+    assert downloaded(page, tmp_path) == Maze.from_grid(grid)
+    assert_same_results(page, Maze.from_grid(grid))
+
+
+def test_a_file_and_a_link_of_version_1_open(browser, plain_page, tmp_path):
+    page = browser.open(plain_page, (DATA / "formats/maze-link-1.txt").read_text().strip())
+    assert downloaded(page, tmp_path) == generate(4, 1)
+    saved = (DATA / "formats/maze-1-squares.json").read_text()
+    (tmp_path / "notepad.json").write_text(saved, encoding="utf-8-sig", newline="\r\n")
+    page.find("#open-maze").send_keys(str(tmp_path / "notepad.json"))
+    wait_for(lambda: page.fields[1] == "5x6")
+    assert downloaded(page, tmp_path) == Maze.from_grid(ROOM)
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        ({"maze": generate((2, 251))}, "up to 250 cells a side"),
+        ({"maze": [[4, 1, 5]]}, "no way"),
+        ({"maze": ROOM, "size": 5}, "size cannot apply"),
+        ({"size": 1001}, "up to 1,000 cells a side"),
+    ],
+)
+def test_a_maze_that_the_page_cannot_play_is_refused(task, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        export_web(out=tmp_path / "page.html", **task)
+    assert not any(tmp_path.iterdir())
