@@ -41,6 +41,8 @@ def test_the_harder_tasks_score_as_shown(task):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    if page.name == "jax.md":
+        pytest.importorskip("jax")
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

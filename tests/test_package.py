@@ -8,9 +8,21 @@ def test_importing_and_resetting_loads_nothing_heavy():
     code = """
 import sys, gymnasium
 gymnasium.make("panda_env:PandaMaze-v0").reset()
-print([name for name in ("pygame", "matplotlib", "neat", "typer", "torch") if name in sys.modules])
+print(sorted(sys.modules.keys() & {"pygame", "matplotlib", "neat", "typer", "torch", "jax"}))
 """
     assert run_python(code) == "[]"
+
+
+def test_the_jax_environment_says_what_to_install():
+    code = """
+import sys
+sys.modules["jax"] = None
+try:
+    import panda_env.jax
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install 'panda-maze[jax]'" in run_python(code)
 
 
 def test_frames_need_no_pygame():

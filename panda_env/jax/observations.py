@@ -1,0 +1,88 @@
+"""What a panda sees. `engine/reference_observations.py` says the same in plain Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from panda_env.engine.reference import TURNS
+from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.task import Task
+from panda_env.jax.params import Params, facts_of
+from panda_env.jax.rules import State, byte, gaze, wall
+from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WALLS, WEST
+
+
+def observe(state: State, params: Params, task: Task) -> Any:
+    if isinstance(task.observation, str):
+        return OBSERVATIONS[task.observation](state, params, task)
+    return {name: OBSERVATIONS[name](state, params, task) for name in task.observation}
+
+
+def _sensors(state: State, params: Params, task: Task) -> Array:
+    maze, row, col, heading, action, *_ = state.panda
+    facts, (down, across) = facts_of(maze, params), gaze(heading)
+    south, east = facts.exit_row - row, facts.exit_col - col
+    walls = [wall(params.cells[maze, row, col], heading + turn) for turn in TURNS]
+    last = [action == each for each in (FORWARD, LEFT, RIGHT)]
+    ahead, right = south * down + east * across, south * across - east * down
+    return jnp.stack([*walls, *last, ahead / facts.span, right / facts.span], dtype=jnp.float32)
+
+
+def _crumbs(state: State, params: Params, task: Task) -> Array:
+    walks = byte(state.panda.crumbs, state.panda.heading + jnp.array(TURNS))
+    return jnp.concatenate([_sensors(state, params, task), walks / 2], dtype=jnp.float32)
+
+
+def _pose(state: State, params: Params, task: Task) -> Array:
+    return (state.panda.row * params.cells.shape[2] + state.panda.col) * 4 + state.panda.heading
+
+
+def _view(state: State, params: Params, task: Task) -> Array:
+    panda, reach = state.panda, task.view_size // 2
+    behind, right = jnp.indices((task.view_size, task.view_size)) - reach
+    down, across = gaze(panda.heading)
+    row, col = (
+        panda.row - behind * down + right * across,
+        panda.col - behind * across - right * down,
+    )
+    _, rows, cols = params.cells.shape
+    is_inside = (row >= 0) & (row < rows) & (col >= 0) & (col < cols)
+    cells = jnp.where(is_inside, params.cells[panda.maze, row, col], WALLS)
+    walls = jnp.stack([wall(cells, panda.heading + turn) for turn in range(4)])
+    has_left = is_inside & (state.traces[row, col, 0] == panda.episode)
+    stood = has_left | ((behind == 0) & (right == 0))
+    view = jnp.stack([*walls, cells & (GOAL | DOOR) != 0, stood], dtype=jnp.float32)
+    return view if task.see_through else jnp.where(_in_sight(~walls, behind, right), view, 0.5)
+
+
+def _in_sight(is_open: Array, down: Array, across: Array) -> Array:
+    """Follow the lines from the view's centre to all its cells, a side or a corner at a time."""
+    reach, rows, cols = len(down) // 2, abs(down), abs(across)
+    vertical, level = jnp.where(down > 0, SOUTH, NORTH), jnp.where(across > 0, EAST, WEST)
+    row_step, col_step = jnp.sign(down), jnp.sign(across)
+
+    def cross(_: Array, so_far: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        row, col, is_clear = so_far
+        rows_done, cols_done = abs(row - reach), abs(col - reach)
+        lead = (2 * rows_done + 1) * cols - (2 * cols_done + 1) * rows  # 0 at a corner
+        by_row = is_open[vertical, row, col] & ((lead < 0) | is_open[level, row + row_step, col])
+        by_col = is_open[level, row, col] & ((lead > 0) | is_open[vertical, row, col + col_step])
+        is_there = (rows_done == rows) & (cols_done == cols)
+        to_row, to_col = ~is_there & (lead <= 0), ~is_there & (lead >= 0)
+        is_clear &= is_there | (to_row & by_row) | (to_col & by_col)
+        return row + to_row * row_step, col + to_col * col_step, is_clear
+
+    centre = jnp.full_like(down, reach)
+    in_sight: Array = jax.lax.fori_loop(0, 2 * reach, cross, (centre, centre, centre == reach))[2]
+    return in_sight
+
+
+OBSERVATIONS: dict[str, Callable[[State, Params, Task], Array]] = {
+    "sensors": _sensors,
+    "crumbs": _crumbs,
+    "view": _view,
+    "pose": _pose,
+}

@@ -1,0 +1,129 @@
+"""A task's mazes, carved on the host and stacked into arrays."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from panda_env._util.compiled import Array as HostArray
+from panda_env.engine.levels import Levels
+from panda_env.engine.rules import STEP_LIMIT, STEPS_PER_CELL
+from panda_env.engine.supply import shared_bank
+from panda_env.engine.task import Task
+from panda_env.errors import InputError
+from panda_env.mazes.cells import WALLS
+
+MAX_BYTES = 2**31
+_CELL_BYTES, _MAZE_BYTES = 5, 36
+_DRAWS = 2**31  # a draw is a whole number below this
+
+
+class Facts(NamedTuple):
+    """What the rules know of a maze besides its cells."""
+
+    start_row: Array
+    start_col: Array
+    exit_row: Array  # where the compass points
+    exit_col: Array
+    span: Array  # the longer side
+    first: Array  # the walk from the start to the exit cell
+    min_actions: Array
+    max_steps: Array  # of a maze that has less time than the largest
+
+
+class Params(NamedTuple):
+    """The mazes, their odds and the time limit. Smaller mazes are padded with walls."""
+
+    cells: Array
+    """By maze, row and column: a byte whose bit `h` is set for a wall at heading `h`."""
+    distances: Array
+    """By maze, row and column: the walk to the exit cell."""
+    facts: Array
+    odds: Array
+    is_uniform: Array
+    max_steps_in_episode: int
+    """`max_steps`, which by default is that of the largest maze."""
+
+    @property
+    def num_mazes(self) -> int:
+        """`reset_to` takes the numbers below this."""
+        return len(self.cells)
+
+    def replace(self, **changes: Any) -> "Params":
+        """A copy with other values, as in gymnax."""
+        return self._replace(**changes)
+
+
+def facts_of(maze: Array, params: Params) -> Facts:
+    return Facts(*params.facts[maze])
+
+
+def draw_maze(key: Array, params: Params) -> Array:
+    draw = jax.random.bits(key, dtype=jnp.uint32) >> 1  # `randint` would hash four times as much
+    maze: Array = jax.lax.cond(
+        params.is_uniform,
+        lambda: (draw % params.num_mazes).astype(jnp.int32),
+        lambda: jnp.searchsorted(params.odds, draw, side="right"),
+    )
+    return maze
+
+
+def carve(task: Task) -> Params:
+    sources, frame = task.levels.sources, _frame(task)
+    counts = [source.maze_count for source in sources]
+    _check_supply(counts, frame)
+    bank = shared_bank(sources, counts)
+    rows, cols = bank.facts["rows"], bank.facts["cols"]
+    is_inside = (np.arange(frame[0])[:, None] < rows[:, None, None]) & (
+        np.arange(frame[1]) < cols[:, None, None]
+    )
+    cells = np.full(is_inside.shape, WALLS, np.uint8)
+    distances = np.zeros(is_inside.shape, np.int32)
+    cells[is_inside], distances[is_inside] = bank.cells, bank.distances
+    row, col = np.divmod(bank.facts["start"], cols)
+    has_less_time = (bank.areas < task.area) & (task.max_steps is None)
+    facts = [
+        *(row, col, row + bank.facts["south"], col + bank.facts["east"], np.maximum(rows, cols)),
+        bank.distances[bank.facts["offset"] + bank.facts["start"]],
+        bank.facts["min_actions"],
+        np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),
+    ]
+    weights = _weights(task.levels, counts)
+    summed = np.cumsum(weights)
+    odds = (summed / summed[-1] * _DRAWS).astype(np.uint32)
+    arrays = cells, distances, np.stack(facts, 1, dtype=np.int32), odds, np.ptp(weights) == 0
+    return Params._make((*jax.device_put(arrays), task.longest_episode))
+
+
+def _weights(levels: Levels, counts: list[int]) -> HostArray:
+    """Of each maze. The mazes of an entry share its weight."""
+    if levels.weights is None:
+        return np.repeat(1 / np.array(counts), counts)
+    weights: HostArray = levels.weights / levels.weights.max()  # so that no sum overflows
+    return np.repeat(weights / counts, counts) if levels.is_mix else weights
+
+
+def _frame(task: Task) -> tuple[int, int]:
+    rows, cols = np.max([source.shape for source in task.levels.sources], axis=0).tolist()
+    frame = task.max_size or (rows, cols)
+    if rows > frame[0] or cols > frame[1]:
+        raise InputError(f"`max_size` is {frame}, but the mazes need {(rows, cols)}")
+    return frame
+
+
+def _check_supply(counts: list[int], frame: tuple[int, int]) -> None:
+    if 0 in counts:
+        where = f" in mazes[{counts.index(0)}]" if len(counts) > 1 else ""
+        raise InputError(
+            "JAX plays mazes that are carved beforehand, so they cannot be endless: "
+            f"pass `maze_seeds`{where}, such as range(1, 10_001)"
+        )
+    each = _CELL_BYTES * frame[0] * frame[1] + _MAZE_BYTES
+    if sum(counts) * each > MAX_BYTES:
+        raise InputError(
+            f"{sum(counts):,} mazes of {frame[0]} × {frame[1]} cells need "
+            f"{sum(counts) * each / 2**30:,.1f} GiB, and the limit is {MAX_BYTES // 2**30} GiB: "
+            f"pass at most {MAX_BYTES // each:,} `maze_seeds` in all, or smaller mazes"
+        )

@@ -1,0 +1,136 @@
+"""The rules of `engine/reference.py`, for one panda and without branches.
+
+Under `vmap` every panda pays for a reset at every step, so nothing here grows with the maze: what
+a panda leaves in a cell carries the number of its episode, and counts in no other.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.task import Task
+from panda_env.jax.params import Params, facts_of
+from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WEST
+
+_NO_ACTION = -1
+
+
+class Panda(NamedTuple):
+    """An episode so far. Each field is an int32."""
+
+    maze: Array
+    row: Array
+    col: Array
+    heading: Array
+    action: Array  # the last one
+    steps: Array
+    best: Array  # the shortest walk to the exit cell from anywhere it has stood
+    episode: Array  # counts from 1
+    visits: Array  # of its cell: a byte for each heading
+    crumbs: Array  # of its cell: a byte for each side
+
+
+class State(NamedTuple):
+    """One environment. Its arrays have the same shapes in every episode."""
+
+    panda: Panda
+    """Has the `maze`'s index, the `row`, the `col`, the `heading` and the `steps` played."""
+    traces: Array
+    """By row and column: the episode, visits and crumbs that a panda last left there."""
+
+
+class Ending(NamedTuple):
+    """At most one is set."""
+
+    out: Array
+    looped: Array
+    timed_out: Array
+
+
+def gaze(heading: Array) -> tuple[Array, Array]:
+    """One step ahead, in rows and in columns."""
+    return _whole(heading == SOUTH) - (heading == NORTH), _whole(heading == EAST) - (
+        heading == WEST
+    )
+
+
+def wall(cell: Array, heading: Array) -> Array:
+    return cell >> (heading & 3) & 1 == 1
+
+
+def byte(counts: Array, heading: Array) -> Array:
+    return counts >> 8 * (heading & 3) & 255
+
+
+def begin(maze: Array, episode: Array, params: Params) -> Panda:
+    facts = facts_of(maze, params)
+    pose, zero = (facts.start_row, facts.start_col, _whole(EAST)), _whole(0)
+    return Panda(maze, *pose, _whole(_NO_ACTION), zero, facts.first, episode, zero, zero)
+
+
+def advance(state: State, action: Array, params: Params, task: Task) -> tuple[State, Ending]:
+    maze, row, col, heading, _, steps, best, episode, visits, crumbs = state.panda
+    here = params.cells[maze, row, col]
+    passes = (action == FORWARD) & ~wall(here, heading)
+    through_door = passes & (heading == EAST) & (here & DOOR != 0)
+    moves = passes & ~through_door
+
+    # Writing before reading lets XLA update the traces in place.
+    left = jnp.stack([episode, visits, _with_crumb(crumbs, heading, moves)])
+    traces = state.traces.at[row, col].set(left)
+    down, across = gaze(heading)
+    row, col = row + moves * down, col + moves * across
+    found = traces[row, col]
+    _, visits, crumbs = jnp.where(found[0] == episode, found, 0)
+    crumbs = _with_crumb(crumbs, heading + 2, moves)
+
+    heading = (heading + (action == RIGHT) - (action == LEFT)) & 3
+    visits += 1 << 8 * heading
+    best = jnp.minimum(best, params.distances[maze, row, col])
+    panda = Panda(maze, row, col, heading, action, steps + 1, best, episode, visits, crumbs)
+
+    out = through_door | (params.cells[maze, row, col] & GOAL != 0)
+    looped = ~out & (byte(visits, heading) > task.rules.max_visits)
+    timed_out = ~out & ~looped & (panda.steps >= _max_steps(panda, params))
+    return State(panda, traces), Ending(out, looped, timed_out)
+
+
+def fitness(panda: Panda, ending: Ending, params: Params) -> Array:
+    first = facts_of(panda.maze, params).first
+    time_used, way_made = panda.steps / _max_steps(panda, params), (first - panda.best) / first
+    return jnp.where(ending.out, 2 - time_used, 0.99 * way_made)
+
+
+def pay(before: Panda, after: Panda, ending: Ending, params: Params, task: Task) -> Array:
+    """The reward for an action: the change in the score."""
+    playing = Ending(*jnp.zeros(3, bool))
+    due = _score(after, ending, params, task) - _score(before, playing, params, task)
+    return due.astype(jnp.float32)
+
+
+def _score(panda: Panda, ending: Ending, params: Params, task: Task) -> Array:
+    if task.reward == "goal":
+        return _whole(ending.out)
+    if task.reward == "steps":
+        return -jnp.where(ending.looped, _max_steps(panda, params), panda.steps)
+    score = fitness(panda, ending, params)
+    if task.reward == "sparse":
+        return jnp.where(ending.out | ending.looped | ending.timed_out, score, 0)
+    if task.reward == "efficiency":
+        perfection = facts_of(panda.maze, params).min_actions / jnp.maximum(panda.steps, 1)
+        return jnp.where(ending.out, 1 + perfection, score)
+    return score
+
+
+def _max_steps(panda: Panda, params: Params) -> Array:
+    return jnp.minimum(facts_of(panda.maze, params).max_steps, params.max_steps_in_episode)
+
+
+def _with_crumb(crumbs: Array, side: Array, walked: Array) -> Array:
+    return crumbs + (_whole(walked & (byte(crumbs, side) < 2)) << 8 * (side & 3))
+
+
+def _whole(value: Array | int) -> Array:
+    return jnp.asarray(value, jnp.int32)
