@@ -5,7 +5,7 @@ from panda_env.errors import InputError, MazeFormatError, NoPathError
 from panda_env.gym_glue.registration import register_tasks
 from panda_env.gym_glue.task_holder import Snapshot
 from panda_env.mazes.generation.recipe import generate
-from panda_env.mazes.io.loading import load_maze
+from panda_env.mazes.io.loading import LAYOUTS, load_maze
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.route import Route, solve
 from panda_env.mazes.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
@@ -14,6 +14,7 @@ from panda_env.render.still import draw
 __version__ = "0.1.0"
 
 __all__ = [
+    "LAYOUTS",
     "TEST_SEEDS",
     "TRAIN_SEEDS",
     "VALIDATION_SEEDS",

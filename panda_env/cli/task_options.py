@@ -98,7 +98,7 @@ def _with_maze_read(given: dict[str, Any], out: Path | None) -> dict[str, Any]:
         return given
     if out is not None:
         refuse_overwriting(out, [given["maze"]])
-    return given | {"maze": load_maze(given["maze"], **reading)}
+    return given | {"maze": load_maze(given["maze"], **reading, cells=True)}
 
 
 def _with_flags(

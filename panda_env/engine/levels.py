@@ -15,7 +15,7 @@ from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
 from panda_env.errors import InputError, NoPathError
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
-from panda_env.mazes.io.loading import MazeLike, as_maze
+from panda_env.mazes.io.loading import LAYOUTS, MazeLike, as_maze
 from panda_env.mazes.maze import Maze, has_thin_walls
 from panda_env.mazes.seeds import ENDLESS, Seeds, as_seeds
 
@@ -152,7 +152,7 @@ class Levels:
 
 def given_source(given: MazeLike) -> Source:
     """The maze in a `Maze`, grid or file, provided that a panda has a way to go in it."""
-    maze = as_maze(given)
+    maze = as_maze(given, cells=True)
     file = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     named = f"{file}: " if file else ""
     if maze.start in maze.goals:
@@ -165,7 +165,8 @@ def given_source(given: MazeLike) -> Source:
 
 
 def names_a_maze(text: str) -> bool:
-    return os.path.isfile(text)  # noqa: PTH113  (which raises for no text, however long)
+    # Path.is_file would raise for a long row of a text.
+    return text in LAYOUTS or os.path.isfile(text)  # noqa: PTH113
 
 
 def _is_endless(seeds: object) -> bool:

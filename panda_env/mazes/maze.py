@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property, singledispatch
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from PIL import Image
 
 
+class SourcePicture(NamedTuple):
+    """The picture that a maze was read from."""
+
+    picture: "Image.Image"
+    ink: Array  # its walls; the maze itself also blocks the margin
+    box: tuple[slice, slice]  # the maze without its margin
+
+
 class Maze:
     """An immutable maze, which compares and hashes by its layout and ends.
 
@@ -29,7 +37,7 @@ class Maze:
     goals: tuple[Position, ...]
     _cells: Array
     _thin: bool
-    _picture: "Image.Image | None" = None
+    _source: SourcePicture | None = None
 
     def __init__(
         self, cells: Array, start: Position, goals: tuple[Position, ...], thin: bool
@@ -218,9 +226,8 @@ def has_thin_walls(maze: Maze) -> bool:
     return maze._thin
 
 
-def source_picture(maze: Maze) -> "Image.Image | None":
-    """What the maze was read from, for drawing on."""
-    return maze._picture
+def source_of(maze: Maze) -> SourcePicture | None:
+    return maze._source
 
 
 def walled_grid(maze: Maze) -> Array:

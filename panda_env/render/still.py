@@ -13,7 +13,7 @@ from panda_env.errors import EndsUnknownError
 from panda_env.mazes.cells import block_cells
 from panda_env.mazes.io.arrays import as_squares
 from panda_env.mazes.io.loading import MazeLike, as_maze
-from panda_env.mazes.maze import Maze, as_path, has_thin_walls, png_of, source_picture
+from panda_env.mazes.maze import Maze, as_path, has_thin_walls, png_of, source_of
 from panda_env.mazes.route import Route
 from panda_env.render import brush, theme
 from panda_env.render.board import MARGIN, Board
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _SLIDE_SIDE = 960
 _LARGEST_SIDE = 4096
-_TINY_PICTURE = 200
 
 
 def draw(
@@ -52,9 +51,11 @@ def draw(
     """
     maze, positions = _drawable(maze), as_path(() if path is None else path)
     is_plain = values is None and policy is None
-    if is_plain and (source := source_picture(maze)) is not None:
-        picture = _over_picture(maze, source, positions)
-        corner, cell = np.zeros(2), picture.width / source.width
+    if is_plain and (source := source_of(maze)) is not None:
+        from panda_env.render.tracing import traced  # brings SciPy, which is slow to import
+
+        picture = traced(maze, source, positions)
+        corner, cell = np.zeros(2), picture.width / source.picture.width
     else:
         least = SIDE if is_plain and ax is None else _SLIDE_SIDE
         needed = (6 if has_thin_walls(maze) else 3) * (1 if policy is None else 3) * max(maze.shape)
@@ -63,9 +64,8 @@ def draw(
         picture = _on_board(board, positions, values, policy)
         corner, cell = board.centres((-0.5, -0.5))[0], board.cell
     if ax is not None:
-        (top, left), (bottom, right) = (
-            np.array([(0, 0), picture.size[::-1]]) - corner
-        ) / cell - 0.5
+        edges = np.array([(0, 0), picture.size[::-1]])
+        (top, left), (bottom, right) = (edges - corner) / cell - 0.5
         ax.imshow(picture, extent=(left, right, bottom, top))
         ax.set_axis_off()
     return picture
@@ -118,26 +118,3 @@ def _drawable(given: MazeLike) -> Maze:
         if not isinstance(given, list | tuple | np.ndarray) or as_squares(given).dtype.kind == "U":
             raise
         return Maze(block_cells(as_squares(given) == 1), (0, 0), (), thin=False)
-
-
-def _over_picture(maze: Maze, picture: Image.Image, positions: Array) -> Image.Image:
-    from panda_env.mazes.io.picture import on_white  # brings SciPy, which is slow to import
-
-    side = max(picture.size)
-    scale = SIDE // side if side < _TINY_PICTURE else 1
-    backdrop = on_white(picture)
-    if scale > 1:
-        size = (picture.width * scale, picture.height * scale)
-        backdrop = backdrop.resize(size, Image.Resampling.NEAREST)
-    canvas = np.array(backdrop)
-    del backdrop
-    blocked, side = maze.blocked, side * scale
-    crossings = 1 + np.count_nonzero(blocked[1:] != blocked[:-1])
-    corridor = scale * (blocked.size - np.count_nonzero(blocked)) / crossings  # its rough width
-    width = max(1.5, side / 400, min(corridor / 3, side / 80))
-    brush.polyline(canvas, (positions + 0.5) * scale, width, theme.TRAIL)
-    start, goals = ((np.array(ends) + 0.5) * scale for ends in (maze.start, maze.goals))
-    brush.discs(canvas, start, 3 * width + 3, theme.START)
-    brush.discs(canvas, goals, 3 * width + 3, theme.EXIT)
-    brush.discs(canvas, goals, 1.5 * width + 1, theme.PAPER)
-    return Image.fromarray(canvas)

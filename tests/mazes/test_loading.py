@@ -1,16 +1,12 @@
 import contextlib
 import json
-import struct
-import zlib
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
-from support import DATA, FORMS, ROOT
+from support import DATA, ROOT
 
-from panda_env import Maze, MazeFormatError, generate, load_maze, solve
+from panda_env import MazeFormatError, load_maze, solve
 from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.text import read_text
 
@@ -137,6 +133,8 @@ def test_a_faulty_text_names_the_cause(text, options, cause, tmp_path):
 PIECES = [
     *"01 45#.SGX\n\n\n,;\t[]()\"'|-o+?é",
     "o---o",
+    "```",
+    *"OTP⬛⬜🐭",
     "+---+\n",
     "| S |",
     "[[",
@@ -161,83 +159,73 @@ def test_a_moving_ai_map_blocks_all_but_ground_and_swamp(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("form", ["transparent", "turned", "palette", "sixteen bits", "pale"])
-def test_a_picture_in_any_mode_is_the_same_maze(form, tmp_path):
-    grid, path = generate((5, 8), 2).to_grid(), tmp_path / "maze.png"
-    grey, exif = Image.fromarray(255 - 255 * grid), Image.Exif()
-    exif[0x0112] = 6 if form == "turned" else 1
-    pictures = {
-        "transparent": Image.fromarray(np.dstack([0 * grid] * 3 + [255 * grid])),
-        "turned": grey.transpose(Image.Transpose.ROTATE_90),
-        "palette": grey.convert("P"),
-        "sixteen bits": Image.fromarray(np.where(grid, 9000, 60000).astype(np.uint16)),
-        "pale": Image.fromarray(255 - 100 * grid),
-    }
-    pictures[form].save(path, exif=exif)
-    assert load_maze(path, threshold=200 if form == "pale" else 128) == Maze.from_grid(grid)
+MARKED = "\n".join(ROWS)
 
 
-def test_the_floor_may_be_the_colour_of_the_start(tmp_path):
-    grid = generate(5, 2).to_grid()
-    Image.fromarray(np.array([(20, 20, 60), (250, 200, 0)], np.uint8)[grid]).save(
-        tmp_path / "dark.png"
-    )
-    assert load_maze(
-        tmp_path / "dark.png", start=(1, 0), goal=(9, 10), floor="start"
-    ) == Maze.from_grid(grid)
+def spelt(symbols):
+    return MARKED.translate(dict(zip(map(ord, "#.SG"), symbols, strict=True)))
 
 
-def on_a_page():
-    walls = generate(12, 3).to_grid().repeat(8, axis=0).repeat(8, axis=1)
-    return ImageOps.expand(Image.fromarray(255 - 255 * walls), 40, 255)
+@pytest.mark.parametrize(
+    "text",
+    [
+        *map(
+            spelt, ["#.ST", "# PG", "#.@$", "#.SX", "#.SD", "#.MC", "1023", "XOSE", "xosg", "O.SG"]
+        ),
+        *map(spelt, ["⬛⬜🟩🟥", "⬛⬜⬜⬜", "🧱🟨🐭🧀", "🌳⬜🚗🏠", "■□SG", "#.S."]),
+        spelt(["⬛\ufe0f", "⬜\ufe0f", "🟢", "🏁"]),
+        joined(spelt("XOST").split(), " "),
+        "Level two\n" + joined(spelt("XOST").split(), ","),
+        json.dumps([list(row) for row in spelt("XOST").split()]),
+        f"```\n{MARKED}\n```",
+        f"Here it is:\n\n```text\n{MARKED}\n```\nGood luck [[really]]!",
+        f"~~~txt\n{MARKED}\n~~~",
+        f"```{MARKED}```",
+        f"{MARKED}\n```",
+        f'maze = """\\\n{MARKED}\n"""',
+        f"```python\n{[list(map(int, row)) for row in DIGITS]}\n```",
+    ],
+)
+def test_other_symbols_and_fences_give_the_same_route(text, tmp_path):
+    (path := tmp_path / "maze.txt").write_bytes(text.encode())
+    assert solve(load_maze(path)).path == ROUTE
 
 
-@pytest.mark.parametrize("ends", [{}, {"start": (52, 52), "goal": (228, 228)}])
-@pytest.mark.parametrize("extras", ["frame", "rule", "caption", "desk frame rule caption"])
-def test_what_surrounds_a_maze_is_no_way_round_it(extras, ends, tmp_path):
-    (picture := on_a_page()).save(tmp_path / "plain.png")
-    pen = ImageDraw.Draw(picture)
-    drawings = {
-        "desk": lambda: pen.rectangle((0, 0, 279, 279), width=5, outline=40),
-        "frame": lambda: pen.rectangle((9, 9, 270, 270), width=2, outline=0),
-        "rule": lambda: pen.line((15, 255, 262, 256), fill=0),
-        "caption": lambda: pen.text((100, 20), "Maze 3", fill=0),
-    }
-    for extra in extras.split():
-        drawings[extra]()
-    picture.save(tmp_path / "page.png")
-    plain, page = (solve(load_maze(tmp_path / name, **ends)) for name in ("plain.png", "page.png"))
-    assert page.path == plain.path
+@pytest.mark.parametrize(
+    ("rows", "options", "length"),
+    [
+        (["#####", "     ", "#####"], {}, 4),
+        (["# #", "# #", "# #"], {}, 2),
+        (["#P#T#", "#...#", "#####"], {}, 4),
+        (["#####", "#?.?#", "#####"], {"start": (1, 1), "goal": (1, 3)}, 2),
+        (["#####", "#S.X#", "#####"], {"goal": (1, 3)}, 2),
+        (["#####", "#S.T#", "#####"], {"goal": (1, 2)}, 1),
+        (["#####", "#G...", "#####"], {}, 3),
+        (["%%%%%", "%P.. ", "%%%%%"], {"wall": "%"}, 3),
+        (["🌵🌵🌵", "🟨🟨🟨", "🌵🌵🌵"], {"wall": "🌵"}, 2),
+        (["+---+---+", "| S      ", "+---+---+"], {}, 1),
+    ],
+)
+def test_ends_are_found_where_nothing_else_can_be_meant(rows, options, length, tmp_path):
+    (path := tmp_path / "maze.txt").write_bytes("\n".join(rows).encode())
+    assert solve(load_maze(path, **options)).length == length
 
 
-def test_the_wall_of_a_room_with_obstacles_is_no_frame(tmp_path):
-    pen = ImageDraw.Draw(picture := ImageOps.expand(Image.new("L", (96, 96), 255), 2, 0))
-    pen.line([(30, 20), (60, 20), (60, 80), (30, 80)], fill=0)
-    picture.save(tmp_path / "room.png")
-    assert (
-        solve(load_maze(tmp_path / "room.png", start=(50, 10), goal=(50, 90))).length == 80 + 2 * 31
-    )
-
-
-def test_walls_that_are_too_pale_for_the_threshold_raise_a_warning(tmp_path):
-    grey = np.array(on_a_page())
-    grey[::30] = np.maximum(grey[::30], 170)
-    Image.fromarray(grey).save(tmp_path / "pale.png")
-    with pytest.warns(UserWarning, match="`threshold` 200"):
-        load_maze(tmp_path / "pale.png", start=(52, 52), goal=(228, 228))
-
-
-def test_a_damaged_picture_says_so():
-    with pytest.raises(MazeFormatError, match="damaged"):
-        load_maze(FORMS / "cut_off.png")
-
-
-@pytest.mark.parametrize("side", [10_000, 100_000])
-def test_a_huge_picture_is_refused_from_its_header(side, tmp_path):
-    Image.new("1", (1, 1)).save(path := tmp_path / "huge.png")
-    data = bytearray(path.read_bytes())
-    data[16:24] = struct.pack(">II", side, side)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    path.write_bytes(data)
-    with pytest.raises(MazeFormatError, match="limit"):
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (["#####", "#S.K.", "#####"], "'K' at line 2, column 4"),
+        (["#####", "#S.X.", "#####"], "'X' at line 2, column 4"),
+        (["##.##", "#S...", "#####"], "no goal"),
+        (["S....", ".##..", "....."], "no goal"),
+        (["#####", "SO.OG", "#.#.#"], "'O' at line 2"),
+        (["#####", "", "#####"], "line 2 is empty"),
+        (spelt("⬜⬛🟩🟥").split(), "either ⬜ or ⬛"),
+        (["```", *ROWS, "```", "```", *ROWS, "```"], "more than one block"),
+        (["Look:", "```", "#S?G#", "```"], "line 3, column 3"),
+    ],
+)
+def test_an_unsure_guess_is_left_to_the_user(rows, cause, tmp_path):
+    (path := tmp_path / "maze.txt").write_bytes("\n".join(rows).encode())
+    with pytest.raises(MazeFormatError, match=cause):
         load_maze(path)

@@ -85,7 +85,7 @@ def test_a_damaged_json_maze_names_the_cause(change, cause, tmp_path):
         load_maze(path)
 
 
-@pytest.mark.parametrize("name", ["m.txt"])
+@pytest.mark.parametrize("name", ["m.txt", "m.png"])
 @pytest.mark.parametrize("maze", MAZES)
 def test_squares_keep_ends_that_are_no_openings(maze, name, tmp_path):
     maze.save(tmp_path / name)
@@ -94,3 +94,9 @@ def test_squares_keep_ends_that_are_no_openings(maze, name, tmp_path):
     assert (cells[0], len(cells)) == (maze.start, len(solve(maze).path))
     Maze.from_grid(ROOM).save(tmp_path / name)
     assert load_maze(tmp_path / name) == Maze.from_grid(ROOM)
+
+
+@pytest.mark.parametrize("maze", MAZES[1:])
+def test_marked_ends_survive_an_enlarged_picture(maze, tmp_path):
+    maze.save(tmp_path / "m.png", scale=6)
+    assert load_maze(tmp_path / "m.png", cells=True) == maze

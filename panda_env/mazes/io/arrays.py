@@ -8,7 +8,8 @@ from panda_env._util.compiled import Array
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends, block_maze, check_size
-from panda_env.mazes.io.symbols import Legend, Sheet
+from panda_env.mazes.io.sheet import Sheet
+from panda_env.mazes.io.symbols import Legend
 from panda_env.mazes.maze import Maze
 
 _ENTRANCE, _EXIT = 4, 5
@@ -20,7 +21,10 @@ def read_array(grid: Any, ends: Ends, wall: object) -> Maze:
         sheet = Sheet(["".join(row) for row in squares.tolist()], list(range(1, len(squares) + 1)))
         return sheet.maze(Legend(None if wall == 1 else str(wall)), ends)
     blocked = squares == wall
+    ends.check_inside(squares.shape)
     unexplained = ~blocked
+    for end in ends.known:  # whatever marks it
+        unexplained[end] = False
     marks: list[list[Position]] = []
     for mark in (_ENTRANCE, _EXIT):
         marked = np.flatnonzero(squares == mark) if mark != wall else np.empty(0, int)

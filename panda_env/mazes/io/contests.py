@@ -9,7 +9,7 @@ import numpy as np
 from panda_env._util.compiled import Array
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.ends import Ends, block_maze, check_size, ends_at
+from panda_env.mazes.io.ends import Ends, block_maze, check_size
 from panda_env.mazes.io.symbols import GOAL_SYMBOLS, START_SYMBOLS
 from panda_env.mazes.io.walls import read_walls, walls_between
 from panda_env.mazes.maze import Maze
@@ -102,7 +102,7 @@ def _walls_across(text: str, number: int, posts: list[int]) -> list[bool]:
 
 def _thin_maze(across: Array, upright: Array, ends: Ends) -> Maze:
     rows, cols = shape = len(upright), across.shape[1]
-    if ends.unknown:
+    if not ends.complete:
         gaps = [
             (min(row, rows - 1), col)
             for row in (0, rows)
@@ -115,7 +115,7 @@ def _thin_maze(across: Array, upright: Array, ends: Ends) -> Maze:
             for row in range(rows)
             if not upright[row, col]
         ]
-        ends = ends_at(gaps)
+        ends = ends.or_gaps(gaps)
     ends.checked(np.zeros(shape, bool))
     across[[0, -1]] = upright[:, [0, -1]] = True
     return read_walls(walls_between(across, upright), ends)

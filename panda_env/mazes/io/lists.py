@@ -3,7 +3,8 @@
 import re
 
 from panda_env.errors import MazeFormatError
-from panda_env.mazes.io.symbols import Sheet, unknown_symbol
+from panda_env.mazes.io.sheet import Sheet
+from panda_env.mazes.io.symbols import unknown_symbol
 
 LIST_START = re.compile(r"\[(?:\s|#[^\n]*+)*+[\[(\"']")
 _PIECE = re.compile(r"""[\[\]()]|#[^\n]*|"[^"\n]*"|'[^'\n]*'|[^\[\]()#"']+|["']""")

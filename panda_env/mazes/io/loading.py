@@ -1,11 +1,12 @@
-"""Maze files, in and out."""
+"""Reading a maze file of any form."""
 
+import errno
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike
@@ -13,12 +14,17 @@ from panda_env.errors import InputError, MazeFormatError
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.text import read_text
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.maze import Maze, source_of
 
 MazeLike = Maze | PathLike | ArrayLike
 
+LAYOUTS = ("rooms", "spiral", "comb", "trap", "field", "island")
+"""The names of the held-out layouts, each of which stands wherever a maze file does."""
+
 MAX_FILE_BYTES = 256 * 2**20
 THRESHOLD = 128
+_LAYOUT_FOLDER = Path(__file__).parent.parent / "layouts"
+_TEXT_SUFFIXES = (".txt", ".csv", ".json", ".map")  # spares asking Pillow for its own
 
 
 def load_maze(
@@ -29,47 +35,62 @@ def load_maze(
     wall: str | None = None,
     threshold: int = THRESHOLD,
     floor: str | None = None,
+    cells: bool = False,
 ) -> Maze:
-    """Read a text grid, a list of lists, a micromouse or Moving AI file, or a picture.
+    """Read a text grid, a list of lists, a micromouse or Moving AI file, a saved maze or a picture.
 
     Args:
-        start, goal: `(row, col)`, in place of the file's marks. With neither end known, the ends
-            are the two openings in the outer wall.
+        path: A file, or one of the names in `LAYOUTS` if no file has that name.
+        start, goal: `(row, col)`, in place of the file's marks. An end that is still unknown is an
+            opening in the outer wall.
         wall: The wall symbols of a text, in place of the usual ones.
         threshold: A pixel darker than this is wall.
         floor: `"start"` takes as free the pixels whose colour is near that of the start.
+        cells: Turn a picture into the cells of its grid, as the environment does with a file.
+            Where no grid is found, it warns and keeps the pixels.
 
     Raises:
         MazeFormatError: The file is no maze, or its ends are unknown or misplaced.
     """
-    file, ends = Path(path), Ends.given(start, goal)
+    file, ends = _file_named(path), Ends.given(start, goal)
     threshold = whole_number("threshold", threshold, 1, 255)
     if floor is not None:
         one_of("floor", floor, ["start"])
     if wall is not None and not (wall := str(wall)):
-        raise InputError("wall must list at least one symbol")
+        raise InputError("`wall` must list at least one symbol")
     try:
         if _is_picture(file):
-            from panda_env.mazes.io.picture import (
-                read_picture,
-            )  # brings SciPy, which is slow to import
+            from panda_env.mazes.io.picture import read_picture  # brings SciPy and Pillow
 
             if wall is not None:
                 raise MazeFormatError("`wall` is for text; a picture takes `threshold` or `floor`")
-            return read_picture(file, ends, threshold, floor is not None)
+            maze = read_picture(file, ends, threshold, floor is not None)
+            return _in_cells(maze, file) if cells else maze
         if floor is not None or threshold != THRESHOLD:
             raise MazeFormatError("`threshold` and `floor` are for pictures; a text takes `wall`")
         if file.stat().st_size > MAX_FILE_BYTES:
             raise MazeFormatError(f"the text is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         return read_text(file.read_text(encoding="utf-8-sig", errors="replace"), ends, wall)
     except MazeFormatError as error:
-        raise type(error)(f"{file}: {error}") from None
+        raise type(error)(f"{Path(path)}: {error}") from None
 
 
-def as_maze(given: MazeLike) -> Maze:
+def as_maze(given: MazeLike, cells: bool = False) -> Maze:
     if isinstance(given, Maze):
         return given
-    return load_maze(given) if isinstance(given, str | os.PathLike) else Maze.from_grid(given)
+    if isinstance(given, str | os.PathLike):
+        return load_maze(given, cells=cells)
+    return Maze.from_grid(given)
+
+
+def _file_named(path: PathLike) -> Path:
+    file = Path(path)
+    if str(file) in LAYOUTS and not file.is_file():
+        return _LAYOUT_FOLDER / f"{file}.txt"
+    if not file.exists() and file.stem == str(file):
+        cause = f"No such file, nor one of the layouts {', '.join(LAYOUTS)}"
+        raise FileNotFoundError(errno.ENOENT, cause, str(file))
+    return file
 
 
 def _is_picture(file: Path) -> bool:
@@ -77,4 +98,22 @@ def _is_picture(file: Path) -> bool:
         raise MazeFormatError("it is not a file")
     with file.open("rb") as stream:
         head = stream.read(1024)
-    return b"\0" in head or (bool(head) and file.suffix.lower() in Image.registered_extensions())
+    if b"\0" in head or not head or file.suffix.lower() in _TEXT_SUFFIXES:
+        return b"\0" in head
+    from PIL import Image
+
+    return file.suffix.lower() in Image.registered_extensions()
+
+
+def _in_cells(maze: Maze, file: Path) -> Maze:
+    from panda_env.mazes.io.lattice import cells_of
+
+    source = source_of(maze)
+    assert source is not None
+    if (cells := cells_of(maze, source)) is None:
+        warnings.warn(
+            f"{file}: no grid of cells was found in the picture, so each of its "
+            f"{maze.shape[0]:,} × {maze.shape[1]:,} pixels is a square",
+            stacklevel=3,
+        )
+    return cells or maze

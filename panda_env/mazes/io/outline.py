@@ -1,21 +1,24 @@
-"""Where a maze ends and its margin begins, and the openings on that line."""
+"""The line at which a maze ends and its margin begins, and the openings on it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from panda_env._util.compiled import Array
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.strokes import Strokes, region_sizes
+from panda_env.mazes.io.measures import Box, region_sizes, runs
 
-_MOST_OPEN = 0.25  # of the outline of something that is a maze in its own right
+REAL_PART = 0.1  # a free region this large beside the largest is a part of the maze, no pocket
+_MOST_OPEN = 0.25  # of an outline that is an outer wall
 
 
 @dataclass(frozen=True)
 class Outline:
-    """A convex region of a grid: row `r` has the columns `left[r]..right[r]`, perhaps none."""
+    """A convex region of a grid: row `r` has the columns `left[r]..right[r]`, perhaps none.
+
+    SciPy is slow to import, and a text seldom needs it, so the methods that do import it.
+    """
 
     blocked: Array
     left: Array
@@ -27,27 +30,13 @@ class Outline:
         return cls(blocked, np.zeros(rows, int), np.full(rows, cols - 1))
 
     @classmethod
-    def of_picture(cls, blocked: Array) -> "Outline":
-        """The convex hull of the walls, less any caption, ruled line or frame beside the maze."""
-        if not blocked.any():
-            return cls.of_grid(blocked)
-        strokes = Strokes(blocked)
-        whole = cls._hull(blocked, strokes.pixels(strokes.without_captions(strokes.all)))
-        for furniture, has_frame in strokes.furniture():
-            inner = cls._hull(blocked, strokes.pixels(strokes.without_captions(~furniture)))
-            # A wall with spurs or gaps is no frame, and nor is one round a room with obstacles.
-            is_apart = not (strokes.pixels(furniture) & inner.inside).any()
-            if is_apart and inner._is_walled() and not (has_frame and whole.openings()):
-                return inner
-        return whole
-
-    @classmethod
-    def _hull(cls, blocked: Array, walls: Array) -> "Outline":
-        (rows, cols), inked = walls.shape, np.flatnonzero(walls.any(axis=1))
+    def round(cls, pixels: Array, blocked: Array) -> "Outline":
+        """The convex hull of `pixels`."""
+        (rows, cols), inked = pixels.shape, np.flatnonzero(pixels.any(axis=1))
         left, right = np.full(rows, cols), np.full(rows, -1)
         span = slice(inked[0], inked[-1] + 1)
-        left[span] = _convex_floor(inked, walls.argmax(axis=1)[inked])
-        right[span] = cols - 1 - _convex_floor(inked, walls[:, ::-1].argmax(axis=1)[inked])
+        left[span] = _convex_floor(inked, pixels.argmax(axis=1)[inked])
+        right[span] = cols - 1 - _convex_floor(inked, pixels[:, ::-1].argmax(axis=1)[inked])
         return cls(blocked, left, right)
 
     @cached_property
@@ -56,30 +45,39 @@ class Outline:
         mask: Array = (columns >= self.left[:, None]) & (columns <= self.right[:, None])
         return mask
 
-    def openings(self, least_share: float = 1.0) -> list[Array]:
-        """The `(n, 2)` positions of each run of free squares on the outline that leads inside.
+    @property
+    def box(self) -> Box:
+        rows = np.flatnonzero(self.left <= self.right).tolist()
+        return slice(rows[0], rows[-1] + 1), slice(int(self.left.min()), int(self.right.max()) + 1)
 
-        It must lead to a free region at least `least_share` as large as the largest.
-        """
+    def gaps(self) -> list[Array]:
+        """The `(n, 2)` positions of each run of free squares on the outline."""
+        return self._runs(~self.blocked[tuple(self._ring.T)])
+
+    def openings(self, least_share: float = 1.0) -> list[Array]:
+        """The gaps that lead to a free region at least `least_share` as large as the largest."""
+        return self._runs(self._share_behind >= least_share)
+
+    def is_wall(self, openings: list[Array], most_open: float = _MOST_OPEN) -> bool:
+        """Whether these openings leave most of the outline closed."""
+        return sum(map(len, openings)) <= most_open * len(self._ring)
+
+    def _runs(self, is_open: Array) -> list[Array]:
+        # Begin on a wall, so that no run wraps round the end of the list.
+        ring, is_open = (np.roll(each, -is_open.argmin(), axis=0) for each in (self._ring, is_open))
+        return [ring[first:stop] for first, stop in runs(is_open)]
+
+    @cached_property
+    def _share_behind(self) -> Array:
+        from scipy import ndimage
+
         regions, count = ndimage.label(self.inside & ~self.blocked)
         sizes = region_sizes(regions, count)
-        ring = self._ring()
-        region = regions[tuple(ring.T)]
-        is_open = (region > 0) & (sizes[region] >= least_share * sizes[1:].max(initial=0))
-        # Begin on a wall, so that no run wraps round the end of the list.
-        ring, is_open = (np.roll(each, -is_open.argmin(), axis=0) for each in (ring, is_open))
-        edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False))
-        return [ring[first:stop] for first, stop in edges.reshape(-1, 2)]
+        sizes[0] = 0
+        shares: Array = sizes[regions[tuple(self._ring.T)]] / max(sizes.max(), 1)
+        return shares
 
-    def middles(self) -> list[Position]:
-        # Of two middle squares the first in reading order, whichever way the run was walked.
-        pairs = (run[[(len(run) - 1) // 2, len(run) // 2]].tolist() for run in self.openings())
-        return [(row, col) for row, col in map(min, pairs)]
-
-    def _is_walled(self) -> bool:
-        openings = self.openings()
-        return len(openings) >= 2 and sum(map(len, openings)) < _MOST_OPEN * len(self._ring())
-
+    @cached_property
     def _ring(self) -> Array:
         """The squares of the region that touch its outside, in order round it."""
         padded = np.pad(self.inside, 1)
@@ -90,16 +88,21 @@ class Outline:
         return ordered
 
 
+def middle(opening: Array) -> Position:
+    """Of two middle squares the first in reading order, whichever way the run was walked."""
+    row, col = min(opening[[(len(opening) - 1) // 2, len(opening) // 2]].tolist())
+    return row, col
+
+
 def _convex_floor(rows: Array, cols: Array) -> Array:
     """For each row from the first to the last, the least column in the points' convex hull."""
-    hull: list[Position] = []
-    for row, col in zip(rows.tolist(), cols.tolist(), strict=True):
-        while len(hull) > 1:
-            (row_0, col_0), (row_1, col_1) = hull[-2:]
-            if (col_1 - col_0) * (row - row_0) < (col - col_0) * (row_1 - row_0):
-                break
-            hull.pop()
-        hull.append((row, col))
-    exact = np.interp(np.arange(rows[0], rows[-1] + 1), *np.array(hull).T)
+    if cols[0] == cols[-1] == cols.min():  # a straight side
+        return np.full(rows[-1] - rows[0] + 1, cols[0])
+    from scipy.spatial import ConvexHull
+
+    beyond = cols.max() + 1  # two points there close the hull on the side that is not wanted
+    points = np.column_stack([[*rows, rows[0], rows[-1]], [*cols, beyond, beyond]])
+    corners = np.sort(ConvexHull(points).vertices)[:-2]
+    exact = np.interp(np.arange(rows[0], rows[-1] + 1), rows[corners], cols[corners])
     columns: Array = np.ceil(exact - 1e-9).astype(int)
     return columns

@@ -1,112 +1,119 @@
 """Reading a maze from a picture, a pixel a square."""
 
+import math
 import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from panda_env._util.compiled import Array
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.cells import GOAL, Position, block_cells
-from panda_env.mazes.io.ends import (
-    MAX_SQUARES,
-    Ends,
-    block_maze,
-    check_inside,
-    check_size,
-    ends_at,
-)
-from panda_env.mazes.io.outline import Outline
-from panda_env.mazes.io.strokes import count_strokes
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.io.ends import Ends, block_maze
+from panda_env.mazes.io.leaks import Leak, find_leak, mending_threshold
+from panda_env.mazes.io.loading import THRESHOLD
+from panda_env.mazes.io.outline import REAL_PART, Outline, middle
+from panda_env.mazes.io.patches import Patch, erased, find_patches, marked_ends
+from panda_env.mazes.io.pixels import colours_in, greys_of, open_picture, pixels_where
+from panda_env.mazes.io.surroundings import find_outline
+from panda_env.mazes.maze import Maze, SourcePicture
 from panda_env.mazes.search import shortest_path
 
 _FLOOR_DISTANCE = 60
-_PALE = 200
-_STRIP_PIXELS = 2**21  # converted at a time, so that no colour copy of a huge picture is made
-_REAL_PART = 0.1  # a free region this large beside the largest is a part of the maze, no pocket
+_MOST_OPEN = 0.5  # of the outline of anything that has an outer wall
+_ADVICE = 'pale walls or dark marks need a `threshold`, and a dark floor `floor="start"`'
 
 
-def read_picture(path: Path, ends: Ends, threshold: int, floor_from_start: bool) -> Maze:
-    picture = _open(path)
-    floor = None
-    if floor_from_start:
-        if ends.start is None:
-            raise MazeFormatError('`floor="start"` needs `start`')
-        check_inside("start", ends.start, picture.size[::-1])
-        row, col = ends.start
-        floor = np.asarray(on_white(picture.crop((col, row, col + 1, row + 1))), np.int32)
-    blocked = _walls(picture, threshold, floor)
+def read_picture(path: Path, given: Ends, threshold: int, floor_from_start: bool) -> Maze:
+    picture = open_picture(path)
+    given.check_inside(picture.size[::-1])
+    greys = None if floor_from_start else greys_of(picture)
+    blocked = _unlike_start(picture, given.start) if greys is None else greys < threshold
     if blocked.all():
         raise MazeFormatError(
             f"every pixel is darker than {threshold}, so all is wall: "
             'try another `threshold`, or `floor="start"`'
         )
-    if floor is None and threshold < _PALE:
-        _warn_of_pale_walls(picture, blocked)
-    outline = Outline.of_picture(blocked)
+    ends, marks = _marks_in(blocked, find_patches(picture, blocked), given)
+    blocked, mending = erased(blocked, marks), None
+    if greys is not None:
+        for mark in marks:  # neither it nor its blur is a pale wall
+            greys[mark.box][~blocked[mark.box]] = np.percentile(greys[mark.box], 90)
+        mending = mending_threshold(greys, blocked)
+    advice = _ADVICE if mending is None else f"the walls look pale: set `threshold` to {mending}"
     try:
-        if ends.unknown:
-            ends = ends_at(outline.middles())
-        start, goals = ends.checked(blocked)
+        outline, ends = _outline_and_ends(blocked, ends, marks)
+        start, goals = ends.checked(outline.blocked)
     except MazeFormatError as error:
-        advice = 'pale walls or dark marks need a `threshold`, and a dark floor `floor="start"`'
         raise type(error)(f"{error} ({advice})") from None
     maze = block_maze(_without_margin(outline, start, goals), ends)
-    vars(maze)["_picture"] = picture
+    if greys is not None:
+        if mending and threshold == THRESHOLD and _leaves_out(outline, greys < mending, ends):
+            raise MazeFormatError(f"{advice}, or to {THRESHOLD - 1} if pale lines are no walls")
+        if leak := find_leak(maze, greys, blocked, outline.inside):
+            _report(leak, threshold)
+    vars(maze)["_source"] = SourcePicture(picture, blocked & maze.blocked, outline.box)
     return maze
 
 
-def on_white(picture: Image.Image) -> Image.Image:
-    """The picture in 8-bit RGB, with what is transparent laid on white."""
-    if picture.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them
-        picture = Image.fromarray((np.asarray(picture) >> 8).clip(0, 255).astype(np.uint8))
-    if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return picture.convert("RGB")
+def _unlike_start(picture: Image.Image, start: Position | None) -> Array:
+    if start is None:
+        raise MazeFormatError('`floor="start"` needs `start`')
+    floor = colours_in(picture, *(slice(index, index + 1) for index in start)).astype(np.int32)
+    return pixels_where(
+        picture, lambda colours: np.square(colours - floor).sum(axis=2) > _FLOOR_DISTANCE**2
+    )
 
 
-def _open(path: Path) -> Image.Image:
-    try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            picture = Image.open(file)
-            check_size(picture.height, picture.width)
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-    except Image.DecompressionBombError:
-        raise MazeFormatError(f"the picture is over the limit of {MAX_SQUARES:,} pixels") from None
-    except UnidentifiedImageError:
-        raise MazeFormatError(
-            "it is a damaged picture, or neither a picture nor UTF-8 text: save a text as UTF-8"
-        ) from None
-    except MazeFormatError:
-        raise
-    except Exception as error:  # each of Pillow's decoders fails in a way of its own
-        raise MazeFormatError(f"the picture is damaged: {error}") from None
-    return picture
+def _marks_in(blocked: Array, patches: list[Patch], given: Ends) -> tuple[Ends, list[Patch]]:
+    """The ends that are given or marked, and the patches that are marks rather than obstacles."""
+    ends = given
+    if patches and not given.complete:
+        middles = [patch.middle for patch in patches]
+        inside = find_outline(erased(blocked, patches), given.known + middles).inside
+        # An arrow or a title beside the maze marks nothing.
+        within = [patch for patch in patches if (inside[patch.box] & patch.pixels).any()]
+        if given.unknown and len(openings := find_outline(blocked, []).openings()) == 2:
+            # The openings are the ends, unless green and red clearly say otherwise.
+            near = [patch for patch in within if _is_beside(patch.middle, openings)]
+            if len(near) == len(within) or {patch.hue for patch in within} != {"green", "red"}:
+                return given, near
+        ends = marked_ends(within, given)
+    return ends, [patch for patch in patches if any(map(patch.covers, ends.known))]
 
 
-def _walls(picture: Image.Image, threshold: int, floor: Array | None) -> Array:
-    (width, height), blocked = picture.size, np.empty(picture.size[::-1], bool)
-    rows = max(1, _STRIP_PIXELS // width)
-    for top in range(0, height, rows):
-        strip = on_white(picture.crop((0, top, width, min(top + rows, height))))
-        if floor is None:
-            blocked[top : top + rows] = np.asarray(strip.convert("L")) < threshold
-        else:
-            squared = np.square(np.asarray(strip) - floor).sum(axis=2)
-            blocked[top : top + rows] = squared > _FLOOR_DISTANCE**2
-    return blocked
+def _is_beside(position: Position, openings: list[Array]) -> bool:
+    return any(math.dist(position, middle(run)) <= 2 * len(run) for run in openings)
 
 
-def _warn_of_pale_walls(picture: Image.Image, blocked: Array) -> None:
-    """Thin lines turn grey when a picture is shrunk, and a route would slip through their gaps."""
-    paler = _walls(picture, _PALE, None)
-    has_pale_lines = np.count_nonzero(blocked) < np.count_nonzero(paler) < paler.size / 2
-    if has_pale_lines and count_strokes(blocked) > 2 * count_strokes(paler):
-        warnings.warn(f"the walls look pale or broken: try `threshold` {_PALE}", stacklevel=4)
+def _outline_and_ends(blocked: Array, ends: Ends, marks: list[Patch]) -> tuple[Outline, Ends]:
+    outline = find_outline(blocked, ends.known)
+    if ends.unknown:
+        openings = outline.openings()
+        return outline, ends.or_openings(outline, openings * outline.is_wall(openings, _MOST_OPEN))
+    openings = outline.openings(REAL_PART)
+    if not outline.is_wall(openings, _MOST_OPEN):  # a field of obstacles has no margin
+        return Outline.of_grid(blocked), ends
+    unmarked = [run for run in openings if not any(mark.covers(middle(run)) for mark in marks)]
+    return outline, ends.or_openings(outline, unmarked)
+
+
+def _leaves_out(outline: Outline, mended: Array, ends: Ends) -> bool:
+    """Whether pieces of a broken outer wall were taken for captions or ruled lines."""
+    whole = find_outline(mended, ends.known).inside
+    return bool(np.count_nonzero(whole & ~outline.inside) > 0.15 * np.count_nonzero(whole))
+
+
+def _report(leak: Leak, threshold: int) -> None:
+    """A threshold of the user's own choice stands."""
+    problem = (
+        f"the shortest route crosses a pale line near {leak.place}: "
+        f"if that is a wall, set `threshold` to {leak.threshold}"
+    )
+    if leak.is_likely_wall and threshold == THRESHOLD:
+        raise MazeFormatError(f"{problem}, and if it is not, to {THRESHOLD - 1}")
+    warnings.warn(problem, stacklevel=4)
 
 
 def _without_margin(outline: Outline, start: Position, goals: tuple[Position, ...]) -> Array:
@@ -115,7 +122,7 @@ def _without_margin(outline: Outline, start: Position, goals: tuple[Position, ..
     outside = [end for end in (start, *goals) if blocked[end]]
     if not outside:
         return blocked
-    openings = outline.openings(_REAL_PART)
+    openings = outline.openings(REAL_PART)
     cells = block_cells(outline.blocked)
     for opening in openings:
         cells[tuple(opening.T)] |= GOAL

@@ -41,15 +41,20 @@ def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
 def _ends_are_openings(maze: Maze) -> bool:
     """Whether a reader finds the ends of `to_grid()` without marks."""
     if has_thin_walls(maze):
-        return bool(cell_bytes(maze)[maze.goals[0]] & DOOR) and maze.start[1] == 0
+        return _has_door(maze) and maze.start[1] == 0
     try:
         return Maze.from_grid(maze.blocked) == maze
     except EndsUnknownError:
         return False
 
 
+def _has_door(maze: Maze) -> bool:
+    return bool(cell_bytes(maze)[maze.goals[0]] & DOOR)
+
+
 def _marked(maze: Maze) -> Array:
     squares, thin = walled_grid(maze), int(has_thin_walls(maze))
-    for mark, ends in ((_GOAL, maze.goals), (_START, [maze.start])):
-        squares[tuple(np.array(ends).T * (1 + thin) + thin)] = mark
+    start, goals = (np.array(ends) * (1 + thin) + thin for ends in (maze.start, maze.goals))
+    squares[goals[:, 0], goals[:, 1] + _has_door(maze)] = _GOAL
+    squares[tuple(start)] = _START
     return squares

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from panda_env._util.compiled import Array, kernel
+from panda_env._util.compiled import Array
+from panda_env.mazes.io.measures import region_sizes
 
 _MOST_FRAMES = 3  # a desk, a page border, a box round the maze
 _RULE_ASPECT = 20
@@ -16,7 +17,9 @@ class Strokes:
 
     def __init__(self, blocked: Array) -> None:
         self._labels, count = ndimage.label(blocked, np.ones((3, 3)))
-        self._low, self._high = _boxes(self._labels, count)
+        boxes = ndimage.find_objects(self._labels)
+        self._low = np.array([(rows.start, cols.start) for rows, cols in boxes])
+        self._high = np.array([(rows.stop, cols.stop) for rows, cols in boxes]) - 1
         self._sides = np.sort(self._high - self._low + 1, axis=1)
         self._ink = region_sizes(self._labels, count)[1:]
         self.all = np.ones(count, bool)
@@ -30,8 +33,8 @@ class Strokes:
         among = chosen & self._touching(*self._box(self._long(chosen)))
         return among if 2 * self._ink[among].sum() >= self._ink[chosen].sum() else chosen
 
-    def furniture(self) -> Iterator[tuple[Array, bool]]:
-        """Ever larger sets of ruled lines and frames, and whether each holds a frame."""
+    def furniture(self) -> Iterator[tuple[Array, Array]]:
+        """Ever larger sets of frames, each with the ruled lines within it."""
         straight = self._sides[:, 1] > _RULE_ASPECT * self._sides[:, 0]
         frames = ~self.all
         while frames.sum() <= _MOST_FRAMES and (rest := ~straight & ~frames).any():
@@ -42,8 +45,9 @@ class Strokes:
                 axis=1
             )
             rules = straight & ~flush & ~self._touching(low, high) & self._long(~frames)
+            rules &= self._ink[rules].sum() < self._ink[rest].sum()
             if (frames | rules).any():
-                yield frames | rules, bool(frames.any())
+                yield frames, rules
             outermost = body & (self._low == low).all(axis=1) & (self._high == high).all(axis=1)
             if not outermost.any():
                 return
@@ -58,29 +62,3 @@ class Strokes:
 
     def _touching(self, low: Array, high: Array) -> Array:
         return np.asarray(((self._high >= low) & (self._low <= high)).all(axis=1))
-
-
-def count_strokes(blocked: Array) -> int:
-    return int(ndimage.label(blocked, np.ones((3, 3)))[1])
-
-
-@kernel
-def region_sizes(labels: Array, count: int) -> Array:
-    """`np.bincount` without its 64-bit copy of the picture."""
-    sizes = np.zeros(count + 1, np.int64)
-    for label in labels.ravel():
-        sizes[label] += 1
-    return sizes
-
-
-@kernel
-def _boxes(labels: Array, count: int) -> tuple[Array, Array]:
-    """The least and the greatest `(row, col)` of each label from 1 on."""
-    low, high = np.full((count + 1, 2), 2**31 - 1, np.int32), np.zeros((count + 1, 2), np.int32)
-    for row in range(labels.shape[0]):
-        for col in range(labels.shape[1]):
-            label = labels[row, col]
-            if label:
-                low[label, 0], low[label, 1] = min(low[label, 0], row), min(low[label, 1], col)
-                high[label, 0], high[label, 1] = row, max(high[label, 1], col)
-    return low[1:], high[1:]

@@ -15,11 +15,14 @@ from panda_env.mazes.io.contests import (
 from panda_env.mazes.io.ends import Ends, check_size
 from panda_env.mazes.io.exact import is_exact, read_exact
 from panda_env.mazes.io.lists import LIST_START, list_sheet, one_symbol
-from panda_env.mazes.io.symbols import GOAL_SYMBOLS, START_SYMBOLS, Legend, Sheet
+from panda_env.mazes.io.sheet import Sheet
+from panda_env.mazes.io.symbols import EMOJI_STYLES, FREE, GOAL_SYMBOLS, START_SYMBOLS, Legend
 from panda_env.mazes.maze import Maze
 
 Lines = Sequence[tuple[int, str]]  # each with its number in the file
 
+_FENCES = ("```", "~~~", '"""', "'''")
+_FENCE = re.compile(r"""```+|^ *~~~(?=\w* *$)|(?:"{3}|'{3})\\?""", re.MULTILINE)
 _SEPARATORS = ",;\t"
 _DIMENSIONS = re.compile(r"\s*(\d{1,4})(?:\s*[xX×,;\s]\s*(\d{1,4}))?[\s,;]*")
 _FIELD = re.compile(r'[^\s,;"]+')
@@ -28,9 +31,13 @@ _DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
 
 def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
     """The maze in any of the text forms. Lines end in a bare newline."""
+    text = _unfenced(text if text.isascii() else text.translate(EMOJI_STYLES), wall or "")
     if is_exact(text):
         return read_exact(text, ends)
-    legend = Legend(wall)
+    # A round letter in most lines is a square, and no sign of a title.
+    rows = list(filter(str.strip, text.split("\n")))
+    letters = [each for each in "Oo" if 2 * sum(each in row for row in rows) > len(rows)]
+    legend = Legend(wall and wall.translate(EMOJI_STYLES), letters)
     if LIST_START.search(text):
         return list_sheet(text).maze(legend, ends)
     lines = list(enumerate(text.split("\n"), start=1))
@@ -41,6 +48,18 @@ def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
     return grid_sheet(_below_dimensions(_below_title(lines, legend), legend), legend).maze(
         legend, ends
     )
+
+
+def _unfenced(text: str, wall: str) -> str:
+    """What lies within a code fence or triple quotes. Lines keep their numbers."""
+    if not any(fence in text for fence in _FENCES) or set(wall) & set("`~"):
+        return text
+    parts = _FENCE.split(text)
+    if len(parts) > 3:
+        raise MazeFormatError("it holds more than one block of code: keep only the maze")
+    if len(parts) < 3:  # one fence was left behind
+        return "".join(parts)
+    return "\n" * parts[0].count("\n") + parts[1]
 
 
 def grid_sheet(lines: Lines, legend: Legend) -> Sheet:
@@ -98,15 +117,17 @@ def _below_dimensions(lines: Lines, legend: Legend) -> Lines:
 
 
 def _is_mistyped_row(line: str, below: str, legend: Legend) -> bool:
-    """Skipping a top row with one slip in it as a title would silently open the maze."""
+    """Taking a top row with a slip or odd marks in it for a title would silently open the maze."""
     fields, others = (_FIELD.findall(text) for text in (line, below))
     is_table = len(others) > 3 and set(map(len, others)) == {1} and len(fields) >= len(others)
     if is_table and sum(field not in legend.meanings for field in fields) == 1:
         return True
-    return (
-        sum(map(line.count, legend.foreign_letters(line))) == 1
-        and 4 * sum(symbol in legend.walls + "0._-" for symbol in line) > len(line.replace(" ", ""))
-        and len(line.rstrip()) == len(below.rstrip())
+    letters = sum(map(line.count, legend.foreign_letters(line)))
+    squares = sum(symbol in legend.walls + "0._-Oo" for symbol in line)
+    symbols = len(re.sub(r'[\s,;"]', "", line))
+    is_as_long = len(line.rstrip()) == len(below.rstrip())
+    return is_as_long and (
+        (letters == 1 and 4 * squares > symbols) or (letters == 2 and squares == symbols - 2)
     )
 
 
@@ -167,13 +188,16 @@ def _characters(lines: Lines, filled: Lines, legend: Legend) -> Sheet:
     indent = min(len(text) - len(text.lstrip(blank)) for text in texts)
     width = max(map(len, texts))
     is_spaced = width - indent > 2 and not any(text[indent + 1 :: 2].strip(" ") for text in texts)
+    is_spaced &= not all(set(text[indent::2]) <= set(legend.walls) for text in texts)  # a shaft
     has_outer_wall = 2 * sum(text[indent] in legend.walls for text in texts) > len(texts)
     if not has_outer_wall and "\t" not in texts[0][:indent]:
         indent = indent % 2 if is_spaced else 0  # the blank columns may be free squares
     step = 2 if is_spaced else 1
     rows = {number: text[indent::step] for (number, _), text in zip(filled, texts, strict=True)}
     numbers = list(rows)
-    if any(" " in row for row in rows.values()):  # then an empty line might be a row, too
+    symbols = set().union(*rows.values())
+    has_floor = any(legend.meanings.get(symbol, FREE) == FREE for symbol in symbols)
+    if " " in symbols or not has_floor:  # then an empty line might be a row, too
         for number, line in lines:
             if number in rows or not numbers[0] < number < numbers[-1]:
                 continue
