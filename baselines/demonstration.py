@@ -12,7 +12,7 @@ from panda_env.baselines.viewing.recording import record
 from panda_env.baselines.viewing.web.export import export_web
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
 
-_GENERATIONS = 150
+_GENERATIONS = 400
 _SEED = 1
 _RIVALS = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
 _FILMED_MAZE = 21

@@ -6,17 +6,24 @@ from PIL import Image
 from support import FORMS
 
 from panda_env import generate, load_maze
+from panda_env.agents import train
+from panda_env.baselines import demonstration
 
 
 def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(cli, tmp_path):
     status, out, err = cli("demo", "--out", tmp_path, "--size", "7")
     assert status == 0
-    assert "150/150" in err
+    assert "400/400" in err
     assert all(words in out for words in ("validation mazes", "your champion", "wall-follower"))
     assert all(
         (tmp_path / name).stat().st_size > 1000
         for name in ("champion.json", "champion.mp4", "page.html")
     )
+
+
+def test_the_default_demo_evolves_an_efficient_champion():
+    run = train(generations=demonstration._GENERATIONS, seed=demonstration._SEED)
+    assert run.history[-1]["validation_efficiency"] >= 0.93
 
 
 def test_train_shows_progress_and_ends_with_the_validation_result(cli, tmp_path):
@@ -28,7 +35,7 @@ def test_train_shows_progress_and_ends_with_the_validation_result(cli, tmp_path)
     )
     assert status == 0
     assert "of the validation mazes" in out.splitlines()[-1]
-    assert "best fitness" in err
+    assert "best so far" in err
     assert (
         cli("train", "--out", tmp_path, "--resume", "--generations", 3)[1].count(
             "After 3 generations"

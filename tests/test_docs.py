@@ -27,7 +27,13 @@ def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
 
 @pytest.mark.parametrize(
     ("agent", "success", "ratio"),
-    [("oracle", 1, 1), ("flood-fill", 1, 1), ("neat-recurrent", 1, 1.01), ("neat", 0.84, 1.03)],
+    [
+        ("oracle", 1, 1),
+        ("flood-fill", 1, 1),
+        ("neat-recurrent", 1, 1.01),
+        ("neat", 0.84, 1.03),
+        ("neat-sure", 1, 1.07),
+    ],
 )
 def test_the_shipped_agents_keep_their_promises(agent, success, ratio, headline):
     assert headline[agent]["success_rate"] >= success

@@ -1,5 +1,7 @@
 """A sample of every version of every stored format must keep opening. Add samples; change none."""
 
+import hashlib
+import json
 import shutil
 
 import pytest
@@ -24,6 +26,30 @@ def test_a_run_of_version_1_resumes_and_is_shown(tmp_path):
         assert (folder / name).read_bytes().startswith((SAMPLES / "run-1" / name).read_bytes())
     assert timelapse(SAMPLES / "run-1", out=tmp_path / "film.gif").path.stat().st_size > 5000
     assert export_web(SAMPLES / "run-1", out=tmp_path / "page.html").stat().st_size > 50_000
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [  # of what the version that wrote the samples made of them
+        ("run-1", "3bfd89d191103fe0"),
+        ("run-1-recurrent", "c2f2b9b09601dee9"),
+        ("study-1-best/seed-1", "1dcb2b9e9c4fd83a"),
+    ],
+)
+def test_a_run_of_version_1_resumes_draw_for_draw(name, digest, tmp_path):
+    folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
+    train(folder, resume=True, generations=40)
+    files = (folder / name for name in ("champion.json", "history.csv", "replays.jsonl"))
+    made = b"".join(path.read_bytes() for path in files if path.exists())
+    made += json.dumps(json.loads((folder / "checkpoint.json").read_text())["random"]).encode()
+    assert hashlib.sha256(made).hexdigest()[:16] == digest
+
+
+def test_the_command_that_began_a_study_of_version_1_continues_it(tmp_path):
+    folder = shutil.copytree(SAMPLES / "study-1-best", tmp_path / "study")
+    assert study(folder, runs=1, size=5, population=8, generations=4).runs[0]["generation"] == 4
+    with pytest.raises(ValueError, match="other settings"):
+        study(folder, runs=1, size=5, population=9, generations=4)
 
 
 def test_a_study_of_version_1_resumes(tmp_path):

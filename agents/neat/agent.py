@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
-from panda_env._util.stored_json import parse_json
+from panda_env._util.packs import PACK
+from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.base import BuiltInAgent
 from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network
 from panda_env.agents.neat.network_file import from_export, to_export
-from panda_env.mazes.generation.recipe import Recipe
+from panda_env.engine.sensors import WIDTHS
+from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 from panda_env.mazes.seeds import as_seeds
 
 FORMAT_VERSION = 1
+_OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
+_SEEN = [{"task": dict, "seeds": str}]
 
 
 class SeenMazes(NamedTuple):
@@ -37,8 +41,9 @@ class NeatAgent(BuiltInAgent):
             "version": FORMAT_VERSION,
             **self.metadata.get("panda_maze", {}),
         }
+        self.observation = _OBSERVATIONS[network.inputs]
         self._brains = Brains.of([network])
-        self._values, self._results = self._brains.memory(lanes=1)
+        self._memory = self._brains.memory(PACK)
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
@@ -48,38 +53,46 @@ class NeatAgent(BuiltInAgent):
     def load(cls, path: PathLike) -> "NeatAgent":
         """Read a champion, or any network with 8 inputs and 3 outputs that neat-python exported."""
         with reading(Path(path), "network") as text:
-            return cls._from_data(parse_json(text))
+            return from_data(parse_json(text), cls)
 
     def save(self, path: PathLike) -> None:
-        write_text(path, json.dumps(self._data(), indent=1) + "\n")
+        write_text(path, json.dumps(to_data(self), indent=1) + "\n")
 
     def __repr__(self) -> str:
-        recurrent, nodes = self._network
+        recurrent, nodes, _ = self._network
         kind = "recurrent" if recurrent else "feed-forward"
         hidden = sum(node.key not in OUTPUTS for node in nodes)
         return f"NeatAgent({kind}, hidden={hidden}, links={sum(len(node.links) for node in nodes)})"
 
     def reset(self) -> None:
-        self._values[:] = 0.0
+        self._memory[:] = 0.0
 
     def act(self, observation: Array) -> int:
-        sensors = self._checked(observation)
-        return decide(*self._brains, self._values, self._results, sensors)
+        return decide(*self._brains[:-1], self._memory, self._checked(observation))
 
-    @classmethod
-    def _from_data(cls, data: Any) -> "NeatAgent":
-        agent = cls(from_export(data), data.get("metadata"))
-        check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
-        agent._seen_mazes()  # fail now if that part is damaged
-        return agent
 
-    def _data(self) -> dict[str, Any]:
-        return to_export(self._network, self.metadata)
+def network_of(agent: NeatAgent) -> Network:
+    return agent._network
 
-    def _seen_mazes(self) -> list[SeenMazes]:
-        ours = self.metadata["panda_maze"]
-        return [
-            SeenMazes(use, Recipe().changed(**mazes["task"]), as_seeds(mazes["seeds"]))
-            for use in ("trained", "chosen")
-            for mazes in ours.get(f"{use}_on", [])
-        ]
+
+def to_data(agent: NeatAgent) -> dict[str, Any]:
+    """What the agent's file holds."""
+    return to_export(agent._network, agent.metadata)
+
+
+def from_data(data: Any, kind: type[NeatAgent] = NeatAgent) -> NeatAgent:
+    agent = kind(from_export(data), data.get("metadata"))
+    check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
+    seen_mazes(agent)  # fail now if that part is damaged
+    return agent
+
+
+def seen_mazes(agent: NeatAgent) -> list[SeenMazes]:
+    ours = shaped(
+        agent.metadata["panda_maze"], {"trained_on?": _SEEN, "chosen_on?": _SEEN}, "panda_maze"
+    )
+    return [
+        SeenMazes(use, stored_recipe(mazes["task"]), as_seeds(mazes["seeds"]))
+        for use in ("trained", "chosen")
+        for mazes in ours.get(f"{use}_on", [])
+    ]

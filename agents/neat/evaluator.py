@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from panda_env._util.checks import whole_number
-from panda_env.agents.neat.games import Games, play
+from panda_env.agents.neat.games import Arena, Games
 from panda_env.agents.neat.network import Network
 from panda_env.engine.supply import shared_bank
 from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
@@ -38,8 +38,8 @@ class Evaluator:
         sources = self._task.levels.listed(TRAIN_SEEDS)
         counts = [source.maze_count for source in sources]
         check_workload(sum(counts), self._task.area)
-        self._bank = shared_bank(sources, counts)
-        self._threads = None if threads is None else whole_number("threads", threads, 1)
+        threads = None if threads is None else whole_number("threads", threads, 1)
+        self._arena = Arena(shared_bank(sources, counts), self._task.rules, threads)
 
     def __call__(self, genomes: Iterable[Any], config: Any) -> None:
         """Set each genome's `fitness` to the sum of its fitness over the mazes."""
@@ -50,12 +50,8 @@ class Evaluator:
 
     def play(self, genomes: Iterable[Any], config: Any) -> Games:
         """Play genomes, or neat-python's `(key, genome)` pairs, and leave them unchanged."""
-        return play(
-            _bare(genomes),
-            self._bank,
-            build=lambda genome: Network.from_genome(genome, config),
-            rules=self._task.rules,
-            threads=self._threads,
+        return self._arena.play_built(
+            _bare(genomes), lambda each: Network.from_genome(each, config)
         )
 
 

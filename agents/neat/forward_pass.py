@@ -1,4 +1,4 @@
-"""Networks in flat arrays, and the kernel that runs one on many lanes of sensors at once.
+"""Networks in flat arrays, and the kernel that runs one on a pack of lanes of sensors at once.
 
 It repeats neat-python's arithmetic operation for operation, so nothing here may be reordered.
 """
@@ -9,56 +9,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, lean_kernel
-from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, INPUTS, OUTPUTS, Network
+from panda_env._util.compiled import Array, Record, inline, lean_kernel, record_type
+from panda_env._util.packs import PACK, add_product, aligned_zeros, clamp, load, spread, store
+from panda_env.agents.neat.network import ACTIONS, ACTIVATIONS, AGGREGATIONS, OUTPUTS, Network
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
-from panda_env.engine.sensors import SENSORS
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
 _SIGMOID, _TANH, _SIN, _GAUSS, _ELU, _SELU, _SOFTPLUS, _LOG, _EXP = range(9, len(ACTIVATIONS))
-_SUM, _MEAN, _PRODUCT, _MAX, _MIN, _MAXABS, _MEDIAN = range(len(AGGREGATIONS))
+SUM, _MEAN, _PRODUCT, _MAX, _MIN, _MAXABS, _MEDIAN = range(len(AGGREGATIONS))
 
-_NETWORK = np.dtype([(name, np.int64) for name in ("first", "stop", "slots", "recurrent")])
-_NODE = np.dtype(
-    [
-        *((name, np.int64) for name in ("slot", "activation", "aggregation", "first", "stop")),
-        *((name, np.float64) for name in ("bias", "response")),
-    ]
+_NETWORK = record_type(*((name, np.uint32) for name in ("first", "stop", "slots", "recurrent")))
+_NEURON = record_type(
+    *((name, np.float64) for name in ("bias", "response")),
+    *((name, np.uint32) for name in ("slot", "first", "stop")),
+    *((name, np.uint8) for name in ("activation", "aggregation")),
 )
 
 
 class Brains(NamedTuple):
-    """Many networks. Values live in slots: the sensors, then the outputs, then the rest."""
+    """Many networks. Values live in slots: the outputs, then the inputs, then the rest."""
 
-    networks: Array  # each owns `nodes[first:stop]`
-    nodes: Array  # each owns the links `first..stop - 1`
+    networks: Array  # each owns `neurons[first:stop]`
+    neurons: Array  # each owns the links `first..stop - 1`
     sources: Array  # a slot a link
     weights: Array
+    inputs: int  # of each network
 
     @classmethod
     def of(cls, networks: Iterable[Network]) -> "Brains":
-        table, nodes = [], []
+        table, inputs = [], 0
+        neurons: list[tuple[float, ...]] = []
         sources: list[int] = []
         weights: list[float] = []
         for network in networks:
-            slots = {key: slot for slot, key in enumerate(INPUTS + OUTPUTS)}
+            slots = {key: slot for slot, key in enumerate(OUTPUTS + network.input_keys)}
+            first_neuron, inputs = len(neurons), network.inputs
             for key, activation, aggregation, bias, response, links in network.nodes:
                 first = len(sources)
                 sources += [slots.setdefault(source, len(slots)) for source, _ in links]
                 weights += [weight for _, weight in links]
                 kinds = ACTIVATIONS.index(activation), AGGREGATIONS.index(aggregation)
                 slot = slots.setdefault(key, len(slots))
-                nodes.append((slot, *kinds, first, len(sources), bias, response))
-            table.append(
-                (len(nodes) - len(network.nodes), len(nodes), len(slots), network.recurrent)
-            )
+                neurons.append((bias, response, slot, first, len(sources), *kinds))
+            table.append((first_neuron, len(neurons), len(slots), network.recurrent))
         links_table = np.array(sources, np.uint32), np.array(weights, np.float64)
-        return cls(np.array(table, _NETWORK), np.array(nodes, _NODE), *links_table)
+        return cls(np.array(table, _NETWORK), np.array(neurons, _NEURON), *links_table, inputs)
 
-    def memory(self, lanes: int) -> tuple[Array, Array]:
-        """Zeroed `values` and `results` for `think`, large enough for any of the networks."""
-        slots = int(self.networks["slots"].max(initial=0))
-        return np.zeros((slots, lanes)), np.zeros((slots, lanes))
+    @classmethod
+    def with_room(cls, networks: int, neurons: int, links: int, inputs: int) -> "Brains":
+        tables = np.empty(networks, _NETWORK), np.empty(neurons, _NEURON)
+        return cls(*tables, np.empty(links, np.uint32), np.empty(links), inputs)
+
+    def only(self, index: int) -> "Brains":
+        return self._replace(networks=self.networks[index : index + 1])
+
+    def memory(self, lanes: int) -> Array:
+        """Zeroed values and as much scratch, each by slot and lane, for any of the networks."""
+        return aligned_zeros((2, int(self.networks["slots"].max(initial=0)) * lanes), np.float64)
 
 
 @inline
@@ -144,72 +151,61 @@ def _aggregate(kind: int, sources: Array, weights: Array, values: Array) -> floa
 
 
 @inline
-def _publish(values: Array, results: Array, slot: int, lanes: int) -> None:
-    for lane in range(lanes):
-        values[np.uint64(slot), lane] = results[np.uint64(slot), lane]
-
-
-@lean_kernel
 def think(
-    network: Record,
-    nodes: Array,
-    sources: Array,
-    weights: Array,
-    values: Array,
-    results: Array,
-    lanes: int,
-    live: int,
+    brains: Brains, network: Record, memory: Array, lanes: int, first: int, live: int
 ) -> None:
-    """Update `values[slot, lane]` once. Only lanes whose bit is set in `live` have to be right."""
-    for node in nodes[network.first : network.stop]:
-        total = results[node.slot]
-        feeds, strengths = sources[node.first : node.stop], weights[node.first : node.stop]
-        if node.aggregation == _SUM:
-            total[:lanes] = 0.0
-            for link in range(len(feeds)):
-                source, weight = values[feeds[link]], strengths[link]
-                for lane in range(lanes):
-                    total[lane] += source[lane] * weight
+    """Update the pack that begins at lane `first` of `lanes` once.
+
+    Only those of its lanes whose bit is set in `live` have to be right.
+    """
+    _, neurons, sources, weights, _ = brains
+    values, scratch = memory[0], memory[1]
+    results = scratch if network.recurrent else values  # its neurons see each other a step late
+    for index in range(network.first, network.stop):
+        neuron = neurons[index]
+        at, total = neuron.slot * lanes + first, spread(0.0)
+        if neuron.aggregation == SUM:
+            for link in range(neuron.first, neuron.stop):
+                source = load(values, sources[link] * lanes + first)
+                total = add_product(total, source, spread(weights[link]))
         else:
-            for lane in range(lanes):
-                total[lane] = _aggregate(node.aggregation, feeds, strengths, values[:, lane])
-        bias, response = node.bias, node.response
-        for lane in range(lanes):
-            total[lane] = bias + response * total[lane]
-        if node.activation == _CLAMPED:
-            for lane in range(lanes):
-                total[lane] = _clamp(total[lane], 1.0)
-        elif node.activation != _IDENTITY:
-            for lane in range(lanes):
+            feeds, strengths = (
+                sources[neuron.first : neuron.stop],
+                weights[neuron.first : neuron.stop],
+            )
+            for lane in range(PACK):
                 if live >> lane & 1:
-                    total[lane] = _activate(node.activation, total[lane])
-        if not network.recurrent:
-            _publish(values, results, node.slot, lanes)
-    if network.recurrent:  # nodes see each other a step late
-        for node in nodes[network.first : network.stop]:
-            _publish(values, results, node.slot, lanes)
+                    own = values[first + lane :: lanes]
+                    scratch[at + lane] = _aggregate(neuron.aggregation, feeds, strengths, own)
+            total = load(scratch, at)
+        total = add_product(spread(neuron.bias), spread(neuron.response), total)
+        if neuron.activation == _CLAMPED:
+            store(results, at, clamp(total, spread(-1.0), spread(1.0)))
+            continue
+        store(results, at, total)
+        for lane in range(0 if neuron.activation == _IDENTITY else PACK):
+            if live >> lane & 1:
+                results[at + lane] = _activate(neuron.activation, results[at + lane])
+    if network.recurrent:
+        for index in range(network.first, network.stop):
+            at = neurons[index].slot * lanes + first
+            store(values, at, load(scratch, at))
 
 
 @inline
-def choose(values: Array, lane: int) -> int:
+def choose(values: Array, lanes: int, lane: int) -> int:
     """The action with the largest output, the first on a tie."""
-    forward, left = values[SENSORS + FORWARD, lane], values[SENSORS + LEFT, lane]
+    forward, left = values[FORWARD * lanes + lane], values[LEFT * lanes + lane]
     action, best = LEFT if left > forward else FORWARD, left if left > forward else forward
-    return RIGHT if values[SENSORS + RIGHT, lane] > best else action
+    return RIGHT if values[RIGHT * lanes + lane] > best else action
 
 
 @lean_kernel
 def decide(
-    networks: Array,
-    nodes: Array,
-    sources: Array,
-    weights: Array,
-    values: Array,
-    results: Array,
-    observation: Array,
+    networks: Array, neurons: Array, sources: Array, weights: Array, memory: Array, inputs: Array
 ) -> int:
-    """The first network's action for one observation."""
-    for sensor in range(SENSORS):
-        values[sensor, 0] = observation[sensor]
-    think(networks[0], nodes, sources, weights, values, results, values.shape[1], 1)
-    return choose(values, 0)
+    """The first network's action. `Brains` come in parts, which Numba takes in sooner."""
+    for index in range(len(inputs)):
+        memory[0, (ACTIONS + index) * PACK] = inputs[index]
+    think(Brains(networks, neurons, sources, weights, len(inputs)), networks[0], memory, PACK, 0, 1)
+    return choose(memory[0], PACK, 0)

@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, lean_kernel, record_type, trailing_zeros
+from panda_env._util.compiled import Array, Record, inline, lean_kernel, record_type, trailing_zeros
+from panda_env._util.packs import PACK, aligned_zeros
 from panda_env._util.threads import available_threads, run_shares
 from panda_env.agents.neat.forward_pass import Brains, choose, think
-from panda_env.agents.neat.network import Network
+from panda_env.agents.neat.network import ACTIONS, Network
 from panda_env.engine.rules import (
+    ACTION_LETTERS,
     GAMES,
     LANES,
+    LEFT,
     OUT,
     PLAYING,
     STEPS_PER_CELL,
@@ -20,12 +23,17 @@ from panda_env.engine.rules import (
     advance,
     begin,
 )
-from panda_env.engine.sensors import write_sensors
+from panda_env.engine.sensors import SENSORS, write_crumbs, write_sensors
 from panda_env.mazes.generation.bank import Bank
 
 _BATCHES_A_THREAD = 4
-_ENDING = record_type(("fitness", "f8"), ("steps", "i8"), ("cell", "i8"), ("outcome", "i8"))
+_PACKS = LANES // PACK
+_PACK_BITS = 2**PACK - 1
+_LARGE_AREA = 2**18  # from here on, a thread keeps the traces of one pack only
 _USUAL_RULES = Rules()
+_NO_MOVES = np.empty((0, 0, 0), np.uint8)
+# A network and the mazes that it has still to begin: every `stride`-th of the order, from `next`.
+_JOB = record_type(("network", np.int64), ("next", np.int64))
 
 
 class Games(NamedTuple):
@@ -38,106 +46,150 @@ class Games(NamedTuple):
     position: Array  # the last `(row, col)`, along a third axis
 
 
+class _Share(NamedTuple):
+    """One thread's jobs. Each network is `stride` jobs, which deal out its mazes among them."""
+
+    first: int
+    shares: int
+    stride: int
+    order: Array  # of the mazes: the longest first, so that few lanes wait for the last game
+    moves: Array  # receives the actions, unless it is empty
+
+
 class _Table(NamedTuple):
-    """Where one thread plays."""
+    """Where one thread plays. Each pack of lanes works on a job of its own."""
 
     block: Array  # one GAMES record
     traces: Traces
-    values: Array  # see `Brains.memory`
-    results: Array
+    memory: Array
+    jobs: Array
+
+
+@inline
+def _write_ending(results: Games, network: int, games: Record, lane: int) -> None:
+    maze = games.maze[lane]
+    results.success[network, maze] = games.outcome[lane] == OUT
+    results.steps[network, maze] = games.steps[lane]
+    results.min_actions[network, maze] = games.min_actions[lane]
+    results.fitness[network, maze] = games.fitness[lane]
+    results.position[network, maze, 0] = games.cell[lane] // games.cols[lane]
+    results.position[network, maze, 1] = games.cell[lane] % games.cols[lane]
 
 
 @lean_kernel
 def _play(
-    brains: Brains, bank: Bank, rules: Rules, table: _Table, endings: Array, moves: Array
+    brains: Brains, bank: Bank, rules: Rules, share: _Share, table: _Table, results: Games
 ) -> None:
-    """Play each network in turn. A lane whose game ends takes the next maze."""
-    (networks, nodes, sources, weights), (block, traces, values, results) = brains, table
-    games, width = block[0], min(len(traces.visits), LANES)
-    flat = values.reshape(values.size)  # a known row length lets the sensors be written as vectors
-    for index in range(len(networks)):
-        free, live, next_maze, lanes = ~(-2 << (width - 1)), 0, 0, width
-        while True:
-            while free and next_maze < len(bank.facts):
-                lane = trailing_zeros(free)
+    """A lane whose game ends takes its job's next maze, and a pack that is done the next job."""
+    (block, traces, memory, jobs), networks, mazes = table, brains.networks, len(bank.facts)
+    games, values, inputs = block[0], memory[0], memory[0, ACTIONS * LANES :]
+    lanes = min(len(jobs) * PACK, LANES)
+    usable, live, next_job = ~(-2 << (len(traces.visits) - 1)), 0, share.first
+    for pack in range(len(jobs)):
+        jobs[pack].next = mazes
+    while True:
+        for pack in range(len(jobs)):
+            job, first = jobs[pack], pack * PACK
+            is_done = job.next >= mazes and not live >> first & _PACK_BITS
+            if is_done and next_job < len(networks) * share.stride:
+                job.network, job.next = divmod(next_job, share.stride)
+                next_job += share.shares
+            free = (usable & ~live) >> first & _PACK_BITS
+            while free and job.next < mazes:
+                lane = first + trailing_zeros(free)
                 free &= free - 1
                 live |= 1 << lane
-                games.maze[lane] = next_maze
+                games.maze[lane] = share.order[job.next]
+                job.next += share.stride
                 begin(games, lane, traces, bank, rules)
-                values[: networks[index].slots, lane] = 0.0
-                next_maze += 1
-            if not live:
-                break
-            while not live >> (lanes - 1) & 1:
-                lanes -= 1
-            lanes = min(lanes, LANES)
-            for lane in range(lanes):
-                write_sensors(games, lane, flat, lane, LANES)
-            think(networks[index], nodes, sources, weights, values, results, lanes, live)
-            for lane in range(lanes):
-                games.action[lane] = choose(values, lane)
-            for lane in range(lanes if moves.size else 0):
-                if live >> lane & 1:
-                    moves[index, games.maze[lane], games.steps[lane]] = games.action[lane]
-            advance(games, 0, lanes, traces, bank, rules)
-            ended = 0
-            for lane in range(lanes):
-                ended |= int(games.outcome[lane] != PLAYING) << lane
-            ended &= live
-            live, free = live ^ ended, free | ended
-            while ended:
-                lane = trailing_zeros(ended)
-                ended &= ended - 1
-                ending = endings[index, games.maze[lane]]
-                ending.fitness, ending.steps = games.fitness[lane], games.steps[lane]
-                ending.cell, ending.outcome = games.cell[lane], games.outcome[lane]
+                for slot in range(networks[job.network].slots):
+                    values[slot * LANES + lane] = 0.0
+        if not live:
+            return
+        for lane in range(lanes):
+            write_sensors(games, lane, inputs, lane, LANES)
+        for lane in range(lanes if brains.inputs > SENSORS else 0):
+            write_crumbs(games, lane, inputs, lane, LANES)
+        for pack in range(len(jobs)):
+            playing = live >> (pack * PACK) & _PACK_BITS
+            if playing:
+                think(brains, networks[jobs[pack].network], memory, LANES, pack * PACK, playing)
+        for lane in range(lanes):  # an idle lane turns on the spot, which costs nothing
+            action = choose(values, LANES, lane)
+            games.action[lane] = action if live >> lane & 1 else LEFT
+        for lane in range(lanes if share.moves.size else 0):
+            if live >> lane & 1:
+                network = jobs[lane // PACK].network
+                share.moves[network, games.maze[lane], games.steps[lane]] = games.action[lane]
+        advance(games, 0, lanes, traces, bank, rules)
+        ended = 0
+        for lane in range(lanes):
+            ended |= int(games.outcome[lane] != PLAYING) << lane
+        ended &= live
+        live ^= ended
+        while ended:
+            lane = trailing_zeros(ended)
+            ended &= ended - 1
+            _write_ending(results, jobs[lane // PACK].network, games, lane)
 
 
-def play(
-    networks: Sequence[Any],
-    bank: Bank,
-    *,
-    build: Callable[[Any], Network] = lambda network: network,
-    rules: Rules = _USUAL_RULES,
-    threads: int | None = None,
-    moves: Array | None = None,
-) -> Games:
-    """Every network's game in every maze. `moves[network, maze, step]` receives the actions.
+class Arena:
+    """Mazes and rules for networks to play. The bank may be carved anew between calls."""
 
-    With `build`, `networks` may hold whatever that makes a network of.
-    """
-    mazes, area = len(bank.facts), int(bank.areas.max())
-    endings = np.zeros((len(networks), mazes), _ENDING)
-    record = np.empty((0, 0, 0), np.uint8) if moves is None else moves
-    shares = max(1, min(threads or available_threads(), len(networks)))
-    size = max(1, -(-len(networks) // (_BATCHES_A_THREAD * shares)))
-    batches = iter([slice(first, first + size) for first in range(0, len(networks), size)])
+    def __init__(self, bank: Bank, rules: Rules = _USUAL_RULES, threads: int | None = None) -> None:
+        self.bank, self._rules, self._threads = bank, rules, threads
 
-    def play_share(share: int) -> None:
-        # One thread prepares a batch, which needs the GIL, while the others play theirs.
-        games = np.zeros(1, GAMES), Traces.blank(min(mazes, LANES), area, False)
-        for batch in batches:
-            brains = Brains.of(map(build, networks[batch]))
-            table = _Table(*games, *brains.memory(LANES))
-            _play(brains, bank, rules, table, endings[batch], record[batch])
+    def play(self, brains: Brains, moves: Array = _NO_MOVES) -> Games:
+        """Every network's game in every maze. `moves[network, maze, step]` receives the actions."""
+        networks, mazes = len(brains.networks), len(self.bank.facts)
+        most_jobs = -(-mazes // PACK)  # of one network, so that each fills a pack
+        shares = max(1, min(self._threads or available_threads(), networks * most_jobs // _PACKS))
+        stride = min(-(-shares * _PACKS // max(1, networks)), most_jobs)
+        results, order = self._blank_results(networks), self._order()
+        # Made beforehand, so that no thread waits for another's turn in Python.
+        works = [
+            (_Share(share, shares, stride, order, moves), self._table(brains))
+            for share in range(shares)
+        ]
+        run_shares(lambda at: _play(brains, self.bank, self._rules, *works[at], results), shares)
+        return results
 
-    run_shares(play_share, shares)
-    return Games(
-        endings["outcome"] == OUT,
-        endings["steps"].copy(),
-        np.tile(bank.facts["min_actions"].astype(np.int64), (len(networks), 1)),
-        endings["fitness"].copy(),
-        np.stack(np.divmod(endings["cell"], bank.facts["cols"]), axis=-1),
-    )
+    def play_built(self, genomes: Sequence[Any], build: Callable[[Any], Network]) -> Games:
+        """As `play`. One thread builds a batch, which needs the GIL, while others play theirs."""
+        shares = max(1, min(self._threads or available_threads(), len(genomes)))
+        size = max(1, -(-len(genomes) // (_BATCHES_A_THREAD * shares)))
+        batches = iter([slice(first, first + size) for first in range(0, len(genomes), size)])
+        results, alone = self._blank_results(len(genomes)), Arena(self.bank, self._rules, 1)
 
+        def play_share(share: int) -> None:
+            for batch in batches:
+                games = alone.play(Brains.of(map(build, genomes[batch])))
+                for whole, part in zip(results, games, strict=True):
+                    whole[batch] = part
 
-def replay(networks: Sequence[Network], bank: Bank) -> list[list[str]]:
-    """Every network's game in every maze, as the letters F, L and R."""
-    mazes, area = len(bank.facts), int(bank.areas.max())
-    moves = np.zeros((len(networks), mazes, STEPS_PER_CELL * area), np.uint8)
-    steps = play(networks, bank, moves=moves).steps
-    letters = np.frombuffer(b"FLR", np.uint8)[moves]
-    return [
-        [letters[network, maze, : steps[network, maze]].tobytes().decode() for maze in range(mazes)]
-        for network in range(len(networks))
-    ]
+        run_shares(play_share, shares)
+        return results
+
+    def replay(self, brains: Brains) -> list[list[str]]:
+        """Every network's game in every maze, as the letters F, L and R."""
+        longest = self._rules.max_steps or STEPS_PER_CELL * int(self.bank.areas.max())
+        moves = np.zeros((len(brains.networks), len(self.bank.facts), longest), np.uint8)
+        steps = self.play(brains, moves).steps.tolist()
+        letters = moves.tobytes().translate(ACTION_LETTERS.encode().ljust(256)).decode()
+        starts = iter(range(0, len(letters), longest))
+        return [[letters[(at := next(starts)) : at + count] for count in row] for row in steps]
+
+    def _order(self) -> Array:
+        return np.argsort(-self.bank.facts["min_actions"])
+
+    def _blank_results(self, networks: int) -> Games:
+        shape = networks, len(self.bank.facts)
+        numbers = (np.empty(shape, kind) for kind in (np.bool_, np.int64, np.int64, np.float64))
+        return Games._make((*numbers, np.empty((*shape, 2), np.int64)))
+
+    def _table(self, brains: Brains) -> _Table:
+        area = int(self.bank.areas.max())
+        lanes = LANES if area < _LARGE_AREA else min(PACK, len(self.bank.facts))
+        traces = Traces.blank(lanes, area, brains.inputs > SENSORS)
+        jobs = np.zeros(-(-lanes // PACK), _JOB)
+        return _Table(aligned_zeros((1,), GAMES), traces, brains.memory(LANES), jobs)

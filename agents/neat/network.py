@@ -7,7 +7,6 @@ from panda_env.engine.sensors import SENSORS
 from panda_env.errors import InputError
 
 ACTIONS = 3
-INPUTS = tuple(range(-1, -SENSORS - 1, -1))
 OUTPUTS = tuple(range(ACTIONS))
 
 ACTION_NAMES = ("forward", "left", "right")
@@ -33,13 +32,18 @@ class Network(NamedTuple):
 
     recurrent: bool
     nodes: list[Node]
+    inputs: int = SENSORS
+
+    @property
+    def input_keys(self) -> tuple[int, ...]:
+        return tuple(range(-1, -self.inputs - 1, -1))
 
     @classmethod
-    def from_genome(cls, genome: Any, config: Any) -> "Network":
+    def from_genome(cls, genome: Any, config: Any, inputs: int = SENSORS) -> "Network":
         import neat  # slow to import, and playing a champion does not need it
 
         shape = config.genome_config
-        check_shape(shape.num_inputs, shape.num_outputs)
+        check_shape(shape.num_inputs, shape.num_outputs, inputs)
         kind = neat.nn.FeedForwardNetwork if shape.feed_forward else neat.nn.RecurrentNetwork
         nodes = []
         for key, activation, aggregation, *rest in kind.create(genome, config).node_evals:
@@ -47,7 +51,7 @@ class Network(NamedTuple):
             check_built_in("activation", gene.activation, activation)
             check_built_in("aggregation", gene.aggregation, aggregation)
             nodes.append(Node(key, gene.activation, gene.aggregation, *rest))
-        return cls(not shape.feed_forward, nodes)
+        return cls(not shape.feed_forward, nodes, inputs)
 
     def pruned(self) -> "Network":
         """The same behaviour without the nodes and links that no output depends on."""
@@ -66,10 +70,11 @@ def _without_zeros(node: Node) -> Node:
     return node._replace(links=[link for link in node.links if link[1]] or node.links[:1])
 
 
-def check_shape(inputs: object, outputs: object) -> None:
-    if (inputs, outputs) != (SENSORS, ACTIONS):
+def check_shape(inputs: object, outputs: object, width: int = SENSORS) -> None:
+    """`width` is that of the observation."""
+    if (inputs, outputs) != (width, ACTIONS):
         raise InputError(
-            f"a panda's network needs {SENSORS} inputs and {ACTIONS} outputs, "
+            f"a panda's network needs {width} inputs and {ACTIONS} outputs, "
             f"but this one has {inputs} and {outputs}"
         )
 

@@ -9,13 +9,13 @@ from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.network import (
     ACTIVATIONS,
     AGGREGATIONS,
-    INPUTS,
     OUTPUTS,
     Network,
     Node,
     check_shape,
     custom_function_error,
 )
+from panda_env.engine.sensors import SENSORS
 from panda_env.errors import InputError
 
 _EXPORT_VERSION = "1.0"
@@ -37,15 +37,15 @@ _EXPORT = {
 
 
 def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
-    inputs = [Node(key, "identity", "none", 0.0, 1.0, []) for key in INPUTS]
+    inputs = [Node(key, "identity", "none", 0.0, 1.0, []) for key in network.input_keys]
     return {
         "format_version": _EXPORT_VERSION,
         "network_type": "recurrent" if network.recurrent else "feedforward",
         "metadata": metadata,
         "topology": {
-            "num_inputs": len(INPUTS),
+            "num_inputs": network.inputs,
             "num_outputs": len(OUTPUTS),
-            "input_keys": list(INPUTS),
+            "input_keys": list(network.input_keys),
             "output_keys": list(OUTPUTS),
         },
         "nodes": [
@@ -67,24 +67,25 @@ def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def from_export(data: Any) -> Network:
+def from_export(data: Any, inputs: int = SENSORS) -> Network:
     shaped(data, {"format_version": object})
     if str(data["format_version"]).split(".")[0] != _EXPORT_VERSION[0]:
         raise InputError(f"export format {data['format_version']} is not {_EXPORT_VERSION}")
     shaped(data, _EXPORT)
     kind = one_of("network_type", data["network_type"], ["feedforward", "recurrent"])
     topology = data["topology"]
-    check_shape(topology["num_inputs"], topology["num_outputs"])
-    check_shape(len(topology["input_keys"]), len(topology["output_keys"]))
+    check_shape(topology["num_inputs"], topology["num_outputs"], inputs)
+    check_shape(len(topology["input_keys"]), len(topology["output_keys"]), inputs)
     ends = [*topology["input_keys"], *topology["output_keys"]]
-    keys: dict[Any, int] = dict(zip(ends, INPUTS + OUTPUTS, strict=True))
+    our_ends = [*Network(False, [], inputs).input_keys, *OUTPUTS]
+    keys: dict[Any, int] = dict(zip(ends, our_ends, strict=True))
     if len(keys) < len(ends):
         raise InputError("two of its inputs and outputs share a key")
 
     def key_of(name: object) -> int:
         """Hidden nodes keep their numbers, unless the file numbers its ends in another way."""
         if name not in keys:
-            usual = ends == list(INPUTS + OUTPUTS)
+            usual = ends == our_ends
             keys[name] = whole_number("a node's id", name, 0) if usual else len(keys)
         return keys[name]
 
@@ -104,8 +105,8 @@ def from_export(data: Any) -> Network:
                 raise InputError(f"a connection leads to {link['to']}, which is no listed neuron")
             nodes[target].links.append((key_of(link["from"]), _number(link, "weight")))
     if kind == "recurrent":
-        return Network(True, [node for node in nodes.values() if node.links])
-    return Network(False, _sources_first(nodes))
+        return Network(True, [node for node in nodes.values() if node.links], inputs)
+    return Network(False, _sources_first(nodes), inputs)
 
 
 def _function(entry: Any, kind: str) -> str:

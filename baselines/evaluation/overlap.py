@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from panda_env.agents.base import Agent
-from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.agent import NeatAgent, seen_mazes
 from panda_env.baselines.evaluation.lineup import Lineup
 from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
@@ -24,7 +24,7 @@ def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
         if count := sum(_count_seen([source], source.recipe, trained) for source in own):
             yield f"{count:,} {of_all} have the layout of a training maze in train_seeds"
     for name, agent in agents.items():
-        for use, recipe, seen in agent._seen_mazes() if isinstance(agent, NeatAgent) else []:
+        for use, recipe, seen in seen_mazes(agent) if isinstance(agent, NeatAgent) else []:
             if count := _count_seen(sources, recipe, seen):
                 yield f"{name} was {use} on the layout of {count:,} {of_all}"
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from panda_env._util.files import writable_folder, write_text
+from panda_env.agents.neat.training.settings import PRESET_FOLDER
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.comparison import SCORES, compare, score_cells
 from panda_env.baselines.evaluation.tables import Table, figure
@@ -26,7 +27,6 @@ SIZES = (5, 10, 20, 40)
 RECORDED_PPO = Path(__file__).parents[1] / "recorded" / "ppo.json"
 
 _KINDS = {"feed-forward": False, "recurrent": True}
-_SURE = "[PandaMaze]\nefficiency_power = 4\ngoal_success = 0.999\ngoal_ratio = 1.06\n"
 _Row = dict[str, Any]
 
 
@@ -71,11 +71,10 @@ class _Trainer:
         self._folder = writable_folder(folder)
 
     def recipes(self) -> Table:
-        write_text(sure := self._folder / "sure.cfg", _SURE)
         recipes: dict[str, dict[str, Any]] = {
             "classic": {"preset": "classic"},
             "best": {},
-            "best, sure": {"config": sure},
+            "best, nearest": {"config": PRESET_FOLDER / "best-nearest.cfg"},
             "best, recurrent": {"recurrent": True},
         }
         rows = []
@@ -99,9 +98,7 @@ class _Trainer:
 
     def maze_counts(self) -> Table:
         # Choosing on the validation mazes would blur what the training mazes teach.
-        method = (
-            "[PandaMaze]\nchoose_on_validation = False\nrestart_after = 0\nefficiency_power = 4\n"
-        )
+        method = "[PandaMaze]\nchoose_on_validation = False\nrestart_after = 0\n"
         write_text(config := self._folder / "unaided.cfg", method)
         rows = []
         for label, seeds in (("5", "1-5"), ("20", "train"), ("endless", "endless")):

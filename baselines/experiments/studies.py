@@ -131,7 +131,7 @@ def _settings(folder: Path, options: Options, resume: bool) -> Settings:
         plan = parse_json(text, {"version": object})
         check_version(plan["version"], FORMAT_VERSION)
         stored = Settings.from_data(shaped(plan, {"settings": dict})["settings"])
-    if (stored.resumed(options) if resume else Settings.new(options)) != stored:
+    if not (stored.resumed(options) == stored if resume else stored.follow_from(options)):
         raise InputError(f"{folder} holds a study with other settings: choose another folder")
     return stored
 

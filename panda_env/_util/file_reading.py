@@ -1,4 +1,4 @@
-"""Reading the files that users keep, so that damage gets a message and never a traceback."""
+"""Reading the files that users keep, so that damage gets a message and a bug its traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +7,11 @@ from pathlib import Path
 from panda_env.errors import DamageError, InputError
 
 _MAX_BYTES = 2**30
-_DAMAGE = (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError)
 
 
 @contextmanager
 def reading(path: Path, what: str) -> Iterator[str]:
-    """Yield the file's text. Whatever goes wrong in the block is blamed on the file."""
+    """Yield the file's text. An `InputError` in the block is blamed on the file."""
     with blamed_on(path, what):
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"it is over the limit of {_MAX_BYTES // 2**30} GiB")
@@ -29,10 +28,6 @@ def blamed_on(path: Path, what: str) -> Iterator[None]:
         raise InputError(f"the {what} {path} is damaged: {error}") from None
     except InputError as error:
         raise InputError(f"cannot use the {what} {path}: {error}") from None
-    except KeyError as error:
-        raise InputError(f"the {what} {path} is damaged: {error} is missing") from None
-    except _DAMAGE as error:
-        raise InputError(f"the {what} {path} is damaged: {error}") from None
 
 
 def check_version(found: object, newest: int) -> None:

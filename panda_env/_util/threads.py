@@ -27,6 +27,15 @@ def run_shares(work: Callable[[int], object], shares: int) -> None:
         other.result()
 
 
+def side_by_side(one: Callable[[], object], other: Callable[[], object]) -> None:
+    """Run both: at the same time, if there is a second core."""
+    if available_threads() > 1:
+        run_shares(lambda share: other() if share else one(), 2)
+    else:
+        one()
+        other()
+
+
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(available_threads(), thread_name_prefix="panda-maze")

@@ -28,7 +28,8 @@ class Bar:
         self._progress.start()
 
     def generation(self, row: dict[str, Any], total: int) -> None:
-        note = f"best fitness {row['best_fitness']:.2f} · solves {row['solved']} of {row['mazes']}"
+        success, efficiency = row["validation_success"], row["validation_efficiency"]
+        note = f"best so far: {success:.1%} out · efficiency {efficiency:.3f}"
         self.count(row["generation"], total, note)
 
     def say(self, text: str) -> None:

@@ -1,14 +1,20 @@
+import pickle
+
 import gymnasium as gym
 import neat
 import numpy as np
 import pytest
 from support import TheirNetwork, genome_config, play_episode
 
-from panda_env.agents import Evaluator, NeatAgent
-from panda_env.agents.neat.games import replay
+from panda_env._util.packs import PACK
+from panda_env.agents import Evaluator, NeatAgent, make_agent
+from panda_env.agents.neat.agent import from_data, to_data
+from panda_env.agents.neat.forward_pass import Brains
+from panda_env.agents.neat.games import Arena
+from panda_env.agents.neat.genetics.genomes import Genomes, PlainGenome
+from panda_env.agents.neat.genetics.parameters import parameters_of
+from panda_env.agents.neat.genetics.wiring import brains_of
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
-from panda_env.agents.neat.training.breeding import speed_up
-from panda_env.agents.neat.training.checkpoint import population_data
 from panda_env.mazes.generation.recipe import Recipe
 
 each_kind = pytest.mark.parametrize("feed_forward", [True, False])
@@ -24,10 +30,11 @@ def evolved(config, generations):
 def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
     env, games = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
     networks = [Network.from_genome(genome, config) for genome in genomes]
-    moves, compared = replay(networks, Recipe((5, 5)).bank(seeds)), 0
+    arena = Arena(Recipe((5, 5)).bank(seeds))
+    moves, compared = arena.replay(Brains.of(networks)), 0
     for row, genome in enumerate(genomes):
         theirs = TheirNetwork(genome, config)
-        ours = NeatAgent._from_data(NeatAgent(networks[row].pruned())._data())
+        ours = from_data(to_data(NeatAgent(networks[row].pruned())))
         for column, seed in enumerate(seeds):
             try:
                 letters, info = play_episode(env, theirs, seed)
@@ -71,7 +78,7 @@ def test_each_function_gives_the_values_of_neat_python(kind, name, feed_forward)
         ours, theirs = NeatAgent.from_genome(genome, config), TheirNetwork(genome, config).create()
         for sensors in np.random.default_rng(0).uniform(-1, 1, (3, 8)).astype(np.float32):
             ours.act(sensors)
-            assert ours._values[8:11, 0].tolist() == pytest.approx(
+            assert ours._memory[0, : 3 * PACK : PACK].tolist() == pytest.approx(
                 theirs.activate(sensors.tolist()), rel=1e-11
             )
 
@@ -120,14 +127,48 @@ def test_the_fitness_is_the_sum_over_the_mazes_on_any_number_of_threads():
 
 
 @each_kind
-def test_quick_breeding_makes_the_population_of_neat_python(feed_forward):
-    results = []
-    for prepare in (speed_up, lambda config: None):
-        prepare(config := genome_config(feed_forward=feed_forward, **GROWING))
-        population = neat.Population(config, seed=2)
-        population.run(Evaluator(), 15)
-        results.append(population_data(population))
-    assert results[0] == results[1]
+@pytest.mark.parametrize("inputs", [8, 11])
+def test_wired_genomes_play_as_their_pruned_networks(inputs, feed_forward):
+    mixed = {"aggregation_options": "sum max", "aggregation_mutate_rate": 0.1}
+    config = genome_config(feed_forward=feed_forward, node_delete_prob=0.2, **GROWING, **mixed)
+    shape = config.genome_config
+    shape.num_inputs, shape.input_keys = inputs, list(range(-1, -inputs - 1, -1))
+    genomes = list(neat.Population(config, seed=3).population.values())
+    for number, genome in enumerate(genomes):
+        for _ in range(number):
+            genome.mutate(shape)
+        for link in genome.connections.values():
+            link.weight = float(round(link.weight))  # many are 0
+            link.enabled &= number % 5 > 0 or link.key[1] != number % 3
+    networks = [Network.from_genome(genome, config, inputs).pruned() for genome in genomes]
+    brains = brains_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(shape))
+    moves = Arena(Recipe((5, 5)).bank(range(3))).replay(brains)
+    env = gym.make("PandaMaze-v0", size=5, observation="sensors" if inputs == 8 else "crumbs")
+    sizes = (brains.networks["stop"] - brains.networks["first"]).tolist()
+    assert sizes == [len(network.nodes) for network in networks]
+    for network, games in zip(networks, moves, strict=True):
+        agent = NeatAgent(network)
+        assert games == [play_episode(env, agent, seed)[0] for seed in range(3)]
+
+
+@pytest.mark.parametrize(("networks", "mazes"), [(1, 1000), (3, 70), (40, 17)])
+def test_games_are_the_same_however_they_are_dealt_out(networks, mazes):
+    config = genome_config(feed_forward=False)
+    brains = Brains.of(Network.from_genome(each, config) for each in evolved(config, 5)[:networks])
+    recipe = Recipe((4, 4))
+    together = Arena(recipe.bank(range(mazes)), threads=3).play(brains)
+    for maze in range(0, mazes, 7):
+        alone = Arena(recipe.bank([maze]), threads=1).play(brains)
+        for whole, part in zip(together, alone, strict=True):
+            assert whole[:, maze].tolist() == part[:, 0].tolist()
+
+
+def test_an_agent_unpickled_onto_read_only_buffers_plays_as_before():
+    env, agent, buffers = gym.make("PandaMaze-v0"), make_agent("neat-recurrent"), []
+    stream = pickle.dumps(agent, protocol=5, buffer_callback=buffers.append)
+    twin = pickle.loads(stream, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    assert buffers
+    assert play_episode(env, twin, 1) == play_episode(env, agent, 1)
 
 
 @pytest.mark.parametrize("name", ["mine", "relu"])

@@ -1,19 +1,26 @@
 import json
 import os
 import random
+import re
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
+import threading
 import time
 
 import gymnasium as gym
+import neat
 import pytest
-from support import COMMAND, play_episode
+from support import COMMAND, ROOT, play_episode
 
 from panda_env import generate
-from panda_env.agents import NeatAgent, train
+from panda_env.agents import NeatAgent, make_agent, train
+from panda_env.agents.neat.agent import network_of, to_data
+from panda_env.agents.neat.training import checkpoint
 from panda_env.agents.neat.training.run_folder import read_replays
+from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
@@ -55,7 +62,7 @@ def test_a_run_in_parts_equals_one_in_one_go(preset, recurrent, tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize(("stop", "threads"), [("SIGKILL", "1"), ("SIGINT", "3")])
 def test_a_killed_run_resumes_to_the_same_bytes_on_any_number_of_threads(stop, threads, tmp_path):
-    train(tmp_path / "whole", generations=150, replays=True, seed=0, **SMALL)
+    train(tmp_path / "whole", generations=300, replays=True, seed=0, **SMALL)
     options = shlex.split("--size 5 --population 20 --replays --seed 0 --generations 9999")
     history = tmp_path / "cut" / "history.csv"
     command, environment = (
@@ -70,7 +77,7 @@ def test_a_killed_run_resumes_to_the_same_bytes_on_any_number_of_threads(stop, t
             time.sleep(0.005)
         child.send_signal(getattr(signal, stop))
         assert b"Traceback" not in child.communicate()[1]
-    train(history.parent, generations=150, resume=True)
+    train(history.parent, generations=300, resume=True)
     assert results(history.parent) == results(tmp_path / "whole")
 
 
@@ -83,12 +90,27 @@ def test_training_neither_reads_nor_moves_the_callers_random_state():
     assert quiet.history == noisy.history != train(generations=5, seed=2, **SMALL).history
 
 
+def test_a_thread_that_draws_from_random_does_not_disturb_a_run():
+    quiet, stop = train(generations=5, **SMALL), threading.Event()
+
+    def draw():
+        while not stop.wait(1e-5):
+            random.random()
+
+    (thread := threading.Thread(target=draw)).start()
+    try:
+        assert train(generations=5, **SMALL).history == quiet.history
+    finally:
+        stop.set()
+        thread.join()
+
+
 def test_replays_change_nothing_and_hold_the_champions_games(small_run):
     plain, champion = (
         train(preset="classic", generations=8, **SMALL),
         NeatAgent.load(small_run / "champion.json"),
     )
-    assert plain.champion._data() == champion._data()
+    assert to_data(plain.champion) == to_data(champion)
     replays = read_replays(small_run, 8)
     best, games = replays.generations[champion.metadata["panda_maze"]["generation"] - 1]
     env = gym.make("PandaMaze-v0", size=5)
@@ -111,18 +133,58 @@ def test_the_files_of_a_run_say_what_it_did(small_run):
     assert validation["success_rate"] == float(rows[-1][header.index("validation_success")])
 
 
-@pytest.mark.parametrize("seed", [1, 999_999])
+def twins_of(seed):
+    """The smaller seeds with the same maze. Python seeds `s + (s - 1) * 2**32` like `s`."""
+    maze = generate(seed=seed)
+    return [half for half in {seed % 2**32, (seed >> 32) + 1} if generate(seed=half) == maze]
+
+
+@pytest.mark.parametrize("seed", [0, 1, 999_999, 2**53 - 1])
 def test_endless_mazes_never_repeat_a_named_one(seed):
-    assert generate(seed=3) == generate(seed=3 + 2 * 2**32)  # how Python's seeding can collide
     seeds = Settings.new(Options(seed=seed)).training_seeds()
-    assert seeds[0] // 2**32 == seeds[-1] // 2**32 < seeds[0] % 2**32 - 1
+    uppers = range(seeds[0] >> 32, (seeds[-1] >> 32) + 1)
+    repeats = [(upper << 32) + upper + 1 for upper in uppers]
+    assert all(map(twins_of, repeats))  # the danger is real, and lies just here
+    assert not any(repeat in seeds for repeat in repeats)
+    assert not any(twins_of(each) for each in (*seeds[:20], *seeds[-20:]))
+    other = Settings.new(Options(seed=seed ^ 1)).training_seeds()
+    assert other[-1] < seeds[0] or seeds[-1] < other[0]
 
 
-def test_the_default_recipe_meets_its_goal_and_stops():
-    last = train().history[-1]
-    assert last["validation_success"] >= 0.84
-    assert last["validation_ratio"] <= 1.026
-    assert last["generation"] < 3000
+def test_the_default_recipe_only_gains_in_efficiency_and_stops_at_its_goal():
+    history = train().history
+    efficiencies = [row["validation_efficiency"] for row in history]
+    assert efficiencies == sorted(efficiencies)
+    assert history[-1]["validation_success"] >= 0.999
+    assert history[-1]["validation_ratio"] <= 1.06
+    assert len(history) < 3000
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_goal_outranks_efficiency_only_when_asked(first, tmp_path):
+    text = "[PandaMaze]\nefficiency_power = 12\ngoal_success = 0.84\ngoal_ratio = 1.026\n"
+    config = config_file(tmp_path, f"{text}efficiency_first = {first}")
+    efficiencies = [
+        row["validation_efficiency"] for row in train(config=config, generations=150).history
+    ]
+    assert (efficiencies == sorted(efficiencies)) == first
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="its sum() rounds in another way")
+@pytest.mark.parametrize("name", ["neat", "neat-sure"])
+def test_the_documented_command_remakes_a_shipped_champion(name, cli, tmp_path, monkeypatch):
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    options = re.search(rf"\| `{name}` \| `panda-maze train --out \S+ (.*)`", page)[1]
+    monkeypatch.chdir(ROOT)
+    assert cli("train", "--out", tmp_path, *options.split())[0] == 0
+    assert to_data(NeatAgent.load(tmp_path / "champion.json")) == to_data(make_agent(name))
+
+
+def test_resuming_takes_the_generations_of_a_config_unless_they_are_named(small_run, tmp_path):
+    folder = shutil.copytree(small_run, tmp_path / "run")
+    config = config_file(tmp_path, "[PandaMaze]\ngenerations = 12")
+    assert len(train(folder, resume=True, config=config, generations=10).history) == 10
+    assert len(train(folder, resume=True, config=config).history) == 12
 
 
 def test_options_override_the_config_which_overrides_the_preset(tmp_path):
@@ -138,7 +200,7 @@ def test_options_override_the_config_which_overrides_the_preset(tmp_path):
             len(state["population"]["genomes"]),
             state["settings"]["seed"],
             len(run.history),
-            run.champion._network.recurrent,
+            network_of(run.champion).recurrent,
         ) == expected
 
 
@@ -154,7 +216,7 @@ def test_one_key_is_enough_to_change_the_activation(key, tmp_path):
     run = train(
         config=config_file(tmp_path, f"[DefaultGenome]\n{key} = tanh"), generations=1, **SMALL
     )
-    assert {node.activation for node in run.champion._network.nodes} == {"tanh"}
+    assert {node.activation for node in network_of(run.champion).nodes} == {"tanh"}
 
 
 def test_an_extinction_counts_as_a_new_attempt(tmp_path):
@@ -179,6 +241,15 @@ def test_more_species_than_the_population_can_hold_do_not_crash(tmp_path):
         ("[PandaMaze]\nweight_step = -1", "weight_step"),
         ("[DefaultStagnation]\nspecies_fitness_func = avg", "species_fitness_func 'avg'"),
         ("[DefaultGenome]\nweight_init_type = flat", "weight_init_type 'flat'"),
+        ("[NEAT]\nreset_on_extinction = maybe", "reset_on_extinction must be True or False"),
+        ("[NEAT]\nfitness_criterion = 5%", "'%'"),
+        ("[DefaultGenome]\ninitial_connection = dense", "initial_connection 'dense'"),
+        ("[DefaultGenome]\ninitial_connection = partial", "needs a share"),
+        ("[DefaultGenome]\ninitial_connection = partial 2", "between 0.0 and 1.0"),
+        ("[DefaultGenome]\nnum_hidden = -1", "num_hidden"),
+        ("[DefaultGenome]\nnum_hidden = 1000000", "over the limit"),
+        ("[DefaultGenome]\nweight_init_mean = nan", "weight_init_mean must be a finite"),
+        ("[DefaultReproduction]\nelite = 1", "elite"),
         ("pop_size = 3", "no section"),
     ],
 )
@@ -233,6 +304,16 @@ def test_a_run_is_never_overwritten(options, cause, small_run):
         lambda state: state["population"]["genomes"][0]["nodes"].clear(),
         lambda state: state["settings"]["config"].pop("PandaMaze"),
         lambda state: state["history"][0].pop(),
+        lambda state: state["settings"]["config"]["NEAT"].pop("pop_size"),
+        lambda state: state["settings"]["task"].update(colour=1),
+        lambda state: state["champion"]["metadata"]["panda_maze"].update(generation=99),
+        lambda state: state["champion"]["metadata"]["panda_maze"].update(trained_on=[1]),
+        lambda state: state["population"].update(next_node=0),
+        lambda state: state["population"].update(last_innovation=2**70),
+        lambda state: state["population"]["species"][0].update(representative=-1),
+        lambda state: state["population"]["genomes"][0]["nodes"].reverse(),
+        lambda state: state["population"]["genomes"][0]["links"].append([99_999, 0, 1, 1.0, True]),
+        lambda state: (links := state["population"]["genomes"][0]["links"]).append(links[0]),
     ],
 )
 def test_a_damaged_checkpoint_is_named_and_left_alone(damage, small_run, tmp_path):
@@ -243,3 +324,35 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(damage, small_run, tmp_pat
     with pytest.raises(ValueError, match=r"checkpoint\.json"):
         train(folder, resume=True, generations=9)
     assert results(folder) == before
+
+
+@pytest.mark.parametrize("error", [KeyError, TypeError, ValueError, AssertionError])
+def test_a_bug_is_not_blamed_on_the_users_file(error, small_run, tmp_path, monkeypatch):
+    def bug(*arguments):
+        raise error("a bug")
+
+    folder = shutil.copytree(small_run, tmp_path / "run")
+    for owner, name in ((checkpoint, "Population"), (neat, "Config")):
+        monkeypatch.setattr(owner, name, bug)
+        with pytest.raises(error) as caught:
+            train(folder, resume=True)
+        assert caught.type is error
+
+
+@pytest.mark.parametrize(
+    ("number", "line"),
+    [
+        (0, "[]"),
+        (0, '{"version": 1, "task": {"size": "big"}, "maze_seeds": [1]}'),
+        (1, '{"best": 0, "games": [[1, 2, 3]]}'),
+        (1, '{"best": 1, "games": [["F", "L", "R"]]}'),
+        (8, '{"best": 0, "gam'),
+    ],
+)
+def test_damaged_replays_are_named(number, line, small_run, tmp_path):
+    path = shutil.copytree(small_run, tmp_path / "run") / "replays.jsonl"
+    lines = path.read_text().splitlines()
+    lines[number] = line
+    path.write_text("\n".join(lines))
+    with pytest.raises(ValueError, match=r"replays\.jsonl"):
+        read_run(path.parent)

@@ -8,8 +8,8 @@ from typing import Any
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from panda_env.agents.neat.network import ACTION_NAMES, INPUTS, OUTPUTS, Network
-from panda_env.engine.sensors import SENSOR_NAMES
+from panda_env.agents.neat.network import ACTION_NAMES, OUTPUTS, Network
+from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
 from panda_env.render.plotting import BLUE, GREEN, GREY, VERMILION, plot
 
 
@@ -40,7 +40,8 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
 
 
 def plot_network(network: Network, path: Path) -> None:
-    places = _places(network)
+    places, ends = _places(network), network.input_keys + OUTPUTS
+    names = (SENSOR_NAMES + CRUMB_NAMES)[: network.inputs] + ACTION_NAMES
     links = [
         (source, node.key, weight)
         for node in network.nodes
@@ -62,13 +63,13 @@ def plot_network(network: Network, path: Path) -> None:
             axes.add_patch(_link(places[source], places[target], pen))
         across, down = zip(*places.values(), strict=True)
         axes.scatter(across, down, 330, "white", edgecolors="black", zorder=3)
-        for key, name in zip(INPUTS + OUTPUTS, SENSOR_NAMES + ACTION_NAMES, strict=True):
+        for key, name in zip(ends, names, strict=True):
             shift, align = (-15, "right") if key < 0 else (15, "left")
             axes.annotate(
                 name, places[key], (shift, 0), textcoords="offset points", ha=align, va="center"
             )
         kind = "Recurrent" if network.recurrent else "Feed-forward"
-        hidden = len(places) - len(INPUTS + OUTPUTS)
+        hidden = len(places) - len(ends)
         axes.set_title(
             f"{kind} champion · hidden neurons: {hidden} · links: {len(links)}\n"
             "blue excites, orange inhibits, thicker is stronger"
@@ -85,7 +86,7 @@ def _link(start: tuple[float, float], end: tuple[float, float], pen: dict[str, A
 
 def _places(network: Network) -> dict[int, tuple[float, float]]:
     """Sensors on the left, actions on the right, and each hidden neuron right of its sources."""
-    depths = dict.fromkeys(INPUTS, 0)
+    depths = dict.fromkeys(network.input_keys, 0)
     for node in network.nodes:
         sources = [source for source, _ in node.links]
         depths |= {

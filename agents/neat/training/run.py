@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from panda_env._util.files import PathLike, writable_folder, write_text
-from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.agent import NeatAgent, network_of
 from panda_env.agents.neat.training import run_folder
 from panda_env.agents.neat.training.run_folder import (
     CHAMPION,
@@ -82,7 +82,7 @@ def train(
     choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
     options, folder = Options(*choices, task), None if out is None else Path(out)
     if folder is None and (resume or replays):
-        raise InputError("resume and replays need a folder: give out")
+        raise InputError("`resume` and `replays` need a folder: pass `out`")
     if folder is not None and resume:
         with run_folder.reading_checkpoint(folder) as state:
             stored = Settings.from_data(state["settings"])
@@ -139,7 +139,7 @@ class _Keeper:
         self._save()
         assert self._evolution.champion is not None
         plot_history(self._evolution.history, self._folder / "fitness.png")
-        plot_network(self._evolution.champion._network, self._folder / "network.png")
+        plot_network(network_of(self._evolution.champion), self._folder / "network.png")
 
     def _save(self) -> None:
         evolution = self._evolution

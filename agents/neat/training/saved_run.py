@@ -3,15 +3,17 @@
 from typing import Any, NamedTuple
 
 from panda_env._util.files import PathLike
+from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training.run_folder import (
     Replays,
+    champion_in,
     history_in,
     read_replays,
     reading_checkpoint,
 )
 from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 
 
 class StoredRun(NamedTuple):
@@ -24,24 +26,20 @@ class StoredRun(NamedTuple):
 
 def read_history(folder: PathLike) -> list[dict[str, Any]]:
     with reading_checkpoint(folder) as state:
-        return history_in(state)
+        return _begun_history(state)
 
 
 def read_run(folder: PathLike) -> StoredRun:
     with reading_checkpoint(folder) as state:
-        if not state["history"]:
-            raise InputError("no generation has ended yet")
-        history = history_in(state)
-        recipe = Recipe().changed(**state["settings"]["task"])
-        champion, has_replays = (
-            NeatAgent._from_data(state["champion"]),
-            state["settings"]["replays"],
-        )
-        attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
-    return StoredRun(
-        recipe,
-        champion,
-        attempt,
-        history,
-        read_replays(folder, len(history)) if has_replays else None,
-    )
+        history, champion = _begun_history(state), champion_in(state)
+        settings = shaped(state["settings"], {"task": dict, "replays": bool}, "settings")
+        recipe = stored_recipe(settings["task"])
+    attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
+    replays = read_replays(folder, len(history)) if settings["replays"] else None
+    return StoredRun(recipe, champion, attempt, history, replays)
+
+
+def _begun_history(state: dict[str, Any]) -> list[dict[str, Any]]:
+    if not state["history"]:
+        raise InputError("no generation has ended yet")
+    return history_in(state)

@@ -1,18 +1,16 @@
 """What evolution favours: how games become scores, and which weights a genome may have."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from panda_env._util.compiled import Array
-from panda_env.agents.neat.games import Games, play
-from panda_env.agents.neat.network import INPUTS, Network
+from panda_env.agents.neat.games import Games
+from panda_env.agents.neat.genetics.genomes import Genomes
 from panda_env.agents.neat.training.settings import Method
 from panda_env.engine.sensors import COMPASS
-from panda_env.mazes.generation.bank import Bank
 
-_COMPASS = INPUTS[COMPASS : COMPASS + 2]
+_THRESHOLD_STEP = 1.05
 _FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
 
 
@@ -25,13 +23,23 @@ class Validation(NamedTuple):
         return self.ratio is not None and self.success >= success and self.ratio <= ratio
 
 
-def validate(network: Network, bank: Bank) -> Validation:
-    games = play([network], bank)
+def validation_of(games: Games) -> Validation:
+    """Of one network's games."""
     ratios = (games.steps / games.min_actions)[games.success]
     ratio = float(ratios.mean()) if len(ratios) else None
     return Validation(
         float(games.success.mean()), ratio, float((1 / ratios).sum() / games.steps.size)
     )
+
+
+def standing(result: Validation, merit: float, method: Method) -> list[float]:
+    """What champions are compared by, the weightiest first."""
+    if not method.choose_on_validation:
+        return [merit]
+    meets_goal = float(result.meets(method.goal_success, method.goal_ratio))
+    if method.efficiency_first:
+        return [result.efficiency, meets_goal, merit]
+    return [meets_goal, result.efficiency, merit]
 
 
 def scores(games: Games, method: Method) -> tuple[Array, Array]:
@@ -44,14 +52,18 @@ def scores(games: Games, method: Method) -> tuple[Array, Array]:
     return each.sum(axis=1), shared.sum(axis=1)
 
 
-def constrain(genomes: Sequence[Any], method: Method) -> None:
+def constrain(genomes: Genomes, method: Method) -> None:
     """Round weights to the method's step, and hold those of the compass at 0 if it is hidden."""
-    step = method.weight_step
-    if not step and not method.hide_compass:
-        return
-    for genome in genomes:
-        for (source, _), link in genome.connections.items():
-            if method.hide_compass and source in _COMPASS:
-                link.weight = 0.0
-            elif step:
-                link.weight = round(link.weight / step) * step
+    weights, step = genomes.links["weight"], method.weight_step
+    if step:
+        weights[:] = np.rint(weights / step) * step + 0.0  # which leaves no -0.0
+    if method.hide_compass:
+        sensors = -1 - genomes.links["source"]
+        weights[(sensors == COMPASS) | (sensors == COMPASS + 1)] = 0.0
+
+
+def steered_threshold(threshold: float, species: int, method: Method) -> float:
+    """The distance that separates species, nudged toward the method's number of them."""
+    if method.species_target in (0, species):
+        return threshold
+    return threshold * (_THRESHOLD_STEP if species > method.species_target else 1 / _THRESHOLD_STEP)

@@ -8,11 +8,14 @@ from typing import Any
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike
+from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.evaluator import check_workload
+from panda_env.agents.neat.genetics.founders import founder_size
 from panda_env.agents.neat.training.config_file import (
     GENOME,
     NEAT,
     OURS,
+    SECTIONS,
     SPECIES,
     Sections,
     neat_config,
@@ -21,8 +24,8 @@ from panda_env.agents.neat.training.config_file import (
     refuse_unknown,
 )
 from panda_env.engine.task import RECIPE_OPTIONS, Task
-from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe
+from panda_env.errors import DamageError, InputError
+from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 from panda_env.mazes.seeds import (
     ENDLESS,
     FIRST_DRAWN_SEED,
@@ -38,7 +41,17 @@ PRESETS = ("best", "classic")
 MAX_GENERATIONS = 1_000_000
 MAX_POPULATION = 100_000
 _MAX_GAMES = 50_000_000  # in one generation
-_PRESET_FOLDER = Path(__file__).parents[1] / "presets"
+_MAX_GENES = 100_000_000  # in the first
+PRESET_FOLDER = Path(__file__).parents[1] / "presets"
+_LATER_KEYS = {"efficiency_first": "False"}  # as they stand for a run stored without them
+_STORED = {
+    "preset": str,
+    "seed": int,
+    "replays": bool,
+    "stops_early": bool,
+    "task": dict,
+    "config": {name: {str: str} for name in SECTIONS},
+}
 _ENDLESS_BLOCK = 2**32  # each seed of a run has a block of mazes of its own
 
 
@@ -56,12 +69,15 @@ class Method:
     hide_compass: bool
     restart_after: int
     choose_on_validation: bool
+    efficiency_first: bool
     goal_success: float
     goal_ratio: float
 
     @classmethod
     def of(cls, section: dict[str, str]) -> "Method":
         refuse_unknown(f"key of [{OURS}]", section, [key.name for key in fields(cls)])
+        if missing := [key.name for key in fields(cls) if key.name not in section]:
+            raise DamageError(f"{missing[0]!r} is missing from [{OURS}]")
         return cls(*(_parsed(key.name, key.type, section[key.name]) for key in fields(cls)))
 
 
@@ -98,7 +114,7 @@ class Settings:
     sections: Sections
 
     @classmethod
-    def new(cls, options: Options) -> "Settings":
+    def new(cls, options: Options, nearest: bool = False) -> "Settings":
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
         own, recipe = (
             _own_sections(options),
@@ -106,12 +122,16 @@ class Settings:
         )
         layers = {"classic": True}
         if preset == "best":
-            layers["best"] = True
+            layers["best"], layers["best-nearest"] = True, nearest
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
             layers["best-other-mazes"] = recipe != Recipe(recipe.size)
-        files = (_PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
+        files = (PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
         base = overlaid(*map(read_sections, files))
         return cls(preset, 1, False, True, Recipe(), base)._with(options, own)
+
+    def follow_from(self, options: Options) -> bool:
+        """Whether `options` give these settings, or gave them when `best` was `best-nearest`."""
+        return any(Settings.new(options, nearest) == self for nearest in (False, True))
 
     def resumed(self, options: Options) -> "Settings":
         """These settings with a new number of generations. Other options must agree with them."""
@@ -123,19 +143,19 @@ class Settings:
                 f"a run resumes with its own settings, and its {changed[0]} is "
                 f"{ours.get(changed[0])}, not {theirs[changed[0]]}"
             )
-        if options.generations is None:
+        if generations is None:
             return self
-        return self._with(
-            Options(generations=options.generations), {OURS: {"generations": str(generations)}}
-        )
+        named = Options(generations=options.generations)
+        return self._with(named, {OURS: {"generations": generations}})
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Settings":
-        recipe = Recipe().changed(**data["task"])
-        flags = bool(data["replays"]), bool(data["stops_early"])
-        return cls(
-            data["preset"], check_seed(data["seed"], "seed"), *flags, recipe, data["config"]
-        )._checked()
+        shaped(data, _STORED, "settings")
+        sections = overlaid(data["config"])
+        sections[OURS] |= {key: sections[OURS].get(key, off) for key, off in _LATER_KEYS.items()}
+        seed, recipe = check_seed(data["seed"], "seed"), stored_recipe(data["task"])
+        flags = data["replays"], data["stops_early"]
+        return cls(data["preset"], seed, *flags, recipe, sections)._checked()
 
     def data(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("preset", "seed", "replays", "stops_early")}
@@ -175,6 +195,11 @@ class Settings:
         breeding = config.reproduction_config
         least = max(2, breeding.elitism + 1, breeding.min_species_size)
         whole_number("population", config.pop_size, least, MAX_POPULATION)
+        if (genes := config.pop_size * sum(founder_size(config.genome_config))) > _MAX_GENES:
+            raise InputError(
+                f"{config.pop_size:,} pandas with num_hidden = {config.genome_config.num_hidden:,} "
+                f"start with up to {genes:,} genes, over the limit of {_MAX_GENES:,}"
+            )
         if not config.no_fitness_termination:
             one_of("fitness_criterion", config.fitness_criterion, ["max", "min", "mean"])
         members = seeds if isinstance(seeds, range) else set(seeds)

@@ -85,6 +85,11 @@ class Recipe(NamedTuple):
         return Maze(cells, divmod(start, self.size[1]), (divmod(goal, self.size[1]),), thin=True)
 
 
+def stored_recipe(arguments: Mapping[str, Any]) -> Recipe:
+    """From what a file holds of `Recipe.arguments`."""
+    return Recipe().changed(**{one_of("option", key, _CHECKS): arguments[key] for key in arguments})
+
+
 def generate(
     size: Size = 10,
     seed: int = 0,

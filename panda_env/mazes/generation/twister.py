@@ -10,8 +10,8 @@ import numpy as np
 from panda_env._util.compiled import Array, inline, lean_kernel
 
 WORDS = 624
-_SHIFT = 397
-EARLY = WORDS - _SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
+SHIFT = 397
+EARLY = WORDS - SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
 _u32 = np.uint32
 
 
@@ -64,7 +64,7 @@ def _seed(state: Array, scratch: Array, seeds: Array, lanes: int) -> None:
 
 
 @inline
-def _renew(word: np.uint32, following: np.uint32, far: np.uint32) -> np.uint32:
+def renew(word: np.uint32, following: np.uint32, far: np.uint32) -> np.uint32:
     joined = _u32((word & 0x80000000) | (following & 0x7FFFFFFF))
     return _u32(far ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF))
 
@@ -86,9 +86,9 @@ def twist_early(state: Array, scratch: Array, windows: Array) -> None:
     """
     lanes, before = state.shape[1], scratch[2]
     words = state.reshape(WORDS * lanes)
-    following, far = words[lanes:], words[_SHIFT * lanes :]
+    following, far = words[lanes:], words[SHIFT * lanes :]
     for index in range(EARLY * lanes):
-        words[index] = _renew(words[index], following[index], far[index])
+        words[index] = renew(words[index], following[index], far[index])
     for index in range(EARLY):
         word, window = state[index], windows[index]
         for lane in range(lanes):
@@ -99,7 +99,7 @@ def twist_early(state: Array, scratch: Array, windows: Array) -> None:
 def twist_late(state: Array, lane: int, windows: Array, number: int) -> None:
     """Make one later output of one lane. Ask for each `number` once, in order."""
     index = number % WORDS
-    following, far = state[(index + 1) % WORDS, lane], state[(index + _SHIFT) % WORDS, lane]
-    state[index, lane] = _renew(state[index, lane], following, far)
+    following, far = state[(index + 1) % WORDS, lane], state[(index + SHIFT) % WORDS, lane]
+    state[index, lane] = renew(state[index, lane], following, far)
     before = windows[(number - 1) & 255, lane]
     windows[number & 255, lane] = before << 2 | _top_bits(state[index, lane])
