@@ -38,6 +38,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
+def as_python(kernel: Function) -> Function:
+    """A kernel that calls no other, as plain Python."""
+    return kernel if _IS_INTERPRETED else _interpreted(cast(Any, kernel).py_func)
+
+
 class Unchecked:
     """Calls a kernel without Numba's test of the types, which takes longer than a whole step.
 

@@ -5,11 +5,12 @@ distance, which keeps each queue sorted. For the same reason a square's first st
 its first diagonal offer are the best of their kinds, and no table of distances is needed.
 """
 
+import itertools
 import math
 
 import numpy as np
 
-from panda_env._util.compiled import Array, inline, kernel, lean_kernel, record_type
+from panda_env._util.compiled import Array, as_python, kernel, lean_kernel, record_type
 from panda_env.mazes.cells import DOOR, EAST, GOAL
 
 # Moves 0..3 are the headings; move 4 + h lies between heading h and the next one clockwise.
@@ -19,13 +20,9 @@ _OFFERED_STRAIGHT, _OFFERED_DIAGONALLY, _SETTLED = 8, 16, 32  # above the move t
 _OFFER = record_type(("distance", np.float64), ("step", np.int64))  # step: 8 * square + move
 _QUEUES_FULL, _NO_PATH = -2, -1
 _ROOT_TWO = math.sqrt(2)
-
-
-@inline
-def _offer(queue: Array, tail: int, distance: float, square: int, move: int) -> int:
-    offer = queue[np.uint64(tail)]
-    offer.distance, offer.step = distance, 8 * square + move
-    return tail + 1
+# Loading a process's first kernel takes far longer than plain Python needs for a small maze.
+_FIRST_SMALL_SEARCHES, _SMALL = 2, 5000
+_searches = itertools.count()
 
 
 @lean_kernel
@@ -64,7 +61,9 @@ def _search(
             there = square + _ROW_MOVE[move] * cols + _COL_MOVE[move]
             if not walls >> move & 1 and not marks[np.uint64(there)] & _OFFERED_STRAIGHT:
                 marks[np.uint64(there)] |= _OFFERED_STRAIGHT
-                tail = _offer(straight, tail, distance + 1, there, move)
+                offer = straight[np.uint64(tail)]
+                offer.distance, offer.step = distance + 1, 8 * there + move
+                tail += 1
         if not diagonal:
             continue
         for first in range(4):
@@ -76,7 +75,9 @@ def _search(
                 and not cells[np.uint64(there)] & (1 << (first ^ 2) | 1 << (second ^ 2))
             ):
                 marks[np.uint64(there)] = _OFFERED_DIAGONALLY
-                slant_tail = _offer(slant, slant_tail, distance + _ROOT_TWO, there, move)
+                offer = slant[np.uint64(slant_tail)]
+                offer.distance, offer.step = distance + _ROOT_TWO, 8 * there + move
+                slant_tail += 1
     ends[0], ends[1], ends[2], ends[3] = head, tail, slant_head, slant_tail
     return _QUEUES_FULL
 
@@ -102,9 +103,12 @@ def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array
     first = start[0] * cols + start[1]
     marks, queues, ends = np.zeros(flat.size, np.uint8), np.zeros((2, 2**14), _OFFER), [0, 1, 0, 0]
     queues[0, 0] = (0.0, 8 * first)
+    search, trace_back = _search, _trace_back
+    if next(_searches) < _FIRST_SMALL_SEARCHES and flat.size <= _SMALL:
+        search, trace_back = as_python(_search), as_python(_trace_back)
     while True:
         reached = np.array(ends)
-        goal = _search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
+        goal = search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
         if goal != _QUEUES_FULL:
             break
         waiting = [
@@ -116,4 +120,4 @@ def shortest_path(cells: Array, start: tuple[int, int], diagonal: bool) -> Array
         queues[0, : ends[1]], queues[1, : ends[3]] = waiting
     if goal == _NO_PATH:
         return None
-    return _trace_back(marks, cols, first, goal)
+    return trace_back(marks, cols, first, goal)

@@ -1,13 +1,16 @@
 import itertools
 import math
+import os
+import zlib
 
 import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import run_python
 
-from panda_env import Maze, NoPathError, generate, solve
+from panda_env import Maze, NoPathError, draw, generate, load_maze, solve
 
 
 def graph_of(maze, diagonal):
@@ -74,3 +77,20 @@ def test_a_wide_open_field_is_crossed_straight():
 def test_a_start_on_the_goal_has_length_0():
     route = solve(Maze.from_grid([[0, 0]], (0, 1), (0, 1)))
     assert (route.length, route.path) == (0, [(0, 1)])
+
+
+SOLVE_AND_DRAW = """
+import sys, zlib
+from panda_env import draw, load_maze, solve
+maze = load_maze("rooms")
+routes = [solve(maze, diagonal).path for diagonal in (False, True)]
+print("scipy.linalg" in sys.modules, routes, zlib.crc32(draw(maze, routes[1]).tobytes()))
+"""
+
+
+@pytest.mark.parametrize("jit_disabled", ["0", "1"])
+def test_a_first_small_search_loads_no_kernel_and_plain_python_agrees(jit_disabled):
+    maze = load_maze("rooms")
+    routes = [solve(maze, diagonal).path for diagonal in (False, True) * 2][2:]
+    shown = run_python(SOLVE_AND_DRAW, env=os.environ | {"NUMBA_DISABLE_JIT": jit_disabled})
+    assert shown == f"False {routes} {zlib.crc32(draw(maze, routes[1]).tobytes())}"
