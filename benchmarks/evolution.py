@@ -1,67 +1,102 @@
-"""NEAT evaluation and a whole run, beside neat-python's networks in a plain Python loop.
+"""A generation of NEAT beside an earlier PandaMaze and TensorNEAT, and play beside plain Python.
 
-python benchmarks/evolution.py
+    python benchmarks/evolution.py --tensorneat PYTHON
+
+PYTHON is that of a venv with jax, sympy, networkx and TensorNEAT, which installs from its
+repository, EMI-Group/tensorneat. The earlier PandaMaze is taken from git's history. Each runs in
+a process of its own, held to the cores named, which needs Linux.
 """
 
-import cProfile
-import pstats
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
+import tracemalloc
+from pathlib import Path
 from typing import Any
 
 import neat
+import numba
 import numpy as np
-from timing import against, describe_machine, heading, median_seconds, row
+from plain_evaluator import PlainEvaluator
+from timing import describe_machine, heading, median_seconds, row
 
-from panda_env import TRAIN_SEEDS, Maze, generate
+from panda_env import TRAIN_SEEDS
 from panda_env.agents import Evaluator, train
 from panda_env.agents.neat.training.config_file import neat_config
 from panda_env.agents.neat.training.settings import Options, Settings
 
-STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
+HERE = Path(__file__).resolve().parent
+EARLIER = "292ee7f"
+GENERATIONS = {150: 100, 1000: 40}  # by population
 
 
-class PlainMaze:
-    """The rules in plain Python, on lists, with no Gymnasium in the way."""
-
-    def __init__(self, maze: Maze) -> None:
-        self.walls, self.distances = maze.walls.astype(float).tolist(), maze.distances.tolist()
-        self.compass = (np.arange(-9, 10, dtype=np.float32) / np.float32(10)).tolist()
-
-    def fitness(self, network: Any) -> float:
-        row, col, heading, last = 0, 0, 1, [0.0, 0.0, 0.0]
-        best = first = self.distances[0][0]
-        visits: dict[tuple[int, int, int], int] = {}
-        for step in range(1, 401):
-            walls, (down, across) = self.walls[row][col], STEPS[heading]
-            ahead = self.compass[9 + (9 - row) * down + (9 - col) * across]
-            right = self.compass[9 + (9 - row) * across - (9 - col) * down]
-            outputs = network.activate(
-                [walls[heading], walls[heading - 1], walls[heading - 3], *last, ahead, right]
-            )
-            action = outputs.index(max(outputs))
-            last = [float(action == 0), float(action == 1), float(action == 2)]
-            if action:
-                heading = (heading + (1 if action == 2 else 3)) % 4
-            elif not walls[heading]:
-                row, col = row + down, col + across
-                if col == 10:
-                    return 2 - step / 400
-                best = min(best, self.distances[row][col])
-            visits[row, col, heading] = count = visits.get((row, col, heading), 0) + 1
-            if count > 4:
-                break
-        return float(0.99 * (1 - best / first))
+def check_out_earlier(folder: Path) -> Path | None:
+    archive = subprocess.run(["git", "archive", EARLIER], cwd=HERE.parent, capture_output=True)
+    if archive.returncode:
+        return None
+    subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
+    return folder
 
 
-class PlainEvaluator:
-    def __init__(self, seeds: range) -> None:
-        self.mazes = [PlainMaze(generate(seed=seed)) for seed in seeds]
+def run_apart(python: str, script: str, source: Path | None, cores: int, *arguments: int) -> Any:
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    done = subprocess.run(
+        [python, HERE / script, *map(str, arguments)],
+        env={**os.environ, "NUMBA_NUM_THREADS": str(cores), "PYTHONPATH": str(source or "")},
+        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(done.stdout.splitlines()[-1])
 
-    def __call__(self, genomes: Any, config: Any) -> None:
-        for _, genome in genomes:
-            network = neat.nn.FeedForwardNetwork.create(genome, config)
-            genome.fitness = float(np.sum([maze.fitness(network) for maze in self.mazes]))
+
+def generation(population: int, earlier: Path | None, tensorneat: str | None, rounds: int) -> None:
+    """Ours and the earlier version make the very same run, play and validation included."""
+    count, earlier_name = GENERATIONS[population], f"PandaMaze at {EARLIER}"
+    sources = {"PandaMaze": (HERE.parent, 1), earlier_name: (earlier, 1)}
+    sources["PandaMaze, two cores"] = HERE.parent if len(os.sched_getaffinity(0)) > 1 else None, 2
+    runs: dict[str, list[Any]] = {name: [] for name in sources}
+    for _ in range(rounds):  # in turns, so that a busy moment hits all alike
+        for name, (source, cores) in sources.items():
+            if source:
+                timer = sys.executable, "time_generations.py"
+                runs[name].append(run_apart(*timer, source, cores, population, count))
+    assert len({run["fitness"] for each in runs.values() for run in each}) == 1, "the runs differ"
+    for name, limits in (("its default", (50, 100)), ("at most 16 nodes", (16, 40))):
+        timer = str(tensorneat), "time_tensorneat.py"
+        runs[f"TensorNEAT, {name}"] = (
+            [run_apart(*timer, None, 1, population, count, *limits)] if tensorneat else []
+        )
+    seconds = {
+        name: statistics.median(run["seconds"] for run in each) if each else None
+        for name, each in runs.items()
+    }
+    ours = seconds["PandaMaze"]
+    heading(f"{population:,} genomes, one core", "ms a generation", "÷ PandaMaze's on one core")
+    for name, taken in seconds.items():
+        row(
+            name,
+            *((f"{1e3 * taken:.2f}", f"{taken / ours:.2f}") if taken else ("not measured", "")),
+        )
+
+
+def scaling() -> None:
+    heading("pandas", "µs a panda and generation", "peak kB a panda")
+    for population in (150, 1000, 1500, 10_000):
+        timer = sys.executable, "time_generations.py"
+        seconds = run_apart(*timer, HERE.parent, 1, population, 30)["seconds"]
+        tracemalloc.start()
+        train(population=population, generations=10)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        row(
+            f"{population:,}", f"{1e6 * seconds / population:.1f}", f"{peak / population / 1e3:.1f}"
+        )
 
 
 def classic(population: int | None = None) -> Any:
@@ -72,7 +107,7 @@ def evaluation() -> None:
     population = neat.Population(config := classic(150), seed=1)
     population.run(Evaluator(), 30)
     genomes, seeds, scores = list(population.population.items()), range(1, 201), []
-    evaluators = Evaluator(seeds), PlainEvaluator(seeds)
+    evaluators = Evaluator(seeds, threads=1), PlainEvaluator(seeds)
     for evaluator in evaluators:
         evaluator(genomes, config)
         scores.append([genome.fitness for _, genome in genomes])
@@ -89,7 +124,7 @@ def evaluation() -> None:
         "150 genomes × 200 mazes",
         f"{ours / 10:.3f}",
         f"{theirs:.1f}",
-        *against(10 * theirs / ours, 200),
+        f"{10 * theirs / ours:.0f} ×",
     )
 
 
@@ -105,28 +140,26 @@ def whole_run() -> None:
         "a classic run, ours with its files",
         f"{ours:.2f}",
         f"{theirs:.1f}",
-        *against(theirs / ours, 10),
+        f"{theirs / ours:.0f} ×",
     )
 
 
-def profile() -> None:
-    parts = {
-        "reproduce": "breeding",
-        "speciate": "sorting into species",
-        "from_genome": "building networks",
-        "play": "playing, validation included",
-    }
-    with cProfile.Profile() as profiler:
-        train(preset="classic")
-    stats = pstats.Stats(profiler).get_stats_profile()
-    heading("part of a classic run", "share under cProfile")
-    for function, label in parts.items():
-        row(label, f"{stats.func_profiles[function].cumtime / stats.total_tt:.0%}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tensorneat", metavar="PYTHON")
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    describe_machine()
+    with tempfile.TemporaryDirectory() as folder:
+        earlier = check_out_earlier(Path(folder))
+        for population in GENERATIONS:
+            generation(population, earlier, given.tensorneat, given.rounds)
+    scaling()
+    numba.config.NUMBA_NUM_THREADS = 1  # as plain Python has
+    heading("work, one thread", "seconds", "plain Python", "ratio")
+    evaluation()
+    whole_run()
 
 
 if __name__ == "__main__":
-    describe_machine()
-    heading("work", "seconds", "plain Python", "ratio", "target")
-    evaluation()
-    whole_run()
-    profile()
+    main()

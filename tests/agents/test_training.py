@@ -13,12 +13,12 @@ import time
 import gymnasium as gym
 import neat
 import pytest
-from support import COMMAND, ROOT, play_episode
+from support import COMMAND, ROOT, play_episode, run_python
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.agent import network_of, to_data
-from panda_env.agents.neat.training import checkpoint
+from panda_env.agents.neat.training import checkpoint, evolution
 from panda_env.agents.neat.training.run_folder import read_replays
 from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
@@ -356,3 +356,12 @@ def test_damaged_replays_are_named(number, line, small_run, tmp_path):
     path.write_text("\n".join(lines))
     with pytest.raises(ValueError, match=r"replays\.jsonl"):
         read_run(path.parent)
+
+
+def test_training_without_the_compiler_gives_the_same_run(monkeypatch):
+    options = {"size": 3, "population": 5, "generations": 3, "train_seeds": "1-9"}
+    code = "from panda_env.agents.neat.training import evolution, run\n"
+    code += f"evolution.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
+    monkeypatch.setattr(evolution, "VALIDATION_SEEDS", range(5))  # a thousand would take long
+    plain = run_python(code, env={**os.environ, "NUMBA_DISABLE_JIT": "1"})
+    assert plain == str(train(**options).history)

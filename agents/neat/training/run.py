@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Progress = Callable[[dict[str, Any], int], object]
 
 _CHECKPOINT_SECONDS = 2.0
+_CHECKPOINT_SHARE = 0.05  # of the time, at most: a large population is saved less often
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +130,7 @@ class _Keeper:
         if self._evolution.settings.replays:
             append_line(self._folder / REPLAYS, json_line(self._evolution.games))
         is_first = len(self._evolution.history) == 1  # from then on there is a champion to use
-        if is_first or time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
+        if is_first or time.monotonic() > self._next_save:
             self._save()
         append_line(self._folder / HISTORY, _csv_line(self._evolution.history[-1].values()))
 
@@ -142,11 +143,12 @@ class _Keeper:
         plot_network(network_of(self._evolution.champion), self._folder / "network.png")
 
     def _save(self) -> None:
-        evolution = self._evolution
+        evolution, started = self._evolution, time.monotonic()
         run_folder.write_checkpoint(self._folder, evolution.settings.data(), evolution.state())
         if evolution.champion is not None:
             evolution.champion.save(self._folder / CHAMPION)
-        self._saved = time.monotonic()
+        taken = time.monotonic() - started
+        self._next_save = started + max(_CHECKPOINT_SECONDS, taken / _CHECKPOINT_SHARE)
 
 
 def _csv_line(values: Any) -> str:
