@@ -8,6 +8,7 @@ from panda_env._util.files import PathLike
 from panda_env.agents.neat.training.run import Progress, train
 from panda_env.agents.neat.training.run_folder import holds_a_run
 from panda_env.baselines.evaluation.comparison import Comparison, compare
+from panda_env.baselines.evaluation.tables import main_table
 from panda_env.baselines.viewing.recording import record
 from panda_env.baselines.viewing.web.export import export_web
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
@@ -43,7 +44,7 @@ def demo(
     )
     say(f"{run}\n")
     table = compare({"your champion": run.champion} | {name: name for name in _RIVALS}, **mazes)
-    say(f"{table._tables()[0].text()}\n")
+    say(f"{main_table(table).text()}\n")
     pair = {"your champion": run.champion, "wall follower": "wall-follower"}
     say(f"Video:    {record(pair, maze_seed=_FILMED_MAZE, out=folder / 'champion.mp4', **mazes)}")
     say(f"Web page: {export_web(folder, out=folder / 'page.html')}")
