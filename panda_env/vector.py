@@ -39,7 +39,7 @@ from panda_env.gym_glue.batch_arguments import (
     slot_wishes,
 )
 from panda_env.gym_glue.batch_info import batch_info, final_info, masked_info
-from panda_env.gym_glue.registration import in_force
+from panda_env.gym_glue.registration import in_force, warn_of_time_limit
 from panda_env.gym_glue.task_holder import TaskHolder, check_options, check_render_mode
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self._time_limit = STEP_LIMIT + 1
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
-            self._warn_of_time_limit(self._time_limit)
+            warn_of_time_limit(self._time_limit, self._slots.task)
         self.single_action_space = spaces.Discrete(3)
         self.single_observation_space = self._slots.observer.space()
         self.action_space = batch_space(self.single_action_space, count)

@@ -12,6 +12,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from panda_env.agents import make_agent
@@ -113,3 +114,30 @@ def test_the_baseline_script_scores_in_a_batch_what_compare_scores(name):
         ppo.play_all(name, model, range(10), {"size": 3})
         == compare({name: model}, seeds=range(10), size=3).episodes
     )
+
+
+@pytest.mark.parametrize("observation", ["crumbs", "pose", "pixels", ["map", "view"]])
+def test_the_adapter_equals_its_own_on_other_observations(observation):
+    task = {"observation": observation, "mazes": [{"size": 3}, {"size": 4}], "max_steps": 9}
+    ours, theirs = (
+        make(PANDA, 3, env_kwargs=task) for make in (make_vec_env, env_util.make_vec_env)
+    )
+    assert ours.observation_space == theirs.observation_space
+    ours.seed(3), theirs.seed(3)
+    np.testing.assert_equal(ours.reset(), theirs.reset())
+    for actions in np.random.default_rng(0).integers(3, size=(25, 3)):
+        results = [envs.step(actions) for envs in (ours, theirs)]
+        for *_, infos in results:
+            [info.pop("episode", None) for info in infos]
+        np.testing.assert_equal(*((seen, done, list(infos)) for seen, _, done, infos in results))
+
+
+def test_the_adapter_takes_the_keywords_of_its_own_make_vec_env(tmp_path):
+    keywords = {"env_kwargs": {"size": 3}, "monitor_kwargs": {"info_keywords": ("is_success",)}}
+    for name, more in (("native", {}), ("wrapped", {"wrapper_class": PixelObservation})):
+        envs = make_vec_env(n_envs=2, monitor_dir=tmp_path / name, **keywords, **more)
+        assert len(envs.observation_space.shape) == (3 if more else 1)
+        envs.set_attr("team", "red", indices=[0, 1])
+        assert envs.get_attr("team") == ["red"] * 2
+        rollout(envs)
+        assert len(load_results(tmp_path / name)["is_success"]) > 3

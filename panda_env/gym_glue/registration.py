@@ -1,6 +1,7 @@
 """The registered ids, and what an environment does with the spec that `gymnasium.make` gives it."""
 
 import dataclasses
+import inspect
 import json
 import os
 import sys
@@ -12,6 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from panda_env.engine.task import Task
 from panda_env.mazes.seeds import as_seeds, format_seeds
 
 TASKS: dict[str, dict[str, Any]] = {
@@ -117,17 +119,18 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} has no JSON form: save it, and pass its path")
 
 
-def warn_of_time_limit(
-    limit: int | None, own_limit: int, is_default: bool, reward: str, stacklevel: int
-) -> None:
+def warn_of_time_limit(limit: int | None, task: Task) -> None:
     """Gymnasium's `max_episode_steps` only cuts episodes short, and the rules never see it."""
     if limit is None or limit == -1:
         return
-    if limit > own_limit and is_default:
-        trap = f"is never reached, as an episode ends after {own_limit} actions"
-    elif limit < own_limit and reward == "sparse":
+    if limit > task.longest_episode and task.max_steps is None:
+        trap = f"is never reached, as an episode ends after {task.longest_episode} actions"
+    elif limit < task.longest_episode and task.reward == "sparse":
         trap = 'cuts an episode off before the reward "sparse" pays'
     else:
         return
+    depth, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("panda_env.", "gymnasium.")):
+        depth, frame = depth + 1, frame.f_back  # up to the user's own line
     advice = f"pass max_steps={limit} in its place"
-    warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=stacklevel + 1)
+    warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=depth)

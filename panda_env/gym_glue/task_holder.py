@@ -38,7 +38,7 @@ class TaskHolder:
         self._spec = spec and TaskSpec.of(spec, self._slots.task.longest_episode)
         caller = sys._getframe(1)  # `gymnasium.make` tells an environment of this limit in no way
         if caller.f_globals.get("__name__") == "gymnasium.envs.registration":
-            self._warn_of_time_limit(caller.f_locals.get("max_episode_steps"))
+            warn_of_time_limit(caller.f_locals.get("max_episode_steps"), self._slots.task)
 
     @property
     def observed(self) -> str | tuple[str, ...]:
@@ -63,10 +63,6 @@ class TaskHolder:
         if slots.observer != self._slots.observer:
             raise InputError("this snapshot is of an environment with another observation space")
         vars(self).update({name: copy.copy(value) for name, value in state._fields.items()})
-
-    def _warn_of_time_limit(self, limit: int | None) -> None:
-        task = self._slots.task
-        warn_of_time_limit(limit, task.longest_episode, task.max_steps is None, task.reward, 4)
 
 
 def check_render_mode(mode: str | None) -> str | None:

@@ -1,0 +1,158 @@
+"""Ids, specs, Gymnasium's own time limits, pickles, and the vector environment's other methods."""
+
+import pickle
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import TimeAwareObservation
+from support import FORMS, ROOM, TASKS
+
+from panda_env import InputError, Maze
+from panda_env.agents import make_agent
+
+PANDA = "PandaMaze-v0"
+MAKERS = [gym.make, lambda name, **task: gym.make_vec(name, 2, **task)]
+
+
+def rollout(env, steps=40):
+    """From where it stands, through several episodes."""
+    seen = []
+    for action in np.random.default_rng(0).integers(3, size=(steps, *env.action_space.shape)):
+        seen.append(result := env.step(action))
+        if not action.shape and (result[2] or result[3]):
+            seen.append(env.reset())
+    return seen
+
+
+@pytest.mark.parametrize("name", [*TASKS, "PandaMaze-Tabular-v0"])
+@pytest.mark.parametrize(
+    "make", [*MAKERS, lambda name, **task: gym.make_vec(name, 2, "sync", **task)]
+)
+def test_given_mazes_stand_in_for_an_ids_own(name, make):
+    for task in ({"maze": ROOM}, {"mazes": [ROOM]}):
+        assert np.all(make(name, **task).reset()[1]["min_actions"] == 4)
+    with pytest.raises(InputError, match="generator cannot apply"):
+        make(name, maze=ROOM, generator="wilson")
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"maze_seeds": range(3, 10**12), "size": np.int64(4)},
+        {"maze_seeds": range(9, 0, -3), "weights": np.array([1, 0, 2.0]), "size": (3, 4)},
+        {"maze": FORMS / "digits.txt", "observation": ("view", "pose")},
+        {"mazes": [FORMS / "hashes.txt", {"maze_seeds": {8, 1}, "braid": np.float32(0.5)}]},
+    ],
+)
+def test_a_spec_rebuilds_the_task_also_through_json(task):
+    env = gym.make("PandaMaze-Braided-v0", **task)
+    specs = env.spec, pickle.loads(pickle.dumps(env.spec)), EnvSpec.from_json(env.spec.to_json())
+    expected = env.reset(seed=2), rollout(env)
+    for twin in map(gym.make, specs):
+        assert twin is twin.unwrapped
+        np.testing.assert_equal((twin.reset(seed=2), rollout(twin)), expected)
+
+
+def test_a_plain_spec_equals_itself_through_json_and_a_maze_says_why_it_has_none():
+    spec = gym.make("PandaMaze-Braided-v0").spec
+    assert spec == EnvSpec.from_json(spec.to_json())
+    assert [type(value) for value in spec.kwargs.values()] == [str, float]
+    with pytest.raises(TypeError, match="pass its path"):
+        gym.make(PANDA, maze=Maze.from_grid(ROOM)).spec.to_json()
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_gymnasiums_time_limit_warns_where_it_would_mislead(make):
+    with pytest.warns(UserWarning, match="after 400 actions: pass max_steps=1000") as caught:
+        make(PANDA, max_episode_steps=1000)
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(UserWarning, match='"sparse" pays: pass max_steps=50'):
+        make(PANDA, max_episode_steps=50, reward="sparse")
+    with warnings.catch_warnings(action="error"):
+        assert make(PANDA, max_episode_steps=50).unwrapped.max_steps == 400
+
+
+def test_time_aware_observation_finds_the_limit():
+    inner = gym.wrappers.RecordEpisodeStatistics(gym.make(PANDA, size=5))
+    env = TimeAwareObservation(inner, normalize_time=True)
+    env.reset(seed=1)
+    assert env.step(0)[0][8] == pytest.approx(1 / 100)
+    assert TimeAwareObservation(gym.make(PANDA, max_episode_steps=30)).max_timesteps == 30
+    assert env.spec.max_episode_steps is None
+
+
+def through_read_only_buffers(thing):
+    buffers = []
+    data = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[bytes(buffer) for buffer in buffers])
+
+
+@pytest.mark.parametrize("make", MAKERS)
+@pytest.mark.parametrize(
+    "task", [{}, {"mazes": [ROOM, {}], "observation": "map", "weights": [1, 2]}]
+)
+def test_what_was_unpickled_onto_read_only_buffers_plays_on(make, task):
+    env = make(PANDA, **task)
+    env.reset(seed=1)
+    make_agent("oracle", env).act(None)
+    twin, state = through_read_only_buffers((env, env.get_state()))
+    expected = rollout(env)
+    env.set_state(state)
+    np.testing.assert_equal([rollout(twin), rollout(env)], [expected] * 2)
+
+
+@pytest.mark.parametrize("name", ["flood-fill", "neat-recurrent"])
+def test_an_agent_unpickled_onto_read_only_buffers_acts(name):
+    env = gym.make(PANDA)
+    agent, (observation, _) = make_agent(name, env), env.reset(seed=1)
+    agent.reset()
+    assert through_read_only_buffers(agent).act(observation) == agent.act(observation)
+
+
+@pytest.mark.parametrize("task", [{"maze_seeds": range(9), "order": "in_turn"}, {"maze": ROOM}])
+def test_a_batch_returns_to_its_snapshot(task):
+    envs = gym.make_vec(PANDA, 3, observation="crumbs", render_mode="ansi", **task)
+    envs.reset(seed=1)
+    rollout(envs, 9)
+    state = envs.get_state()
+    expected = envs.best_actions(), envs.render(), rollout(envs), envs.render()
+    envs.set_task(maze_seeds="endless", order="random")
+    for _ in range(2):
+        envs.set_state(state)
+        again = envs.best_actions(), envs.render(), rollout(envs), envs.render()
+        np.testing.assert_equal(again, expected)
+
+
+def test_a_snapshot_of_something_else_is_refused():
+    state = gym.make_vec(PANDA, 1).get_state()
+    for env in (gym.make(PANDA), gym.make_vec(PANDA, 2), gym.make_vec(PANDA, observation="view")):
+        with pytest.raises(InputError, match="snapshot"):
+            env.set_state(state)
+
+
+def test_call_and_set_attr_answer_as_sync_does():
+    native, sync = (gym.make_vec(PANDA, 3, mode, size=4) for mode in (None, "sync"))
+    for envs in (native, sync):
+        envs.reset(seed=[4, 5, 6])
+        envs.set_attr("team", ["a", "b", "c"])
+        envs.set_attr("round", 2)
+    assert native.np_random_seed == sync.np_random_seed == (4, 5, 6)
+    for name in ("team", "round", "max_steps", "maze", "best_action", "np_random_seed"):
+        assert native.call(name) == sync.call(name)
+    for name, values, cause in (("size", 5, "set_task"), ("team", [1], "1 values")):
+        with pytest.raises(InputError, match=cause):
+            native.set_attr(name, values)
+
+
+def test_one_slot_can_be_filmed_alone_however_late():
+    task = {"render_mode": "rgb_array", "max_visits": None}
+    envs, env = gym.make_vec(PANDA, 100, render_slots=[7], **task), gym.make(PANDA, **task)
+    envs.reset(seed=0), env.reset(seed=7)
+    for step, actions in enumerate(np.random.default_rng(0).integers(3, size=(300, 100))):
+        envs.step(actions), env.step(actions[7])
+        if step in (200, 299):
+            np.testing.assert_equal(envs.render(), (env.render(),))
+    assert not np.array_equal(envs.render_slot(8), env.render())
