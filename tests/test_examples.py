@@ -60,6 +60,19 @@ def test_ppo_really_learns(run, capsys):
     assert_learned(run("ppo.py")["model"], capsys.readouterr().out)
 
 
+@pytest.mark.parametrize("name", ["level_replay.py", "dagger.py", "cnn.py"])
+def test_an_example_reaches_the_score_that_it_states(name, output_of):
+    if name == "cnn.py":
+        pytest.importorskip("stable_baselines3")
+    stated = re.search(r"more\sthan\s(\d+)%", (EXAMPLES / name).read_text(encoding="utf-8"))[1]
+    assert float(re.findall(r"gets out of ([\d.]+)%", output_of(name))[-1]) > float(stated)
+
+
+def test_q_learning_finds_the_best_way_and_draws_it(output_of, tmp_path):
+    assert output_of("q_learning.py").count("takes 21 actions; the minimum is 21") == 2
+    assert (tmp_path / "q_learning.png").stat().st_size > 20_000
+
+
 def test_a_video_is_recorded(output_of, tmp_path):
     assert "Filmed" in output_of("record_video.py")
     assert (tmp_path / "videos/rl-video-episode-0.mp4").stat().st_size > 10_000

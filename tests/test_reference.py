@@ -45,7 +45,7 @@ def expected_observation(episode, name, task, sight):
         scale = max(2, -(-64 // min(squares)))
         return plain.pixels(episode, tuple(squares * scale), scale)
     if OBSERVATIONS[name].is_framed:
-        return getattr(plain, {"map": "sensed_map"}.get(name, name))(episode, tuple(frame))
+        return getattr(plain, name)(episode, tuple(frame))
     return getattr(plain, name)(episode)
 
 

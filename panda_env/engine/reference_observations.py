@@ -49,7 +49,7 @@ def grid(episode: Episode, frame: Frame) -> Array:
     return channels
 
 
-def sensed_map(episode: Episode, frame: Frame) -> Array:
+def map(episode: Episode, frame: Frame) -> Array:
     sensed = {
         frozenset((pose[:2], _beyond(pose[:2], pose[2] + turn)))
         for pose in episode.poses
