@@ -46,10 +46,10 @@ if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
 # Waking a thread costs about as much as this much work, so smaller shares would lose.
-_SLOTS_PER_THREAD = 8192
-_CARVING_SLOTS_PER_THREAD = 768
+_SLOTS_PER_THREAD = 8192, 1536  # on shared mazes, and where resets carve
 _OBSERVED_BYTES_PER_THREAD = 400_000
 
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # slow to look up
 _NO_SENSORS = np.empty(0, np.float32)
 _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "maze": Slots.maze,
@@ -99,7 +99,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
         self._all_masks = np.ones((5, count), bool)
-        self._threads = available_threads()
+        self._shares = [self._count_shares(each) for each in _SLOTS_PER_THREAD]
         self._has_reset = False
         self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
@@ -137,19 +137,13 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
         slots, checked = self._slots, check_actions(actions, self.num_envs)
-        if self.autoreset_mode is AutoresetMode.DISABLED:
+        if self.autoreset_mode is _DISABLED:
             self._refuse_ended_slots()
         arrays, report = self._new_report()
-
-        def step_share(low: int, high: int) -> None:
-            STEP_MANY.call(slots.world, slots.supply, slots.rules, checked, report, low, high)
-            if not slots.observer.is_plain:
-                slots.observer.write(slots.world, arrays, low, high)
-
-        self._in_shares(step_share)
+        self._in_shares(_step_share, slots, checked, arrays, report)
         rewards, flags = report.scores[REWARD], report.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and (terminated | truncated).any():
+        if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
             ended = terminated | truncated
             finals = final_info(report, slots, ended, slots.observer.each(arrays, ended))
             requests = np.full(ended.sum(), np.array((0, DRAW, DRAW), REQUEST))
@@ -253,16 +247,19 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             if not is_one:
                 self._np_random_seed = tuple(self._seeds)  # type: ignore[assignment]
 
-    def _in_shares(self, work: Callable[[int, int], None]) -> None:
-        """Do `work(low, high)` for all slots, on as many threads as pay off."""
-        count, slots = self.num_envs, self._slots
-        least = _CARVING_SLOTS_PER_THREAD if slots.carves else _SLOTS_PER_THREAD
-        worth = max(count // least, count * slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD)
-        if (shares := min(self._threads, worth, count // LANES)) < 2:
-            work(0, count)
+    def _in_shares(self, work: Callable[..., None], *given: Any) -> None:
+        """Do `work(*given, low, high)` for all slots, on as many threads as pay off."""
+        count, shares = self.num_envs, self._shares[self._slots.carves]
+        if shares == 1:
+            work(*given, 0, count)
             return
         edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
-        run_shares(lambda share: work(edges[share], edges[share + 1]), shares)
+        run_shares(lambda share: work(*given, edges[share], edges[share + 1]), shares)
+
+    def _count_shares(self, slots_per_thread: int) -> int:
+        by_bytes = self.num_envs * self._slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD
+        worth = max(self.num_envs // slots_per_thread, by_bytes)
+        return max(1, min(available_threads(), worth, self.num_envs // LANES))
 
     def _new_report(self) -> tuple[Arrays, Report]:
         count, observer = self.num_envs, self._slots.observer
@@ -278,7 +275,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         slots, (arrays, report) = self._slots, self._new_report()
         RESTART_MANY.call(slots.world, slots.supply, slots.rules, requests, report)
         if not slots.observer.is_plain:
-            self._in_shares(lambda low, high: slots.observer.write(slots.world, arrays, low, high))
+            self._in_shares(slots.observer.write, slots.world, arrays)
         return arrays, report
 
     def _require_reset(self) -> None:
@@ -293,3 +290,11 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
                 f"the episode in slot {ended.argmax()} has ended and autoreset is disabled: "
                 'call reset(options={"reset_mask": terminated | truncated})'
             )
+
+
+def _step_share(
+    slots: Slots, actions: Array, arrays: Arrays, report: Report, low: int, high: int
+) -> None:
+    STEP_MANY.call(slots.world, slots.supply, slots.rules, actions, report, low, high)
+    if not slots.observer.is_plain:
+        slots.observer.write(slots.world, arrays, low, high)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import FORMS, ROOM
 
-from panda_env import InputError, Maze, NoPathError, generate, load_maze
+from panda_env import LAYOUTS, InputError, Maze, NoPathError, generate, load_maze
 from panda_env.mazes.generation.recipe import Recipe
 
 MIX = [{"size": 3, "maze_seeds": [4, 5]}, ROOM, {"size": (2, 5), "generator": "prim"}]
@@ -120,8 +120,6 @@ def test_each_slot_may_bring_its_own_maze_while_the_others_play_on():
 
 
 def test_the_named_layouts_are_a_mix():
-    from panda_env import LAYOUTS
-
     env = make(mazes="layouts", order="in_turn")
     assert [env.reset() and env.maze for _ in LAYOUTS] == list(map(load_maze, LAYOUTS))
 

@@ -27,7 +27,7 @@ envs = gym.make_vec("PandaMaze-v0", 3, observation=list(OBSERVATIONS), **task)
 envs.reset(seed=0)
 for _ in range(12):
     seen += [each.tolist() for each in envs.step(envs.best_actions())[0].values()]
-seen.append(envs.render())
+seen += [envs.render(), train(size=3, generations=2, population=6).history]
 print(hashlib.sha256(repr(seen).encode()).hexdigest())
 """
 

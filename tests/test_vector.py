@@ -94,7 +94,7 @@ def test_rendering_and_attributes_equal_sync(mode):
 @pytest.mark.parametrize(("count", "maze_seeds"), [(2000, None), (17_000, range(50))])
 def test_threads_change_no_result(count, maze_seeds):
     alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
-    alone._threads, shared._threads = 1, 3
+    alone._shares, shared._shares = [1, 1], [3, 3]
     same(rollout(alone, 25), rollout(shared, 25))
 
 
@@ -180,3 +180,10 @@ def test_an_ended_slot_must_be_reset_when_autoreset_is_disabled():
 def test_a_batch_over_the_memory_limit_is_refused(count, size):
     with pytest.raises(ValueError, match="limit is 8 GiB"):
         gym.make_vec(PANDA, count, size=size)
+
+
+def test_actions_may_be_read_only():
+    envs, actions = gym.make_vec(PANDA, 3), np.array([1, 2, 1])
+    envs.reset(seed=1)
+    for given_actions in (np.frombuffer(actions.tobytes(), np.int64), actions):
+        assert envs.step(given_actions)[0][:, 4].tolist() == [1, 0, 1]

@@ -195,13 +195,15 @@ def _mix(given: Any) -> tuple[Source, ...]:
 
 def _unfolded(entries: Iterable[Any]) -> Iterator[Any]:
     for entry in entries:
-        if not (isinstance(entry, str | os.PathLike) and Path(entry).is_dir()):
+        path = Path(entry) if isinstance(entry, str | os.PathLike) else None
+        if path is not None and path.is_dir():
+            if not (files := sorted(file for file in path.glob("[!.]*") if file.is_file())):
+                raise InputError(f"the folder {entry} in `mazes` is empty")
+            yield from files
+        elif path == Path("layouts") and not path.exists():
+            yield from LAYOUTS
+        else:
             yield entry
-            continue
-        files = sorted(path for path in Path(entry).glob("[!.]*") if path.is_file())
-        if not files:
-            raise InputError(f"the folder {entry} in `mazes` is empty")
-        yield from files
 
 
 def _entry(index: int, entry: Any) -> Source:

@@ -1,6 +1,7 @@
 """The table of observations: for each a name, a space, and a kernel that writes it.
 
-A kernel fills `out[slot]`, the flattened observation, for the slots `low..high - 1`.
+A kernel fills `out[slot]`, the flattened observation, for the slots `low..high - 1`, of
+which the first starts a block.
 `reference_observations.py` says in plain Python what it must write.
 """
 
@@ -10,9 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array, Unchecked, inline, lean_kernel
+from panda_env._util.compiled import Array, Unchecked, inline, kernel, lean_kernel
 from panda_env.engine.rules import LANES, SENSED, Traces
-from panda_env.engine.sensors import CRUMBS, SENSORS, lowest_values, write_crumbs, write_sensors
+from panda_env.engine.sensors import (
+    CRUMB,
+    CRUMBS,
+    SENSORS,
+    lowest_values,
+    write_crumbs,
+    write_sensors,
+)
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, SOLID, SOUTH, WALLS
 from panda_env.mazes.generation.bank import Bank
 
@@ -48,15 +56,28 @@ def _sensors(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
         write_sensors(world.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
 
 
-@lean_kernel
+@kernel
 def _crumbs(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
-    width = SENSORS + CRUMBS
-    for block in range(low // LANES, (high - 1) // LANES + 1):
-        games, first = world.blocks[block], block * LANES
-        flat = out.reshape(out.size)[width * first :]
-        for lane in range(max(low - first, 0), min(high - first, LANES)):
-            write_sensors(games, lane, flat, width * lane, 1)
-            write_crumbs(games, lane, flat, width * lane, 1)
+    # Vector instructions can write rows of 8 or of 4, but not of 11.
+    sensors, crumbs = np.empty(LANES * SENSORS, np.float32), np.empty(LANES * 4, np.float32)
+    for first in range(low, high, LANES):
+        games, lanes = world.blocks[first // LANES], min(high - first, LANES)
+        for lane in range(lanes):
+            write_sensors(games, lane, sensors, SENSORS * lane, 1)
+        for lane in range(lanes):
+            write_crumbs(games, lane, crumbs, 4 * lane - CRUMB, 1)
+            crumbs[4 * lane + CRUMBS] = 0
+        for lane in range(lanes):
+            _copy_row(out[first + lane], sensors, crumbs, np.uint64(lane))
+
+
+@inline
+def _copy_row(row: Array, sensors: Array, crumbs: Array, lane: np.uint64) -> None:
+    at, crumbs_at = np.uint64(SENSORS) * lane, np.uint64(4) * lane
+    for index in range(np.uint64(SENSORS)):
+        row[index] = sensors[at + index]
+    for index in range(np.uint64(CRUMBS)):
+        row[np.uint64(CRUMB) + index] = crumbs[crumbs_at + index]
 
 
 @lean_kernel
@@ -65,6 +86,18 @@ def _pose(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
         games, lane = world.blocks[slot // LANES], slot % LANES
         row, col = divmod(np.uint32(games.cell[lane]), np.uint32(games.cols[lane]))
         out[slot, 0] = (int(row) * lens.cols + int(col)) * 4 + games.heading[lane]
+
+
+class _Shades(NamedTuple):
+    has: np.float32
+    lacks: np.float32
+    padding: np.float32
+
+
+_WALLS, _UNSENSED, _GOALS = (
+    _Shades(*np.array(shades, np.float32))
+    for shades in ((1, 0, 1), (_UNKNOWN, _UNKNOWN, 1), (1, 0, 0))
+)
 
 
 class _Layout(NamedTuple):
@@ -139,50 +172,52 @@ def _view(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
                 channels[_STOOD, y, x] = is_inside & (marks[cell] & SENSED != 0)
 
 
+@inline
+def _write_channel(channel: Array, lens: Lens, maze: _Layout, bits: int, shades: _Shades) -> None:
+    """Shade each cell by whether it has any of `bits`."""
+    if len(maze.cells) < lens.rows * lens.cols:
+        channel[: lens.rows * lens.cols] = shades.padding
+    run = len(maze.cells) if maze.cols == lens.cols else maze.cols  # the longer, the faster
+    for row in range(1 if maze.cols == lens.cols else maze.rows):
+        source, target = maze.cells[row * run :], channel[row * lens.cols :]
+        for cell in range(run):
+            target[cell] = shades.has if source[cell] & np.uint8(bits) else shades.lacks
+
+
+@inline
+def _write_grid(world: World, lens: Lens, slot: int, channels: Array, walls: _Shades) -> _Layout:
+    (maze, row, col, heading), area = _open_slot(world, slot), lens.rows * lens.cols
+    for side in range(4):
+        _write_channel(channels[side * area :], lens, maze, 1 << side, walls)
+    channels[_PANDA * area : _EXIT * area] = 0
+    channels[(_PANDA + heading) * area + row * lens.cols + col] = 1
+    _write_channel(channels[_EXIT * area :], lens, maze, GOAL | DOOR, _GOALS)
+    return maze
+
+
 @lean_kernel
 def _grid(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
-    area = lens.rows * lens.cols
     for slot in range(low, high):
-        maze, panda_row, panda_col, heading = _open_slot(world, slot)
-        channels = out[slot].reshape(_GRID_CHANNELS, area)
-        out[slot, _PANDA * area :] = 0
-        if len(maze.cells) < area:
-            out[slot, : _PANDA * area] = 1
-        run = len(maze.cells) if maze.cols == lens.cols else maze.cols  # the longer, the faster
-        for row in range(len(maze.cells) // run):
-            source = maze.cells[row * run : (row + 1) * run]
-            for side in range(4):
-                target, bit = channels[side, row * lens.cols :], np.uint8(1 << side)
-                for cell in range(run):
-                    target[cell] = source[cell] & bit != 0
-            target = channels[_EXIT, row * lens.cols :]
-            for cell in range(run):
-                target[cell] = source[cell] & (GOAL | DOOR) != 0
-        channels[_PANDA + heading, panda_row * lens.cols + panda_col] = 1
+        _write_grid(world, lens, slot, out[slot], _WALLS)
 
 
 @lean_kernel
 def _map(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+    area = lens.rows * lens.cols
     for slot in range(low, high):
-        _grid(world, lens, out, slot, slot + 1)
-        maze, _, _, _ = _open_slot(world, slot)
-        games, lane, rows, cols = world.blocks[slot // LANES], slot % LANES, maze.rows, maze.cols
-        marks, walls = world.traces.marks[slot], out[slot].reshape(-1, lens.rows, lens.cols)
-        for side in range(4):
-            if cols == lens.cols:
-                walls[side].reshape(-1)[: len(maze.cells)] = _UNKNOWN
-            else:
-                walls[side, :rows, :cols] = _UNKNOWN
+        walls, marks = out[slot], world.traces.marks[slot]
+        cells, rows, cols, _ = _write_grid(world, lens, slot, walls, _UNSENSED)
+        games, lane = world.blocks[slot // LANES], slot % LANES
         for cell in range(games.lowest[lane], games.highest[lane] + 1):
             if not marks[cell] & SENSED:
                 continue
             row, col = cell // cols, cell % cols
             for side in range(4):
                 if marks[cell] >> side & 1:
-                    walls[side, row, col] = has_wall = maze.cells[cell] >> side & 1
-                    next_row, next_col = row + ROW_STEP[side], col + COL_STEP[side]
-                    if 0 <= next_row < rows and 0 <= next_col < cols:
-                        walls[side ^ 2, next_row, next_col] = has_wall
+                    walls[side * area + row * lens.cols + col] = has_wall = cells[cell] >> side & 1
+                    to_row, to_col = row + ROW_STEP[side], col + COL_STEP[side]
+                    if 0 <= to_row < rows and 0 <= to_col < cols:
+                        walls[(side ^ 2) * area + to_row * lens.cols + to_col] = has_wall
 
 
 @inline

@@ -51,7 +51,7 @@ def _step_one(
 
 
 @lean_kernel
-def take_actions(given: Array, actions: Array) -> bool:
+def _take_actions(given: Array, actions: Array) -> bool:
     """Copy the actions where the caller cannot change them, and say whether all are valid."""
     largest = np.uint64(0)
     for slot in range(len(actions)):
@@ -139,5 +139,6 @@ def _step_many(
         _fill_report(world, report, start, stop)
 
 
+TAKE_ACTIONS = Unchecked(_take_actions)  # which only reads `given`, so that may be read-only
 RESTART_ONE, STEP_ONE = Unchecked(_restart_one), Unchecked(_step_one)
 RESTART_MANY, STEP_MANY = Unchecked(_restart_many), Unchecked(_step_many)

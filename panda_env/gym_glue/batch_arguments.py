@@ -10,7 +10,7 @@ from panda_env._util.checks import one_of, whole_number
 from panda_env._util.compiled import Array
 from panda_env.engine.levels import given_source, names_a_maze
 from panda_env.engine.slots import RESET_OPTIONS, Slots, Wish
-from panda_env.engine.step_kernels import take_actions
+from panda_env.engine.step_kernels import TAKE_ACTIONS
 from panda_env.errors import InputError
 from panda_env.gym_glue.task_holder import check_reset_seed
 
@@ -25,7 +25,7 @@ def check_actions(given: Any, count: int) -> Array:
     except ValueError:  # a ragged list, which is explained below
         array = np.empty(0)
     is_whole = array.dtype.kind in "iu" and array.shape == (count,)
-    if is_whole and take_actions(np.ascontiguousarray(array, _INT64), actions):
+    if is_whole and TAKE_ACTIONS.call(np.ascontiguousarray(array, _INT64), actions):
         return actions
     listed = given.tolist() if hasattr(given, "tolist") else given
     wanted = f"actions must be {count} whole numbers, of shape ({count},)"

@@ -11,6 +11,7 @@ from panda_env._util.compiled import Array
 NORTH, EAST, SOUTH, WEST = range(4)
 ROW_STEP = np.array([-1, 0, 1, 0])
 COL_STEP = np.array([0, 1, 0, -1])
+TURNS_BETWEEN = np.array([0, 1, 2, 1])  # two headings, by their difference modulo 4
 
 WALLS = 15
 SOLID = 16  # a wall square of a block grid or a picture

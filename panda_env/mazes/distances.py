@@ -3,7 +3,7 @@
 import numpy as np
 
 from panda_env._util.compiled import Array, inline, kernel, lean_kernel
-from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, WALLS
+from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, TURNS_BETWEEN, WALLS
 
 
 @inline
@@ -60,6 +60,20 @@ def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
                 costs[earlier] = costs[pose] + 1
                 queue[tail] = earlier
                 tail += 1
+
+
+@lean_kernel
+def actions_on_only_route(cells: Array, cols: int, distances: Array, start: int) -> int:
+    """The fewest actions out of a perfect maze, in which one way leads ever nearer."""
+    cell, facing, actions = start, EAST, 0
+    for distance in range(distances[start] - 1, -1, -1):
+        ways, heading = _ways_on(cells[cell]), 0
+        for way in range(1, 4):
+            beyond = cell + (ways >> way & 1) * (ROW_STEP[way] * cols + COL_STEP[way])
+            heading = way if distances[beyond] == distance else heading
+        actions += 1 + TURNS_BETWEEN[(heading - facing) & 3]
+        cell, facing = cell + ROW_STEP[heading] * cols + COL_STEP[heading], heading
+    return int(actions + (1 + TURNS_BETWEEN[(EAST - facing) & 3] if cells[cell] & DOOR else 0))
 
 
 @kernel

@@ -1,108 +1,167 @@
 """The depth-first generator of `PandaMaze-v0`, draw for draw what `random.choice` would carve.
 
-Indexes are cast to unsigned so that Numba leaves out its test for negative ones.
+Each move of a walk waits for the one before, so several walks take turns, a move each, and no move
+has a branch to mispredict. Indexes are unsigned, so that Numba does not test for negative ones.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, lean_kernel
-from panda_env.mazes.cells import COL_STEP, EAST, ROW_STEP
-from panda_env.mazes.generation.twister import EARLY, twist_late
+from panda_env._util.compiled import Array, kernel, lean_kernel
+from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
+from panda_env.mazes.generation.twister import EARLY, WINDOWS, Twisters, twist_late
 
-_STAY = 4  # in place of a heading, when `random.choice` throws four draws in a row away
-_LEAVE = np.array([0b1110, 0b1101, 0b1011, 0b0111], np.uint8)
-_ENTER = np.array([0b1011, 0b0111, 0b1110, 0b1101], np.uint8)
-_TURNS = np.array([0, 1, 2, 1])
-_u64 = np.uint64
+WALKS = 8
+FAR = 2**31 - 1  # the distance given to a cell off the route
+
+# A move is a heading, or one of these, plus 8 × the draws that it used, plus 64 if it left a fork.
+_STAY, _BACK = 4, 5  # `random.choice` threw four draws in a row away; no neighbour is unvisited
+_MOVES = 128
+_STEP, _MARK, _PUSH, _PROGRESS = range(4)  # the effects of a move
+_ROUND = 4  # moves of each walk between two looks at its supply of draws
+_LATE_DRAWS = 32  # made at a time
+_u8, _u32, _u64 = np.uint8, np.uint32, np.uint64
 
 
-def _choice_table() -> Array:
-    """What `random.choice` does, by open headings and four draws: `heading + 8 * draws used`.
+def _move_table() -> Array:
+    """What `random.choice` leads to, by the unvisited headings and the next four draws.
 
-    It rejects half of all draws, which as a loop would be a mispredicted branch at every cell.
-    No cell has four unvisited neighbours, so a draw's top two bits are always enough.
+    No cell has four unvisited neighbours, so a draw's top two bits are always enough, and that
+    row can keep a finished walk idle.
     """
     table = np.full((16, 256), _STAY + 8 * 4, np.uint8)
+    table[0], table[15] = _BACK, _STAY
     for unvisited in range(1, 15):
         headings = np.array([heading for heading in range(4) if unvisited >> heading & 1])
         for used in (4, 3, 2, 1):  # the earliest accepted draw is written last
             index = (np.arange(256) >> (8 - 2 * used) & 3) >> (2 - len(headings).bit_length())
             accepted = index < len(headings)
-            table[unvisited, accepted] = headings[index[accepted]] + 8 * used
+            table[unvisited, accepted] = (
+                headings[index[accepted]] + 8 * used + 64 * (len(headings) > 1)
+            )
     return table
 
 
-_CHOICE = _choice_table()
+_MOVE = _move_table()
+
+
+class Walks(NamedTuple):
+    """Room for several walks over grids of one size, each between two empty rows.
+
+    Bit `h` of a cell is set while a move at heading `h` may enter it, and bit `4 + h` once one has.
+    """
+
+    cols: int
+    blank: Array  # one grid before its walk
+    grids: Array  # and after them three open rows, where a walk that has ended idles
+    forks: Array  # a stack a walk, of places in `grids`; the top one is where the walk stands
+    progress: Array  # for each walk: the top of its stack, times 2 ** 32, plus the draws used
+    made: Array  # for each walk: the draws made
+    effects: Array  # four for each move
+    entered_by: Array  # the step that entered a cell, by its byte
+
+
+@kernel
+def new_walks(count: int, rows: int, cols: int) -> Walks:
+    blank = np.zeros((rows + 2) * cols, np.uint8)
+    blank[cols + 1 : -cols] = WALLS
+    for first in range(cols, cols + rows * cols, cols):
+        blank[first] &= WALLS ^ 1 << EAST
+        blank[first + cols - 1] &= WALLS ^ 1 << WEST
+    effects = np.zeros(4 * _MOVES, np.int64)
+    for move in range(_MOVES):
+        way, draws, pushes = move & 7, move >> 3 & 7, move >> 6
+        if way < 4:
+            effects[4 * move + _STEP] = ROW_STEP[way] * cols + COL_STEP[way]
+            effects[4 * move + _MARK], effects[4 * move + _PUSH] = 16 << way, pushes
+        effects[4 * move + _PROGRESS] = ((pushes - (way == _BACK)) << 32) + draws
+    entered_by = np.empty(256, np.int64)
+    for way in range(4):
+        entered_by[16 << way] = effects[4 * way + _STEP]
+    grids = np.empty(count * len(blank) + 3 * cols, np.uint8)
+    grids[-3 * cols :] = WALLS
+    progress, made = np.empty(count, np.int64), np.empty(count, np.int64)
+    return Walks(
+        cols, blank, grids, np.empty(len(grids), _u32), progress, made, effects, entered_by
+    )
 
 
 @lean_kernel
-def carve_backtracker(
-    cells: Array, cols: int, twister: Array, windows: Array, lane: int, grid: Array, scratch: Array
-) -> None:
-    """Carve into fully walled `cells`, drawing from one lane of a twister after `twist_early`.
+def _move_all(walks: Walks, count: int, windows: Array, lanes: int) -> int:
+    """Make `_ROUND` moves of each walk. Returns how many cells they entered."""
+    cols, _, grids, forks, progress, _, effects, _ = walks
+    down, one, entered = _u64(cols), _u64(1), 0
+    for _round in range(_ROUND):
+        for index in range(count):
+            state = progress[index]
+            top = _u64(state >> 32)
+            here = _u64(forks[top])
+            choices = (
+                grids[here - down] & _u8(1 << NORTH)
+                | grids[here + one] & _u8(1 << EAST)
+                | grids[here + down] & _u8(1 << SOUTH)
+                | grids[here - one] & _u8(1 << WEST)
+            )
+            draws = windows[_u64((state & WINDOWS - 1) * lanes + index)]
+            move = _u64(4) * _MOVE[choices, draws]
+            there = _u64(np.int64(here) + effects[move + _u64(_STEP)])
+            grids[there] = grids[there] & _u8(0xF0) | effects[move + _u64(_MARK)]
+            forks[top + _u64(effects[move + _u64(_PUSH)])] = there
+            progress[index] = state + effects[move + _u64(_PROGRESS)]
+            entered += there != here
+    return entered
 
-    `scratch` is left with the cells in the order entered, and then each cell's heading on entry.
-    """
-    area = len(cells)
-    order, entered_by, forks = scratch[:area], scratch[area : 2 * area], scratch[2 * area :]
-    sideways, unvisited = grid[:area], grid[area:]  # `unvisited` has an empty row on each side
-    sideways[:], unvisited[:] = 0b1111, 0
-    sideways[::cols], sideways[cols - 1 :: cols] = 0b0111, 0b1101
-    unvisited[cols + 1 : cols + area] = 1
-    cell, count, depth, used, made = 0, 1, 0, 0, EARLY
-    entered_by[0] = EAST
-    while count < area:
-        choices = sideways[_u64(cell)] & (
-            unvisited[_u64(cell)]
-            | unvisited[_u64(cell + cols + 1)] << 1
-            | unvisited[_u64(cell + 2 * cols)] << 2
-            | unvisited[_u64(cell + cols - 1)] << 3
+
+@lean_kernel
+def walk(walks: Walks, count: int, twisters: Twisters, first_lane: int) -> None:
+    """Walk `count` grids to their ends, drawing from the lanes from `first_lane` on."""
+    cols, blank, grids, forks, progress, made, _, _ = walks
+    size, windows = len(blank), twisters.windows[first_lane:]
+    for index in range(count):
+        grid = grids[index * size :]
+        for cell in range(size):
+            grid[cell] = blank[cell]
+        forks[index * size], forks[index * size + 1] = len(grids) - cols - 1, index * size + cols
+        progress[index], made[index] = (index * size + 1 << 32) + 3, EARLY
+    unvisited = count * (size - 2 * cols - 1)
+    while unvisited:
+        for index in range(count):
+            if (progress[index] & 0xFFFFFFFF) + 4 * (_ROUND - 1) >= made[index]:
+                twist_late(twisters, first_lane + index, made[index], _LATE_DRAWS)
+                made[index] += _LATE_DRAWS
+        unvisited -= _move_all(walks, count, windows, twisters.lanes)
+
+
+@lean_kernel
+def write_walls(walks: Walks, index: int, cells: Array) -> None:
+    """A wall is gone where a move went through it, into the cell or out of it."""
+    cols, grid = walks.cols, walks.grids[index * len(walks.blank) :]
+    west, own, east, south = grid[cols - 1 :], grid[cols:], grid[cols + 1 :], grid[2 * cols :]
+    for cell in range(len(cells)):
+        left_by = (
+            grid[cell] & _u8(16 << NORTH)
+            | east[cell] & _u8(16 << EAST)
+            | south[cell] & _u8(16 << SOUTH)
+            | west[cell] & _u8(16 << WEST)
         )
-        if choices == 0:
-            depth -= 1
-            cell = forks[_u64(depth)]
-            continue
-        while made <= used + 3:
-            twist_late(twister, lane, windows, made)
-            made += 1
-        choice = _CHOICE[_u64(choices), windows[(used + 3) & 255, _u64(lane)]]
-        heading = choice & 7
-        used += choice >> 3
-        if heading == _STAY:
-            continue
-        forks[_u64(depth)] = cell
-        depth += choices & (choices - 1) != 0  # a cell with one way on is not worth coming back to
-        cells[_u64(cell)] &= _LEAVE[heading]
-        cell += ROW_STEP[heading] * cols + COL_STEP[heading]
-        cells[_u64(cell)] = _ENTER[heading]
-        unvisited[_u64(cell + cols)] = 0
-        order[_u64(count)], entered_by[_u64(cell)] = cell, heading
-        count += 1
+        came_by = _u8(own[cell] >> _u8(6)) | _u8(own[cell] >> _u8(2)) & _u8(12)
+        cells[cell] = _u8(WALLS) ^ (_u8(_u8(left_by) >> _u8(4)) | came_by)
 
 
 @lean_kernel
-def measure_backtracker(cols: int, distances: Array, scratch: Array) -> int:
-    """The distances and `min_actions` of the maze just carved, with no search.
+def measure_route(walks: Walks, index: int, distances: Array) -> int:
+    """`min_actions` from corner to corner, and the distances on that route, with no search.
 
-    The route is the way back from the exit, and any other cell lies one beyond its parent.
+    The route is the way back from the exit. Any other cell lies farther out than the fork that
+    leads to it, and so is never the nearest that a panda has come.
     """
-    area = len(distances)
-    order, entered_by = scratch[:area], scratch[area : 2 * area]
-    distances[:] = -1
-    cell, leaves_by, actions = area - 1, EAST, 0
-    for distance in range(area):
-        heading = entered_by[_u64(cell)] & 3
-        distances[_u64(cell)] = distance
-        actions += 1 + _TURNS[(leaves_by - heading) & 3]
-        if cell == 0:
-            break
-        cell -= ROW_STEP[heading] * cols + COL_STEP[heading]
-        leaves_by = heading
-    for index in range(1, area):
-        cell = order[index]
-        heading = entered_by[_u64(cell)] & 3
-        parent = cell - ROW_STEP[heading] * cols - COL_STEP[heading]
-        # Unsigned, the unknown -1 is the larger; on the route, the parent is farther out.
-        known, beyond = np.uint32(distances[_u64(cell)]), np.uint32(distances[_u64(parent)] + 1)
-        distances[_u64(cell)] = min(known, beyond)
-    return actions
+    own = walks.grids[index * len(walks.blank) + walks.cols :]
+    distances[:] = FAR
+    cell, left_by, distance, turns = len(distances) - 1, 16 << EAST, 0, 0
+    while cell:
+        came_by, distances[_u64(cell)] = own[_u64(cell)], distance
+        turns += came_by != left_by  # a route never turns round
+        cell, left_by, distance = cell - walks.entered_by[came_by], came_by, distance + 1
+    distances[0] = distance
+    return distance + turns + int(left_by != 16 << EAST) + 1

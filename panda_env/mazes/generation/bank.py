@@ -28,7 +28,7 @@ class Bank(NamedTuple):
     """Mazes of any sizes, end to end. A maze's place is its index in `facts`."""
 
     cells: Array  # uint8
-    distances: Array  # int32, to the nearest goal
+    distances: Array  # int32, to the nearest goal; too high where it cannot be a panda's nearest
     facts: Array  # FACTS
 
     @classmethod

@@ -4,16 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, inline, kernel
+from panda_env._util.compiled import Array, Record, inline, kernel
 from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS
-from panda_env.mazes.distances import flood, flood_poses
-from panda_env.mazes.generation.backtracker import carve_backtracker, measure_backtracker
+from panda_env.mazes.distances import actions_on_only_route, flood, flood_poses
+from panda_env.mazes.generation.backtracker import (
+    WALKS,
+    measure_route,
+    new_walks,
+    walk,
+    write_walls,
+)
 from panda_env.mazes.generation.bank import FACTS, Bank
 from panda_env.mazes.generation.generators import BACKTRACKER, carve, open_dead_ends
 from panda_env.mazes.generation.splitmix import draw_below, next_word
-from panda_env.mazes.generation.twister import WORDS, seed_lanes, twist_early
+from panda_env.mazes.generation.twister import LANES, new_twisters, start_twisters
 
-_LANES = 64
+_FEWEST_IN_LANES = 3  # fewer twisters are seeded sooner one by one
 
 
 class Plan(NamedTuple):
@@ -48,43 +54,54 @@ def _place_ends(maze: Array, seed: int, random_ends: bool, stream: Array) -> tup
     return start, goal
 
 
+@inline
+def _note_facts(fact: Record, seed: int, plan: Plan, start: int, goal: int) -> None:
+    rows, cols = plan.rows, plan.cols
+    fact.seed, fact.rows, fact.cols, fact.start = seed, rows, cols, start
+    fact.south, fact.east = goal // cols - start // cols, goal % cols - start % cols
+    fact.thin, fact.advised = True, False
+
+
 @kernel
 def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
     """Carve maze `seeds[i]` in `places[i]`, and measure it if the bank has room for distances."""
     rows, cols, generator, braid, random_ends = plan
-    area, lanes = rows * cols, min(len(seeds), _LANES)
-    twister, keys = np.empty((WORDS, lanes), np.uint32), np.empty((3, lanes), np.uint32)
-    windows, grid = np.empty((256, lanes), np.uint8), np.empty(2 * (area + cols), np.uint8)
-    is_plain = generator == BACKTRACKER and not braid and not random_ends
-    scratch, stream = np.empty((3 if is_plain else 8) * area, np.int32), np.empty(1, np.uint64)
+    area, is_walked = rows * cols, generator == BACKTRACKER
+    lanes = LANES if is_walked and len(seeds) >= _FEWEST_IN_LANES else 1
+    together = min(lanes, WALKS, len(seeds))
+    twisters, walks = new_twisters(lanes), new_walks(together, rows * is_walked or 1, cols)
+    is_plain = is_walked and not braid and not random_ends
+    scratch, stream = np.empty(0 if is_plain else 8 * area, np.int32), np.empty(1, np.uint64)
     for index in range(len(seeds)):
-        fact, lane = bank.facts[places[index]], index % _LANES
+        fact, lane, seed = bank.facts[places[index]], index & (lanes - 1), seeds[index]
         maze = bank.cells[fact.offset : fact.offset + area]
-        maze[:] = WALLS
-        _start_stream(stream, seeds[index], 0)
-        if generator == BACKTRACKER:
+        _start_stream(stream, seed, 0)
+        if is_walked:
             if lane == 0:
-                seed_lanes(twister, keys, seeds[index : index + _LANES])
-                twist_early(twister, keys, windows)
-            carve_backtracker(maze, cols, twister, windows, lane, grid, scratch)
+                start_twisters(twisters, seeds[index:])
+            if lane % WALKS == 0:
+                walk(walks, min(together, len(seeds) - index), twisters, lane)
+            write_walls(walks, lane % WALKS, maze)
         else:
+            maze[:] = WALLS
             carve(generator, maze, rows, cols, stream, scratch)
         if braid:
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
-        start, goal = _place_ends(maze, seeds[index], random_ends, stream)
-        fact.seed, fact.rows, fact.cols, fact.start = seeds[index], rows, cols, start
-        fact.south, fact.east = goal // cols - start // cols, goal % cols - start % cols
-        fact.thin, fact.advised = True, False
+        start, goal = _place_ends(maze, seed, random_ends, stream)
+        _note_facts(fact, seed, plan, start, goal)
         if not len(bank.distances):
             continue
         to_exit = bank.distances[fact.offset : fact.offset + area]
         if is_plain:
-            fact.min_actions = measure_backtracker(cols, to_exit, scratch)
-        else:
-            scratch[0] = goal
-            flood(maze, cols, to_exit, scratch, 1)
+            fact.min_actions = measure_route(walks, lane % WALKS, to_exit)
+            continue
+        scratch[0] = goal
+        flood(maze, cols, to_exit, scratch, 1)
+        if braid:
             flood_poses(maze, cols, scratch[: 4 * area], scratch[4 * area :])
             fact.min_actions = scratch[4 * start + EAST]
+        else:
+            fact.min_actions = actions_on_only_route(maze, cols, to_exit, start)
 
 
 @kernel

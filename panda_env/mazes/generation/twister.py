@@ -1,18 +1,22 @@
 """The Mersenne Twister exactly as `random.Random(seed)` runs it, for many seeds at once.
 
 Seeding is a chain of 1,247 multiplications that each wait for the one before, and it costs more
-than carving a small maze. So the chains of several seeds lie side by side, as the lanes of a
-`(WORDS, lanes)` array, and advance together in vector instructions.
+than carving a small maze. So the chains of several seeds lie side by side, as the lanes of
+one array, and advance together in vector instructions.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, inline, lean_kernel
+from panda_env._util.compiled import Array, inline, kernel, lean_kernel
 
+LANES = 64
+WINDOWS = 256
 WORDS = 624
 SHIFT = 397
 EARLY = WORDS - SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
-_u32 = np.uint32
+_u32, _u64 = np.uint32, np.uint64
 
 
 def _state_before_seeding() -> Array:
@@ -30,37 +34,58 @@ def _spread(word: np.uint32, factor: int) -> np.uint32:
     return _u32(_u32(word ^ (word >> _u32(30))) * _u32(factor))
 
 
+class Twisters(NamedTuple):
+    """Either one twister or `LANES` of them. Carving reads only an output's top two bits."""
+
+    lanes: int
+    state: Array  # uint32: `WORDS` rows of lanes, flat
+    windows: Array  # uint8, likewise: row `n % WINDOWS` has outputs `n - 3` to `n`
+    keys: Array  # uint32: two rows
+
+
+@kernel
+def new_twisters(lanes: int) -> Twisters:
+    state, windows = np.empty(WORDS * lanes, np.uint32), np.empty(WINDOWS * lanes, np.uint8)
+    return Twisters(lanes, state, windows, np.empty(2 * lanes, np.uint32))
+
+
 @lean_kernel
-def seed_lanes(state: Array, scratch: Array, seeds: Array) -> None:
-    """Seed lane `i` of `state` with `seeds[i]`. `scratch` has three rows of lanes."""
-    if len(seeds) == 1:  # compiled apart, one chain has no loops over lanes to slow it
-        _seed(state, scratch, seeds, 1)
+def start_twisters(twisters: Twisters, seeds: Array) -> None:
+    """Seed lane `i` with `seeds[i]`, and make its first `EARLY` outputs."""
+    if twisters.lanes == 1:  # each is compiled apart, with its loops over lanes unrolled
+        _seed(twisters, seeds, 1)
+        _twist_early(twisters, 1)
     else:
-        _seed(state, scratch, seeds, len(seeds))
+        _seed(twisters, seeds, LANES)
+        _twist_early(twisters, LANES)
 
 
 @inline
-def _seed(state: Array, scratch: Array, seeds: Array, lanes: int) -> None:
-    # Were the word before read from `state`, the compiler would fear an overlap and stay scalar.
-    keys, before = scratch[:2], scratch[2]
+def _seed(twisters: Twisters, seeds: Array, lanes: int) -> None:
+    state, keys = twisters.state, twisters.keys
     for lane in range(lanes):
         # A seed is a key of one or two words, which are added in turn, each plus its index.
-        low, high = seeds[lane] & 0xFFFFFFFF, seeds[lane] >> 32
-        keys[0, lane] = low
-        keys[1, lane] = high + 1 if high else low
-        before[lane] = _UNSEEDED[0]
-    for index in range(1, WORDS + 1):
-        word, key = state[index if index < WORDS else 1], keys[(index - 1) & 1]
-        for lane in range(lanes if index < WORDS else 0):
-            word[lane] = _UNSEEDED[index]
-        for lane in range(lanes):
-            word[lane] = before[lane] = (word[lane] ^ _spread(before[lane], 1664525)) + key[lane]
-    for index in range(2, WORDS + 1):
-        wrapped = index if index < WORDS else 1
-        word = state[wrapped]
-        for lane in range(lanes):
-            word[lane] = before[lane] = (word[lane] ^ _spread(before[lane], 1566083941)) - wrapped
-    state[0] = 0x80000000
+        seed = seeds[min(lane, len(seeds) - 1)]
+        low, high = seed & 0xFFFFFFFF, seed >> 32
+        keys[lane], keys[lanes + lane] = low, high + 1 if high else low
+        state[lane] = _UNSEEDED[0]
+    for index in range(1, WORDS):
+        row, key = _u64(index * lanes), _u64(((index - 1) & 1) * lanes)
+        for lane in range(_u64(lanes)):
+            spread = _spread(state[row - _u64(lanes) + lane], 1664525)
+            state[row + lane] = _u32(_UNSEEDED[index] ^ spread) + keys[key + lane]
+    last = (WORDS - 1) * lanes
+    for lane in range(lanes):
+        spread = _spread(state[last + lane], 1664525)
+        state[lanes + lane] = _u32(state[lanes + lane] ^ spread) + keys[lanes + lane]
+    for index in range(2, WORDS):
+        row = _u64(index * lanes)
+        for lane in range(_u64(lanes)):
+            spread = _spread(state[row - _u64(lanes) + lane], 1566083941)
+            state[row + lane] = _u32(state[row + lane] ^ spread) - _u32(index)
+    for lane in range(lanes):
+        spread = _spread(state[last + lane], 1566083941)
+        state[lanes + lane], state[lane] = _u32(state[lanes + lane] ^ spread) - _u32(1), 0x80000000
 
 
 @inline
@@ -77,29 +102,28 @@ def _top_bits(word: np.uint32) -> np.uint32:
     return _u32(_u32(word ^ (word << 15) & 0xEFC60000) >> 30)
 
 
-@lean_kernel
-def twist_early(state: Array, scratch: Array, windows: Array) -> None:
-    """Make the first `EARLY` outputs of every lane.
-
-    Carving reads only an output's top two bits. `windows[n % 256, lane]` is a byte that holds
-    those of outputs `n - 3` to `n`, the earliest on top.
-    """
-    lanes, before = state.shape[1], scratch[2]
-    words = state.reshape(WORDS * lanes)
-    following, far = words[lanes:], words[SHIFT * lanes :]
-    for index in range(EARLY * lanes):
-        words[index] = renew(words[index], following[index], far[index])
-    for index in range(EARLY):
-        word, window = state[index], windows[index]
-        for lane in range(lanes):
-            window[lane] = before[lane] = before[lane] << 2 | _top_bits(word[lane])
-
-
 @inline
-def twist_late(state: Array, lane: int, windows: Array, number: int) -> None:
-    """Make one later output of one lane. Ask for each `number` once, in order."""
-    index = number % WORDS
-    following, far = state[(index + 1) % WORDS, lane], state[(index + SHIFT) % WORDS, lane]
-    state[index, lane] = renew(state[index, lane], following, far)
-    before = windows[(number - 1) & 255, lane]
-    windows[number & 255, lane] = before << 2 | _top_bits(state[index, lane])
+def _twist_early(twisters: Twisters, lanes: int) -> None:
+    words, windows = twisters.state, twisters.windows
+    for at in range(_u64(EARLY * lanes)):
+        words[at] = renew(words[at], words[at + _u64(lanes)], words[at + _u64(SHIFT * lanes)])
+    for at in range(_u64(EARLY * lanes)):
+        windows[at] = _top_bits(words[at])
+    for at in range(_u64((EARLY - 1) * lanes)):
+        windows[at + _u64(lanes)] |= np.uint8(windows[at] << np.uint8(2))
+
+
+@lean_kernel
+def twist_late(twisters: Twisters, lane: int, first: int, count: int) -> None:
+    """Make outputs `first` and on of one lane. Ask for each once, in order."""
+    lanes, state, windows, _ = twisters
+    window, index = windows[(first - 1) % WINDOWS * lanes + lane], first % WORDS
+    for number in range(first, first + count):
+        following = index + 1 if index + 1 < WORDS else 0
+        far = index + SHIFT if index < EARLY else index - EARLY
+        at = _u64(index * lanes + lane)
+        state[at] = renew(
+            state[at], state[_u64(following * lanes + lane)], state[_u64(far * lanes + lane)]
+        )
+        window = np.uint8(window << np.uint8(2)) | np.uint8(_top_bits(state[at]))
+        windows[_u64((number & WINDOWS - 1) * lanes + lane)], index = window, following
