@@ -16,8 +16,9 @@ def test_play_is_as_released(name):
 
 
 WITHOUT_THE_COMPILER = """
-import gymnasium as gym, hashlib, pickle, released_digest, panda_env
-from panda_env.agents import train
+import gymnasium as gym, hashlib, neat, released_digest, panda_env
+from panda_env.agents import Evaluator
+from support import genome_config
 from panda_env.engine.observations import OBSERVATIONS
 released_digest.TASKS["default"]["size"] = 5
 seen = [released_digest.digest(name, 8) for name in released_digest.TASKS]
@@ -27,7 +28,8 @@ envs = gym.make_vec("PandaMaze-v0", 3, observation=list(OBSERVATIONS), **task)
 envs.reset(seed=0)
 for _ in range(12):
     seen += [each.tolist() for each in envs.step(envs.best_actions())[0].values()]
-seen += [envs.render(), train(size=3, generations=2, population=6).history]
+genomes = neat.Population(config := genome_config(), seed=1).population
+seen += [envs.render(), Evaluator([1, 2], 3).play(list(genomes.values())[:3], config)]
 print(hashlib.sha256(repr(seen).encode()).hexdigest())
 """
 
