@@ -84,6 +84,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         show_solution: bool = True,
         **task: Unpack[TaskOptions],
     ) -> None:
+        self._viewers: dict[int, Viewer] = {}  # first: Gymnasium 1.2 closes a refused env too
         self.num_envs = count = whole_number("num_envs", num_envs, 1)
         self.autoreset_mode = check_mode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
@@ -105,7 +106,6 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
         self._show_solution = show_solution
         self._trails = Trails() if render_mode else None
-        self._viewers: dict[int, Viewer] = {}
 
     def reset(
         self,

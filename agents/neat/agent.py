@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from panda_env._util.checks import one_of
 from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
@@ -81,7 +82,9 @@ def to_data(agent: NeatAgent) -> dict[str, Any]:
 
 
 def from_data(data: Any, kind: type[NeatAgent] = NeatAgent) -> NeatAgent:
-    agent = kind(from_export(data), data.get("metadata"))
+    ours = shaped(data, {"metadata?": {"panda_maze?": dict}}).get("metadata", {})
+    seen = one_of("observation", ours.get("panda_maze", {}).get("observation", "sensors"), WIDTHS)
+    agent = kind(from_export(data, WIDTHS[seen]), data.get("metadata"))
     check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
     seen_mazes(agent)  # fail now if that part is damaged
     return agent

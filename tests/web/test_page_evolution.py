@@ -49,7 +49,7 @@ def test_options_are_locked_during_a_run_and_shape_its_pandas(
     page = device.open(plain_page, "#tab=build&size=30&generator=prim")
     page.tap("#tool-start")
     page.drag("#build canvas", (0.1, 0.8))
-    for control in ("#tab-evolve", "#memory", "#start"):
+    for control in ("#tab-evolve", "#memory", "#crumbs", "#start"):
         page.tap(control)
     page.wait_for_text("#evolve-status", "Generation")
     assert [page.read(box, "disabled") for box in ("#memory", "#crumbs")] == [True, True]
@@ -57,7 +57,7 @@ def test_options_are_locked_during_a_run_and_shape_its_pandas(
     assert not page.read("#memory", "disabled")
     page.download("#download-maze", tmp_path)
     network, _ = score_download(page)
-    assert (network["network_type"], network["topology"]["num_inputs"]) == ("recurrent", 8)
+    assert (network["network_type"], network["topology"]["num_inputs"]) == ("recurrent", 11)
 
 
 def test_after_a_fresh_start_the_panda_shown_is_the_one_downloaded(
