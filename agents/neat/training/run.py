@@ -1,21 +1,14 @@
 """`train`: evolution, with its files kept up to date."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from panda_env._util.files import PathLike, writable_folder, write_text
-from panda_env.agents.neat.agent import NeatAgent, network_of
+from panda_env._util.files import PathLike, writable_folder
+from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training import run_folder
-from panda_env.agents.neat.training.run_folder import (
-    CHAMPION,
-    HISTORY,
-    REPLAYS,
-    append_line,
-    json_line,
-)
+from panda_env.agents.neat.training.keeper import Keeper
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import RecipeOptions
@@ -25,9 +18,6 @@ if TYPE_CHECKING:
     from panda_env.agents.neat.training.evolution import Evolution
 
 Progress = Callable[[dict[str, Any], int], object]
-
-_CHECKPOINT_SECONDS = 2.0
-_CHECKPOINT_SHARE = 0.05  # of the time, at most: a large population is saved less often
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +90,7 @@ def train(
 
 
 def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | None = None) -> Run:
-    keeper = None if folder is None else _Keeper(evolution, writable_folder(folder))
+    keeper = None if folder is None else Keeper(evolution, writable_folder(folder))
     planned = evolution.settings.method.generations
     while not evolution.is_finished:
         evolution.step()
@@ -112,44 +102,3 @@ def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | Non
         keeper.finish()
     assert evolution.champion is not None
     return Run(evolution.champion, evolution.history)
-
-
-class _Keeper:
-    """Writes a run's files as it goes."""
-
-    def __init__(self, evolution: "Evolution", folder: Path) -> None:
-        self._evolution, self._folder = evolution, folder
-        settings, history = evolution.settings, evolution.history
-        if settings.replays:
-            run_folder.start_replays(folder, settings.recipe, evolution.replay_seeds, len(history))
-        self._save()
-        rows = [run_folder.HISTORY_COLUMNS, *(row.values() for row in history)]
-        write_text(folder / HISTORY, "".join(map(_csv_line, rows)))
-
-    def add_generation(self) -> None:
-        if self._evolution.settings.replays:
-            append_line(self._folder / REPLAYS, json_line(self._evolution.games))
-        is_first = len(self._evolution.history) == 1  # from then on there is a champion to use
-        if is_first or time.monotonic() > self._next_save:
-            self._save()
-        append_line(self._folder / HISTORY, _csv_line(self._evolution.history[-1].values()))
-
-    def finish(self) -> None:
-        from panda_env.agents.neat.training.figures import plot_history, plot_network
-
-        self._save()
-        assert self._evolution.champion is not None
-        plot_history(self._evolution.history, self._folder / "fitness.png")
-        plot_network(network_of(self._evolution.champion), self._folder / "network.png")
-
-    def _save(self) -> None:
-        evolution, started = self._evolution, time.monotonic()
-        run_folder.write_checkpoint(self._folder, evolution.settings.data(), evolution.state())
-        if evolution.champion is not None:
-            evolution.champion.save(self._folder / CHAMPION)
-        taken = time.monotonic() - started
-        self._next_save = started + max(_CHECKPOINT_SECONDS, taken / _CHECKPOINT_SHARE)
-
-
-def _csv_line(values: Any) -> str:
-    return ",".join("" if value is None else str(value) for value in values) + "\n"
