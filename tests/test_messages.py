@@ -1,12 +1,16 @@
 """Errors say the right thing to the right reader."""
 
 import ast
+import json
 import re
 
 import pytest
-from support import FORMS, ROOT
+from support import DATA, FORMS, ROOT
 
+from panda_env import InputError, load_maze
 from panda_env._util.stored_json import parse_json
+from panda_env.agents import NeatAgent
+from panda_env.baselines import study
 from panda_env.cli.messages import with_flags
 from panda_env.errors import DamageError
 
@@ -76,3 +80,43 @@ def test_json_of_the_right_shape_passes():
 def test_json_of_another_shape_says_where(text, cause):
     with pytest.raises(DamageError, match=cause):
         parse_json(text, SHAPE)
+
+
+def damaged(data):
+    """Copies in which one value, at any depth, is missing or of another kind."""
+    yield from (None, "x", -1, 0.5, [], {}, [[]], 10**400)
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield {name: each for name, each in data.items() if name != key}
+            yield from (data | {key: other} for other in damaged(value))
+    elif isinstance(data, list) and data:
+        yield from ([other, *data[1:]] for other in damaged(data[0]))
+
+
+def open_study(path):
+    study(path.parent, runs=1, resume=True, size=7)  # which is refused once the plan is read
+
+
+@pytest.mark.parametrize(
+    ("sample", "read"),
+    [
+        ("run-1/champion.json", NeatAgent.load),
+        ("study-1.json", open_study),
+        ("maze-1-thin.json", load_maze),
+    ],
+)
+def test_any_damage_to_stored_json_gets_a_message(sample, read, tmp_path):
+    refused = 0
+    for data in damaged(json.loads((DATA / "formats" / sample).read_text())):
+        (path := tmp_path / "study.json").write_text(json.dumps(data))
+        try:
+            read(path)
+        except InputError:
+            refused += 1
+    assert refused > 50
+
+
+def test_a_bug_in_a_loader_keeps_its_traceback(monkeypatch):
+    monkeypatch.setattr("panda_env.agents.neat.network_file._number", lambda *_: {}[0])
+    with pytest.raises(KeyError):
+        NeatAgent.load(DATA / "formats/run-1/champion.json")

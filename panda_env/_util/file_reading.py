@@ -31,7 +31,9 @@ def blamed_on(path: Path, what: str) -> Iterator[None]:
 
 
 def check_version(found: object, newest: int) -> None:
-    if type(found) is not int or not 1 <= found <= newest:
+    if type(found) is not int or found < 1:
+        raise DamageError(f"its version must be a whole number from 1, not {found!r}")
+    if found > newest:
         raise InputError(
             f"it has format version {found!r}, and this PandaMaze reads up to {newest}: "
             "upgrade PandaMaze"

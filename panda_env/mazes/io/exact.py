@@ -5,7 +5,6 @@ heading `h`; otherwise a square is `#` or `.`.
 """
 
 import json
-import re
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def exact_text(maze: Maze) -> str:
 
 
 def is_exact(text: str) -> bool:
-    return re.match(r"\s*\{", text) is not None and f'"{_FORMAT}"' in text
+    return '"thin_walls"' in text or f'"{_FORMAT}"' in text
 
 
 def read_exact(text: str, ends: Ends) -> Maze:

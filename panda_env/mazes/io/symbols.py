@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
 
 from panda_env.errors import MazeFormatError
 
@@ -20,9 +19,9 @@ FREE, WALL, START, GOAL = range(4)
 class Legend:
     """The symbols in force. Given `wall` symbols replace the usual ones, which become free."""
 
-    def __init__(self, wall: str | None = None, letters: Collection[str] = ()) -> None:
+    def __init__(self, wall: str | None = None, letters: str = "") -> None:
         """`letters` are no sign of a title, though they have no meaning yet."""
-        self.is_usual, self._letters = wall is None, letters
+        self.is_usual, self.letters = wall is None, letters
         self.walls = WALL_SYMBOLS if wall is None else wall + wall.swapcase()
         self.meanings = {
             **dict.fromkeys(FREE_SYMBOLS + WALL_SYMBOLS, FREE),
@@ -32,7 +31,7 @@ class Legend:
         }
 
     def foreign_letters(self, line: str) -> set[str]:
-        return set(filter(str.isalpha, set(line).difference(self.meanings, self._letters)))
+        return set(filter(str.isalpha, set(line).difference(self.meanings, self.letters)))
 
     def meanings_in(self, counts: Counter[str]) -> dict[str, int]:
         """Those of a grid's symbols. An O or an emoji is the floor, or the wall, if nothing is."""

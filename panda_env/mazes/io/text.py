@@ -36,7 +36,7 @@ def read_text(text: str, ends: Ends, wall: str | None = None) -> Maze:
         return read_exact(text, ends)
     # A round letter in most lines is a square, and no sign of a title.
     rows = list(filter(str.strip, text.split("\n")))
-    letters = [each for each in "Oo" if 2 * sum(each in row for row in rows) > len(rows)]
+    letters = "".join(each for each in "Oo" if 2 * sum(each in row for row in rows) > len(rows))
     legend = Legend(wall and wall.translate(EMOJI_STYLES), letters)
     if LIST_START.search(text):
         return list_sheet(text).maze(legend, ends)
@@ -123,7 +123,7 @@ def _is_mistyped_row(line: str, below: str, legend: Legend) -> bool:
     if is_table and sum(field not in legend.meanings for field in fields) == 1:
         return True
     letters = sum(map(line.count, legend.foreign_letters(line)))
-    squares = sum(symbol in legend.walls + "0._-Oo" for symbol in line)
+    squares = sum(symbol in legend.walls + "0._-" + legend.letters for symbol in line)
     symbols = len(re.sub(r'[\s,;"]', "", line))
     is_as_long = len(line.rstrip()) == len(below.rstrip())
     return is_as_long and (
