@@ -1,18 +1,22 @@
 """What a panda sees. `engine/reference_observations.py` says the same in plain Python."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from panda_env.engine.reference import TURNS
-from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.sensors import COMPASS, CRUMB, LAST, WIDTHS
 from panda_env.engine.task import Task
 from panda_env.jax.params import Params, facts_of
 from panda_env.jax.rules import State, byte, gaze, wall
 from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WALLS, WEST
+
+_TURNS_BY_INDEX = (*TURNS, 0, 0, 0, 0, 1, *TURNS)  # where each sensor looks, from straight ahead
 
 
 def observe(state: State, params: Params, task: Task) -> Any:
@@ -21,19 +25,17 @@ def observe(state: State, params: Params, task: Task) -> Any:
     return {name: OBSERVATIONS[name](state, params, task) for name in task.observation}
 
 
-def _sensors(state: State, params: Params, task: Task) -> Array:
-    maze, row, col, heading, action, *_ = state.panda
-    facts, (down, across) = facts_of(maze, params), gaze(heading)
-    south, east = facts.exit_row - row, facts.exit_col - col
-    walls = [wall(params.cells[maze, row, col], heading + turn) for turn in TURNS]
-    last = [action == each for each in (FORWARD, LEFT, RIGHT)]
-    ahead, right = south * down + east * across, south * across - east * down
-    return jnp.stack([*walls, *last, ahead / facts.span, right / facts.span], dtype=jnp.float32)
-
-
-def _crumbs(state: State, params: Params, task: Task) -> Array:
-    walks = byte(state.panda.crumbs, state.panda.heading + jnp.array(TURNS))
-    return jnp.concatenate([_sensors(state, params, task), walks / 2], dtype=jnp.float32)
+def _row(width: int, state: State, params: Params, task: Task) -> Array:
+    """The sensors, and after them the crumbs. XLA selects faster than it stacks single values."""
+    panda, facts, index = state.panda, facts_of(state.panda.maze, params), jnp.arange(width)
+    side = (panda.heading + jnp.array(_TURNS_BY_INDEX[:width], jnp.int32)) & 3
+    down, across = gaze(side)
+    to_exit = (facts.exit_row - panda.row) * down + (facts.exit_col - panda.col) * across
+    values = jnp.where(index < CRUMB, to_exit / facts.span, byte(panda.crumbs, side) / 2)
+    values = jnp.where(index < COMPASS, panda.action == index - LAST, values)
+    return jnp.where(
+        index < LAST, wall(params.cells[panda.maze, panda.row, panda.col], side), values
+    )
 
 
 def _pose(state: State, params: Params, task: Task) -> Array:
@@ -41,8 +43,8 @@ def _pose(state: State, params: Params, task: Task) -> Array:
 
 
 def _view(state: State, params: Params, task: Task) -> Array:
-    panda, reach = state.panda, task.view_size // 2
-    behind, right = jnp.indices((task.view_size, task.view_size)) - reach
+    panda, size = state.panda, task.view_size
+    behind, right = np.indices((size, size), np.int32).reshape(2, -1) - size // 2
     down, across = gaze(panda.heading)
     row, col = (
         panda.row - behind * down + right * across,
@@ -51,16 +53,19 @@ def _view(state: State, params: Params, task: Task) -> Array:
     _, rows, cols = params.cells.shape
     is_inside = (row >= 0) & (row < rows) & (col >= 0) & (col < cols)
     cells = jnp.where(is_inside, params.cells[panda.maze, row, col], WALLS)
-    walls = jnp.stack([wall(cells, panda.heading + turn) for turn in range(4)])
     has_left = is_inside & (state.traces[row, col, 0] == panda.episode)
     stood = has_left | ((behind == 0) & (right == 0))
-    view = jnp.stack([*walls, cells & (GOAL | DOOR) != 0, stood], dtype=jnp.float32)
-    return view if task.see_through else jnp.where(_in_sight(~walls, behind, right), view, 0.5)
+    walls = [wall(cells, panda.heading + turn) for turn in range(4)]
+    channels = jnp.concatenate([*walls, cells & (GOAL | DOOR) != 0, stood], dtype=jnp.float32)
+    view = channels.reshape(-1, size, size)
+    return view if task.see_through else jnp.where(_in_sight(view == 0), view, 0.5)
 
 
-def _in_sight(is_open: Array, down: Array, across: Array) -> Array:
+def _in_sight(is_open: Array) -> Array:
     """Follow the lines from the view's centre to all its cells, a side or a corner at a time."""
-    reach, rows, cols = len(down) // 2, abs(down), abs(across)
+    reach = is_open.shape[1] // 2
+    down, across = jnp.indices(is_open.shape[1:]) - reach
+    rows, cols = abs(down), abs(across)
     vertical, level = jnp.where(down > 0, SOUTH, NORTH), jnp.where(across > 0, EAST, WEST)
     row_step, col_step = jnp.sign(down), jnp.sign(across)
 
@@ -81,8 +86,8 @@ def _in_sight(is_open: Array, down: Array, across: Array) -> Array:
 
 
 OBSERVATIONS: dict[str, Callable[[State, Params, Task], Array]] = {
-    "sensors": _sensors,
-    "crumbs": _crumbs,
+    "sensors": partial(_row, WIDTHS["sensors"]),
+    "crumbs": partial(_row, WIDTHS["crumbs"]),
     "view": _view,
     "pose": _pose,
 }

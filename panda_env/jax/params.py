@@ -61,13 +61,24 @@ def facts_of(maze: Array, params: Params) -> Facts:
 
 
 def draw_maze(key: Array, params: Params) -> Array:
-    draw = jax.random.bits(key, dtype=jnp.uint32) >> 1  # `randint` would hash four times as much
+    draw = _hashed(key) >> 1
     maze: Array = jax.lax.cond(
         params.is_uniform,
         lambda: (draw % params.num_mazes).astype(jnp.int32),
         lambda: jnp.searchsorted(params.odds, draw, side="right"),
     )
     return maze
+
+
+def _hashed(key: Array) -> Array:
+    """32 bits by MurmurHash3's mixer. On a CPU, `jax.random.bits` takes a quarter of a step."""
+    bits: Array = jnp.uint32(0x9E3779B9)
+    for word in jax.random.key_data(key):
+        bits ^= word
+        bits = (bits ^ bits >> 16) * jnp.uint32(0x85EBCA6B)
+        bits = (bits ^ bits >> 13) * jnp.uint32(0xC2B2AE35)
+        bits ^= bits >> 16
+    return bits
 
 
 def carve(task: Task) -> Params:
