@@ -1,0 +1,136 @@
+"""Steps per second of 4,096 environments beside the fastest peers, on one core and on two.
+
+Each peer needs a venv of its own. With Python 3.11 on Linux, in a folder PEERS:
+
+    uv venv pufferlib
+    uv pip install -p pufferlib --no-deps --only-binary :all: pufferlib==2.0.2 'numpy<2'
+    uv venv jumanji
+    uv pip install -p jumanji jumanji==1.1.2 jax==0.10.2 dm-tree
+    uv venv jumanji-jax-0.4
+    uv pip install -p jumanji-jax-0.4 jumanji==1.1.0 jax==0.4.30 dm-tree requests 'setuptools<81'
+
+Then, with PandaMaze and its extra `jax`: python benchmarks/peers.py --peers PEERS
+
+Actions are random and drawn beforehand, resets are included, and all sides take turns. A pool has
+1,000 mazes. PufferLib's step has one thread, so on two cores it gets two processes with half the
+batch each, which do not wait for each other.
+"""
+
+import argparse
+import importlib.util
+import os
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from timing import describe_machine, heading, row
+
+ENVS, ROUNDS = 4096, 5
+RUNNER = Path(__file__).with_name("peer_runner.py")
+
+
+class Side(NamedTuple):
+    title: str
+    library: str  # a function of the runner
+    job: str
+    venv: str | None = None  # ours run in this Python
+
+
+POOL = Side("ours, pool", "panda", "pool")
+NEW = Side("ours, new mazes", "panda", "new")
+JAX = Side("`panda_env.jax`, pool", "panda_jax", "pool")
+JUMANJI = [
+    Side("Jumanji Maze, pool, JAX 0.10", "jumanji", "pool", "jumanji"),
+    Side("Jumanji Maze, pool, JAX 0.4", "jumanji", "pool", "jumanji-jax-0.4"),
+    Side("Jumanji Maze, new mazes, JAX 0.4", "jumanji", "new", "jumanji-jax-0.4"),
+]
+PEERS = [
+    Side("PufferLib `grid`", "pufferlib", "grid", "pufferlib"),
+    Side("PufferLib `squared`", "pufferlib", "squared", "pufferlib"),
+    *JUMANJI,
+]
+
+
+def find_pythons(folder: Path) -> dict[Side, Path]:
+    """The interpreter of each side that is installed."""
+    pythons = dict.fromkeys([POOL, NEW, JAX], Path(sys.executable))
+    if importlib.util.find_spec("jax") is None:
+        del pythons[JAX]
+        print(f"Not measured: {JAX.title}, as the extra `jax` is not installed")
+    for peer in PEERS:
+        if (python := folder / peer.venv / "bin" / "python").exists():
+            pythons[peer] = python
+        else:
+            print(f"Not measured: {peer.title}, as there is no {python}")
+    return pythons
+
+
+def start(python: Path, library: str, cores: list[int]) -> list[subprocess.Popen[str]]:
+    shares = [[core] for core in cores] if library == "pufferlib" else [cores]
+    return [
+        subprocess.Popen(
+            [
+                python,
+                "-Wignore::UserWarning",
+                RUNNER,
+                library,
+                *map(str, [ENVS // len(shares), *share]),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for share in shares
+    ]
+
+
+def answer(runner: subprocess.Popen[str]) -> str:
+    return runner.stdout.readline() or sys.exit(f"{runner.args[3]} failed in {runner.args[0]}")
+
+
+def measure(pythons: dict[Side, Path], pinnings: list[list[int]]) -> list[dict[Side, float]]:
+    """For each set of cores, the median rate of each side."""
+    libraries = {(python, side.library) for side, python in pythons.items()}
+    teams = [{each: start(*each, cores) for each in libraries} for cores in pinnings]
+    rates = [defaultdict(list) for _ in teams]
+    with ExitStack() as running:
+        everyone = [runner for team in teams for runners in team.values() for runner in runners]
+        for runner in [*map(running.enter_context, everyone)]:
+            answer(runner)  # it has compiled, and has seen its observations change
+        for _ in range(ROUNDS):
+            for team, seen in zip(teams, rates, strict=True):
+                for side, python in pythons.items():
+                    for runner in (runners := team[python, side.library]):
+                        print(side.job, file=runner.stdin, flush=True)
+                    seen[side].append(sum(float(answer(runner)) for runner in runners))
+    return [{side: statistics.median(each) for side, each in seen.items()} for seen in rates]
+
+
+def report(rates: dict[Side, float], cores: int) -> None:
+    ours = [side for side in (POOL, NEW, JAX) if side in rates]
+    title = f"{ENVS:,} envs, {cores} core{'s' * (cores > 1)}"
+    heading(title, "million steps/s", *(f"{side.title} ÷ this" for side in ours))
+    for side in [*ours, *PEERS]:
+        if side not in rates:
+            row(side.title, "not measured", *[""] * len(ours))
+            continue
+        compared = [POOL, NEW, JAX] if side in JUMANJI else [POOL, NEW] if side in PEERS else []
+        ratios = (f"{rates[one] / rates[side]:.2f} ×" if one in compared else "" for one in ours)
+        row(side.title, f"{rates[side] / 1e6:.1f}", *ratios)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--peers", type=Path, required=True, help="the folder of the peers' venvs")
+    folder = parser.parse_args().peers
+    describe_machine()
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    pinnings = [cores[: count + 1] for count in range(len(cores))]
+    for pinned, rates in zip(pinnings, measure(find_pythons(folder), pinnings), strict=True):
+        report(rates, len(pinned))
