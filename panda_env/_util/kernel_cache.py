@@ -4,6 +4,7 @@ Numba watches only a kernel's own file, though the machine code also holds whate
 calls or reads. So the cache's files are named after a hash of all the sources of PandaMaze.
 """
 
+import functools
 import hashlib
 import importlib.util
 import os
@@ -11,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.runtime import rtsys
 
 _PACKAGES = ("panda_env", "panda_env.agents", "panda_env.baselines")  # each may lie anywhere
 _NOT_SOURCES = {"__pycache__", "node_modules"}
@@ -47,12 +49,35 @@ class _StampedFiles(IndexDataCacheFile):  # type: ignore[misc]
         super().save(key, data)
 
 
+class _StampedCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        name = f"{self._impl.filename_base}.{_STAMP}"
+        self._cache_file = _StampedFiles(self.cache_path, name, _STAMP)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import its whole compiler, and SciPy, which doubles the start-up."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+class _DeferredCache:
+    """Opening a cache probes the disk, and a process loads few of the kernels."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._opened, name)
+
+    @functools.cached_property
+    def _opened(self) -> Any:
+        """No cache, if the kernel's source is not among those hashed or no folder is writable."""
+        if os.path.realpath(self._function.__code__.co_filename) in _SOURCES:
+            with suppress(RuntimeError):
+                return _StampedCache(self._function)
+        return NullCache()
+
+
 def cache_on_disk(dispatcher: Any) -> None:
-    """Cache a kernel, unless its source is not among those hashed or no folder is writable."""
-    if os.path.realpath(dispatcher.py_func.__code__.co_filename) not in _SOURCES:
-        return
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
-        cache = dispatcher._cache
-        name = f"{cache._impl.filename_base}.{_STAMP}"
-        cache._cache_file = _StampedFiles(cache.cache_path, name, _STAMP)
+    dispatcher._cache = _DeferredCache(dispatcher.py_func)
