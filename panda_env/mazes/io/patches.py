@@ -1,5 +1,6 @@
 """Coloured patches in a picture, which may mark the ends of its maze."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -40,7 +41,9 @@ def find_patches(picture: Image.Image, blocked: Array) -> list[Patch]:
         return []
     wall, floor = _usual_colours(picture, blocked)
     vivid &= pixels_where(picture, lambda colours: _is_no_blend(colours, wall, floor))
-    labels, count = _spots(vivid, pixels_where(picture, _is_cool))
+    if not vivid.any():
+        return []
+    labels, count = _spots(picture, vivid)
     sizes, boxes = region_sizes(labels, count)[1:], ndimage.find_objects(labels)
     passage = usual_width(~blocked[box_of(blocked)])
     patches: list[Patch] = []
@@ -125,16 +128,22 @@ def _on_border(labels: Array) -> Array:
     return np.append(labels[[0, -1]], labels[:, [0, -1]])
 
 
-def _spots(vivid: Array, is_cool: Array) -> tuple[Array, int]:
-    """Labels by which a green spot stays apart from a red one that it touches."""
-    (warm, first), (cool, more) = (
-        ndimage.label(vivid & half, _CORNERS_TOO) for half in (~is_cool, is_cool)
+def _spots(picture: Image.Image, vivid: Array) -> tuple[Array, int]:
+    """Labels by which a spot stays apart from a wall or a spot of another hue that it touches."""
+    green, blue = (
+        pixels_where(picture, functools.partial(_leads_in, channel)) for channel in (1, 2)
     )
-    return np.where(cool > 0, cool + first, warm), first + more
+    labels, count = np.zeros(vivid.shape, np.int32), 0
+    for hue in (green, blue, ~green & ~blue):
+        more, found = ndimage.label(vivid & hue, _CORNERS_TOO)
+        np.add(more, count, out=labels, where=more > 0)
+        count += found
+    return labels, count
 
 
-def _is_cool(colours: Array) -> Array:
-    return np.asarray(np.maximum(colours[..., 1], colours[..., 2]) // 2 > colours[..., 0] // 2 + 15)
+def _leads_in(channel: int, colours: Array) -> Array:
+    others = np.maximum(colours[..., 0], colours[..., 3 - channel])
+    return np.asarray(colours[..., channel] > others + np.int16(_VIVID // 2))
 
 
 def _is_vivid(colours: Array) -> Array:

@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from panda_env._util.compiled import Array
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.measures import Box, box_of, region_sizes, runs, usual_width
-from panda_env.mazes.io.outline import Outline
+from panda_env.mazes.io.measures import Box, box_of, grown, region_sizes, runs, usual_width
+from panda_env.mazes.io.outline import REAL_PART, Outline
 from panda_env.mazes.io.strokes import Strokes
 
 _PASSAGE_SHARE = 0.4  # of the line just inside an outer wall is floor, at the least
@@ -73,9 +73,11 @@ def _unsealed(blocked: Array, ends: list[Position]) -> Outline | None:
         return None
     box = box_of(regions == sizes.argmax())
     floor = regions[box] == sizes.argmax()
-    if np.count_nonzero(~blocked[box]) > 1.02 * sizes.max():  # this is only a part of the floor
-        return None
     passage, wall = usual_width(floor), usual_width(~floor)
+    nearby = np.unique(regions[grown(box, 2 * passage + wall, blocked.shape)])
+    has_neighbour = sizes[nearby].sum() > (1 + REAL_PART) * sizes.max()
+    if has_neighbour or np.count_nonzero(~blocked[box]) > 1.02 * sizes.max():
+        return None  # this is only a part of the floor, whose dead ends may stick out too
     depths = [_opening_depth(np.rot90(floor, turns), passage, wall) for turns in range(4)]
     if None in depths or not any(depths):
         return None
