@@ -13,7 +13,7 @@ Then, with PandaMaze and its extra `jax`: python benchmarks/peers.py --peers PEE
 
 Actions are random and drawn beforehand, resets are included, and all sides take turns. A pool has
 1,000 mazes. PufferLib's step has one thread, so on two cores it gets two processes with half the
-batch each, which do not wait for each other.
+batch each, which do not wait for each other. With --split every side does.
 """
 
 import argparse
@@ -69,8 +69,8 @@ def find_pythons(folder: Path) -> dict[Side, Path]:
     return pythons
 
 
-def start(python: Path, library: str, cores: list[int]) -> list[subprocess.Popen[str]]:
-    shares = [[core] for core in cores] if library == "pufferlib" else [cores]
+def start(python: Path, library: str, cores: list[int], split: bool) -> list[subprocess.Popen[str]]:
+    shares = [[core] for core in cores] if split or library == "pufferlib" else [cores]
     return [
         subprocess.Popen(
             [
@@ -92,10 +92,12 @@ def answer(runner: subprocess.Popen[str]) -> str:
     return runner.stdout.readline() or sys.exit(f"{runner.args[3]} failed in {runner.args[0]}")
 
 
-def measure(pythons: dict[Side, Path], pinnings: list[list[int]]) -> list[dict[Side, float]]:
+def measure(
+    pythons: dict[Side, Path], pinnings: list[list[int]], split: bool
+) -> list[dict[Side, float]]:
     """For each set of cores, the median rate of each side."""
     libraries = {(python, side.library) for side, python in pythons.items()}
-    teams = [{each: start(*each, cores) for each in libraries} for cores in pinnings]
+    teams = [{each: start(*each, cores, split) for each in libraries} for cores in pinnings]
     rates = [defaultdict(list) for _ in teams]
     with ExitStack() as running:
         everyone = [runner for team in teams for runners in team.values() for runner in runners]
@@ -128,9 +130,11 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--peers", type=Path, required=True, help="the folder of the peers' venvs")
-    folder = parser.parse_args().peers
+    parser.add_argument("--split", action="store_true", help="give every side a process a core")
+    options = parser.parse_args()
     describe_machine()
     cores = sorted(os.sched_getaffinity(0))[:2]
     pinnings = [cores[: count + 1] for count in range(len(cores))]
-    for pinned, rates in zip(pinnings, measure(find_pythons(folder), pinnings), strict=True):
+    measured = measure(find_pythons(options.peers), pinnings, options.split)
+    for pinned, rates in zip(pinnings, measured, strict=True):
         report(rates, len(pinned))

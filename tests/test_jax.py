@@ -147,8 +147,9 @@ MIX = [{"size": 3, "maze_seeds": [1, 2, 3]}, generate(2)]
 )
 def test_mazes_are_drawn_by_their_odds(task, odds):
     env, params = make(**task)
-    _, state = jax.vmap(env.reset, (0, None))(KEYS, params)
-    shares = np.bincount(state.panda.maze, minlength=4) / len(KEYS)
+    alike = jax.vmap(jax.random.key)(np.arange(0, 32_000, 8))  # harder to spread than split keys
+    _, state = jax.vmap(env.reset, (0, None))(alike, params)
+    shares = np.bincount(state.panda.maze, minlength=4) / len(alike)
     assert shares == pytest.approx(np.divide(odds, sum(odds)), rel=0.1)
 
 
@@ -158,7 +159,8 @@ def test_an_id_has_the_mazes_and_spaces_of_gymnasium(name):
     (env, params), theirs = make(name, **seeds), gym.make(name, **seeds)
     observation, _ = env.reset_to(0)
     assert_close(observation, theirs.reset()[0])
-    np.testing.assert_equal(np.asarray(params.distances[0]), theirs.maze.distances)
+    walls = np.asarray(params.cells)[0, :, :, None] >> np.arange(4) & 1
+    np.testing.assert_equal(walls, theirs.maze.walls)
     assert params.max_steps_in_episode == theirs.max_steps
     assert env.observation_space(params).shape == theirs.observation_space.shape
     assert env.observation_space(params).contains(observation)

@@ -39,7 +39,7 @@ class Params(NamedTuple):
     cells: Array
     """By maze, row and column: a byte whose bit `h` is set for a wall at heading `h`."""
     distances: Array
-    """By maze, row and column: the walk to the exit cell."""
+    """Likewise, the walk to the exit cell. It is exact only where it is below the start's."""
     facts: Array
     odds: Array
     is_uniform: Array
