@@ -1,4 +1,4 @@
-"""A function, or a model with Stable-Baselines3's `predict`, as an agent."""
+"""A function, or an object with Stable-Baselines3's `predict`, as an agent."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from panda_env.agents.base import BuiltInAgent, space_of
 
 
 class Function(BuiltInAgent):
-    observation = None
+    observation, _has_memory = None, False
 
     def __init__(self, function: Callable[[Any], int]) -> None:
         self._function = function

@@ -1,7 +1,9 @@
 """What the built-in agents share."""
 
 import copy
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -11,6 +13,10 @@ from panda_env._util.compiled import Array, OwnsItsArrays
 from panda_env.agents.env_reader import EnvReader
 from panda_env.engine.sensors import WIDTHS
 from panda_env.errors import InputError
+
+# Plays one episode in every slot of a vector environment. It gets all observations and the numbers
+# of the slots that still play, and returns the actions of those.
+Team = Callable[[Any, Array], Array]
 
 
 class Agent(Protocol):
@@ -29,6 +35,8 @@ class Agent(Protocol):
 class BuiltInAgent(OwnsItsArrays, ABC):
     observation: str | None = "sensors"  # `None` takes whatever its environment shows
     _space: spaces.Space[Any] | None = None  # which is then this
+    _has_memory = True
+    _was_stateless = False  # the last call of `predict`
 
     def reset(self) -> None:
         """Call this after every `env.reset()`."""
@@ -46,6 +54,13 @@ class BuiltInAgent(OwnsItsArrays, ABC):
     ) -> tuple[Array, Any]:
         """Stable-Baselines3's interface. `state` holds a copy of the agent for each slot."""
         rows, shape = self._unbatched(observation)
+        if state is None and self._was_stateless and self._has_memory:
+            warnings.warn(
+                f"{type(self).__name__} has a memory, which predict() starts anew at each call "
+                "without `state`: write action, state = agent.predict(obs, state)",
+                stacklevel=2 + isinstance(self, MazeAwareAgent),
+            )
+        self._was_stateless = state is None
         if state is None:
             state = [self._for_slot(slot, len(rows)) for slot in range(len(rows))]
             episode_start = np.ones(len(rows), bool)
@@ -56,6 +71,16 @@ class BuiltInAgent(OwnsItsArrays, ABC):
 
     def _for_slot(self, slot: int, slots: int) -> Self:
         return copy.deepcopy(self)
+
+    def _team(self, envs: Any, seeds: Array) -> Team:
+        """What `act` would play in each slot of `envs`, just reset to the mazes of `seeds`."""
+        raise NotImplementedError
+
+    def _plays_in_teams(self) -> bool:
+        return "_team" in vars(type(self))  # a subclass may act otherwise
+
+    def _begin(self, maze_seed: int) -> None:
+        """Draw by the maze's seed, so that an episode is the same wherever it is played."""
 
     def _checked(self, observation: Any, is_batch: bool = False) -> Array:
         """The values that an agent on the sensors or the crumbs needs, or else an error."""
@@ -112,6 +137,21 @@ class MazeAwareAgent(BuiltInAgent):
         twin = copy.copy(self)
         twin._slot = slot
         return twin
+
+
+def plays_in_teams(agent: Agent) -> bool:
+    return isinstance(agent, BuiltInAgent) and agent._plays_in_teams()
+
+
+def team_of(agent: Agent, envs: Any, seeds: Array) -> Team:
+    assert isinstance(agent, BuiltInAgent)
+    return agent._team(envs, seeds)
+
+
+def begin_episode(agent: Agent, maze_seed: int) -> None:
+    if isinstance(agent, BuiltInAgent):
+        agent._begin(maze_seed)
+    agent.reset()
 
 
 def space_of(env: Any) -> spaces.Space[Any] | None:

@@ -3,9 +3,6 @@
 import json
 from typing import Any
 
-from gymnasium import spaces
-
-from panda_env.agents.adapters import Predictor
 from panda_env.agents.base import Agent, space_of
 from panda_env.agents.env_reader import EnvReader
 from panda_env.errors import InputError
@@ -22,13 +19,6 @@ def needed_observation(policy: object) -> Observed | None:
 
 
 def check_observation(name: str, agent: Agent, env: Any) -> None:
-    if isinstance(agent, Predictor) and hasattr(agent.model, "policy"):
-        wanted, shown = space_of(agent.model), space_of(env)
-        if wanted is not None and shown is not None and _layout(wanted) != _layout(shown):
-            raise InputError(
-                f"{name} was trained on observations of {_describe(wanted)}, but would get "
-                f"{_describe(shown)}: pass the `observation` and the size that it was trained with"
-            )
     needed = needed_observation(agent)
     if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
         return  # what a wrapper makes of the observation cannot be known
@@ -41,16 +31,3 @@ def check_observation(name: str, agent: Agent, env: Any) -> None:
             f"the agent {name} needs another observation than {json.dumps(observed)}: "
             f"make its environment with observation={json.dumps(needed)}"
         )
-
-
-def _layout(space: spaces.Space[Any]) -> object:
-    """Stable-Baselines3 moves a picture's channels to the front, so axes may be in any order."""
-    if isinstance(space, spaces.Dict):
-        return {name: _layout(part) for name, part in space.items()}
-    return getattr(space, "n", None), sorted(space.shape or ())
-
-
-def _describe(space: spaces.Space[Any]) -> str:
-    if isinstance(space, spaces.Dict):
-        return " and ".join(f"{name} of {_describe(part)}" for name, part in space.items())
-    return f"the shape {space.shape}" if space.shape else str(space)

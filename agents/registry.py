@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,11 +13,15 @@ from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
 from panda_env.agents.adapters import Function, Predictor
 from panda_env.agents.base import Agent, MazeAwareAgent
+from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.classic.flood_fill import FloodFill
 from panda_env.agents.classic.oracle import Oracle
 from panda_env.agents.classic.random_agent import RandomAgent
+from panda_env.agents.classic.tremaux import Tremaux
 from panda_env.agents.classic.turn_counter import TurnCounter
 from panda_env.agents.classic.wall_follower import WallFollower
+from panda_env.agents.learned.model import Model
+from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent, is_sb3_model
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.needs import check_observation, needed_observation
 from panda_env.engine.rules import LEFT, RIGHT
@@ -29,7 +34,9 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
     "neat-sure": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-sure.json"),
     "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
+    "explorer": lambda env, seed: Explorer(env),
     "flood-fill": lambda env, seed: FloodFill(env),
+    "tremaux": lambda env, seed: Tremaux(),
     "turn-counter": lambda env, seed: TurnCounter(),
     "wall-follower": lambda env, seed: WallFollower(LEFT),
     "wall-follower-right": lambda env, seed: WallFollower(RIGHT),
@@ -39,21 +46,33 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
 AGENT_NAMES = tuple(_BUILT_IN)
 
 
-def make_agent(name: PathLike, env: Any = None, seed: int = 0) -> Agent:
-    """A built-in agent, a network `.json`, a Stable-Baselines3 `.zip`, or your own.
+def make_agent(name: PathLike | Model, env: Any = None, seed: int = 0) -> Agent:
+    """A built-in agent, a network `.json`, a Stable-Baselines3 `.zip`, a `Model`, or your own.
 
     Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
-    and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for the random agent.
-    An `env` that shows another observation than the agent needs is refused.
+    and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for an agent that draws.
+    An `env` that shows another observation than the agent needs is refused. A `Model`'s `wrapper`
+    must be round `env` already.
     """
-    agent = as_agent(loaded(os.fspath(name)), env, seed)
+    agent = as_agent(loaded(name if isinstance(name, Model) else os.fspath(name)), env, seed)
     if env is not None:
-        check_observation(os.fspath(name), agent, env)
+        check_observation(name_of(name), agent, env)
     return agent
 
 
 def loaded(policy: Policy) -> Policy:
-    """What a path or a `module:name` holds. Any other policy stays as it is."""
+    """What a path or a `module:name` holds, and a model with its pipeline."""
+    name = name_of(policy)
+    if not isinstance(policy, Model):
+        policy = _read(policy)
+        return LoadedModel.of(name, Model(policy)) if is_sb3_model(policy) else policy
+    wrapper = policy.wrapper
+    if isinstance(wrapper, str):
+        wrapper = _import(wrapper, "wrapper")
+    return LoadedModel.of(name, replace(policy, policy=_read(policy.policy), wrapper=wrapper))
+
+
+def _read(policy: Policy) -> Policy:
     if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
         return policy
     if text.lower().endswith(".json"):
@@ -74,6 +93,9 @@ def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
     """An agent that plays a `loaded` policy in `env`."""
     if isinstance(policy, str | os.PathLike):
         return _BUILT_IN[os.fspath(policy)](env, whole_number("seed", seed, 0))
+    if isinstance(policy, LoadedModel):
+        single = None if policy.batched else as_agent(policy.policy, env, seed)
+        return ModelAgent(policy, env, single, whole_number("seed", seed, 0))
     if isinstance(policy, MazeAwareAgent):  # it must look at this environment, not its own
         return type(policy)(env)
     if isinstance(policy, _Factory):
@@ -94,6 +116,10 @@ def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
 
 
 def name_of(policy: Policy) -> str:
+    if isinstance(policy, Model):
+        return name_of(policy.policy)
+    if type(policy) in (list, tuple) and policy:  # the runs of one method
+        return name_of(policy[0])
     if isinstance(policy, str | os.PathLike):
         return str(os.fspath(policy))
     return str(getattr(policy, "__name__", type(policy).__name__))
@@ -106,8 +132,10 @@ class _Factory:
         self.name, self.make, self.observation = name, make, needed_observation(make)
 
 
-def _import(text: str) -> Any:
+def _import(text: str, kind: str = "agent") -> Any:
     source, _, name = text.rpartition(":")
+    if not source:
+        raise InputError(f"give the {kind} as module:name or file.py:name, not {text!r}")
     # As `python file.py` and `python -m` would, let the user's code import its neighbours.
     folder = Path(source).parent.resolve() if source.endswith(".py") else Path.cwd()
     if str(folder) not in sys.path:
@@ -118,7 +146,7 @@ def _import(text: str) -> Any:
     except Exception as error:
         is_missing = isinstance(error, KeyError) and error.args == (name,)
         cause = f"it has no {name!r}" if is_missing else f"{type(error).__name__}: {error}"
-        raise InputError(f"cannot load the agent {text} from {source}: {cause}") from error
+        raise InputError(f"cannot load the {kind} {text} from {source}: {cause}") from error
 
 
 def _import_file(name: str) -> ModuleType:

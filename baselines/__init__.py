@@ -1,8 +1,10 @@
 """Comparing, recording and showing agents."""
 
 from panda_env.baselines.demonstration import demo
-from panda_env.baselines.evaluation.comparison import Comparison, compare
+from panda_env.baselines.evaluation.comparison import compare
 from panda_env.baselines.evaluation.episodes import Episode
+from panda_env.baselines.evaluation.report import Comparison
+from panda_env.baselines.evaluation.suite import Suite
 from panda_env.baselines.experiments.studies import Study, study
 from panda_env.baselines.viewing.playing import play
 from panda_env.baselines.viewing.recording import record
@@ -14,6 +16,7 @@ __all__ = [
     "Comparison",
     "Episode",
     "Study",
+    "Suite",
     "Video",
     "compare",
     "demo",

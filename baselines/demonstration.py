@@ -7,7 +7,8 @@ from typing import Unpack
 from panda_env._util.files import PathLike
 from panda_env.agents.neat.training.run import Progress, train
 from panda_env.agents.neat.training.run_folder import holds_a_run
-from panda_env.baselines.evaluation.comparison import Comparison, compare
+from panda_env.baselines.evaluation.comparison import compare
+from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.tables import main_table
 from panda_env.baselines.viewing.recording import record
 from panda_env.baselines.viewing.web.export import export_web
@@ -43,7 +44,9 @@ def demo(
         **mazes,
     )
     say(f"{run}\n")
-    table = compare({"your champion": run.champion} | {name: name for name in _RIVALS}, **mazes)
+    table: Comparison = compare(
+        {"your champion": run.champion} | {name: name for name in _RIVALS}, **mazes
+    )
     say(f"{main_table(table).text()}\n")
     pair = {"your champion": run.champion, "wall follower": "wall-follower"}
     say(f"Video:    {record(pair, maze_seed=_FILMED_MAZE, out=folder / 'champion.mp4', **mazes)}")

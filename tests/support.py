@@ -4,12 +4,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import neat
 import numpy as np
 
 from panda_env.agents.neat.training.config_file import neat_config, overlaid
 from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.baselines import compare
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -73,3 +75,9 @@ class TheirNetwork:
         # Before Python 3.12 its sums are plain loops like ours, and even ties must agree.
         self.was_close |= is_close and first != second and sys.version_info >= (3, 12)
         return int(np.argmax(outputs))
+
+
+def one_at_a_time(agents, **arguments):
+    """`compare`, with no batches."""
+    with mock.patch("panda_env.baselines.evaluation.batches._MAX_BYTES", 0):
+        return compare(agents, **arguments)

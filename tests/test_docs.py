@@ -5,6 +5,7 @@ import re
 import pytest
 from support import ROOT, TASKS
 
+from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.experiments import results
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -13,8 +14,13 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture(scope="module")
-def headline():
-    return {row["agent"]: row for row in results.scores("PandaMaze-v0")}
+def played():
+    return {task: results.scores(task) for task in TASKS}
+
+
+@pytest.fixture(scope="module")
+def headline(played):
+    return {row["agent"]: row for row in played["PandaMaze-v0"]}
 
 
 def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
@@ -41,8 +47,8 @@ def test_the_shipped_agents_keep_their_promises(agent, success, ratio, headline)
 
 
 @pytest.mark.parametrize("task", TASKS[1:])
-def test_the_harder_tasks_score_as_shown(task):
-    assert results.task_table(results.scores(task)).markdown() in RESULTS
+def test_the_harder_tasks_score_as_shown(task, played):
+    assert results.task_table(played[task]).markdown() in RESULTS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,3 +61,24 @@ def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, 
         exec(code, {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()
+
+
+def test_the_suite_table_agrees_with_the_tasks_that_are_recomputed(played):
+    table = re.search(r"<!-- suite -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1]
+    header, _, *rows = (line.strip("| ").split(" | ") for line in table.strip().splitlines())
+    shown = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+    assert tuple(shown) == AGENT_NAMES
+    for column, task in zip(("backtracker-10", "wilson-10", "braided-10"), TASKS, strict=True):
+        for row in played[task][: len(shown)]:
+            assert shown[row["agent"]][column] == f"{row['mean_efficiency']:.3f}"
+    scores = {name: float(row["suite score"].split()[0]) for name, row in shown.items()}
+    for name, *cells in rows:
+        assert scores[name] == pytest.approx(sum(map(float, cells[1:])) / 8, abs=0.001)
+    assert scores["explorer"] > scores["flood-fill"]
+
+
+def test_the_explorer_keeps_its_promises(played):
+    wilson, braided = ({row["agent"]: row for row in played[task]} for task in TASKS[1:])
+    assert wilson["explorer"]["success_rate"] == 1
+    assert wilson["explorer"]["mean_efficiency"] >= 0.5
+    assert braided["explorer"]["mean_efficiency"] >= braided["flood-fill"]["mean_efficiency"]

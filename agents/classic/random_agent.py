@@ -7,7 +7,7 @@ from panda_env.agents.base import BuiltInAgent, space_of
 
 
 class RandomAgent(BuiltInAgent):
-    observation = None
+    observation, _has_memory = None, False
 
     def __init__(self, seed: int, env: Any = None) -> None:
         self._random, self._space = random.Random(seed), space_of(env)

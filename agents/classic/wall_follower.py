@@ -1,17 +1,26 @@
 """The `wall-follower` agents, which keep one hand on the wall."""
 
-from panda_env._util.compiled import Array
-from panda_env.agents.base import BuiltInAgent
+from panda_env._util.compiled import Array, lean_kernel
+from panda_env.agents.classic.compiled_rule import CompiledRule
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 from panda_env.engine.sensors import LAST, WALL
 
 
-class WallFollower(BuiltInAgent):
-    def __init__(self, hand: int) -> None:
-        self._hand, self._other = hand, LEFT + RIGHT - hand
+class WallFollower(CompiledRule):
+    _has_memory = False
 
-    def act(self, observation: Array) -> int:
-        sensors = self._checked(observation)
-        if not sensors[WALL + self._hand] and not sensors[LAST + self._hand]:
-            return self._hand
-        return self._other if sensors[WALL + FORWARD] else FORWARD
+    def __init__(self, hand: int) -> None:
+        super().__init__()
+        self._hand = hand
+
+    def _decide(self, observations: Array, slots: Array, memory: Array, actions: Array) -> None:
+        _follow(observations, self._hand, actions)
+
+
+@lean_kernel
+def _follow(observations: Array, hand: int, actions: Array) -> None:
+    for index, sensors in enumerate(observations):
+        if not sensors[WALL + hand] and not sensors[LAST + hand]:
+            actions[index] = hand
+        else:
+            actions[index] = LEFT + RIGHT - hand if sensors[WALL + FORWARD] else FORWARD

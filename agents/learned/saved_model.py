@@ -14,6 +14,8 @@ _ALGORITHMS = {
     "stable_baselines3.common.policies": "stable_baselines3:PPO",
     "stable_baselines3.dqn.policies": "stable_baselines3:DQN",
     "sb3_contrib.common.recurrent.policies": "sb3_contrib:RecurrentPPO",
+    "sb3_contrib.common.maskable.policies": "sb3_contrib:MaskablePPO",
+    "sb3_contrib.ars.policies": "sb3_contrib:ARS",
     "sb3_contrib.qrdqn.policies": "sb3_contrib:QRDQN",
 }
 

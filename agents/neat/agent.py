@@ -11,10 +11,11 @@ from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
 from panda_env._util.packs import PACK
 from panda_env._util.stored_json import parse_json, shaped
-from panda_env.agents.base import BuiltInAgent
+from panda_env.agents.base import BuiltInAgent, Team
 from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network
 from panda_env.agents.neat.network_file import from_export, to_export
+from panda_env.agents.neat.teamwork import network_team
 from panda_env.engine.sensors import WIDTHS
 from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 from panda_env.mazes.seeds import as_seeds
@@ -43,7 +44,7 @@ class NeatAgent(BuiltInAgent):
             **self.metadata.get("panda_maze", {}),
         }
         self.observation = _OBSERVATIONS[network.inputs]
-        self._brains = Brains.of([network])
+        self._brains, self._has_memory = Brains.of([network]), network.recurrent
         self._memory = self._brains.memory(PACK)
 
     @classmethod
@@ -70,6 +71,9 @@ class NeatAgent(BuiltInAgent):
 
     def act(self, observation: Array) -> int:
         return decide(*self._brains[:-1], self._memory, self._checked(observation))
+
+    def _team(self, envs: Any, seeds: Array) -> Team:
+        return network_team(self._brains, len(seeds))
 
 
 def network_of(agent: NeatAgent) -> Network:

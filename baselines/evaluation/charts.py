@@ -33,9 +33,39 @@ def plot_scores(
         figure.suptitle(f"{title}, with 95% intervals")
 
 
+def plot_suite(
+    scores: Mapping[str, dict[str, Any]], summary: Sequence[dict[str, Any]], title: str, path: Path
+) -> None:
+    """The agents from the best down: their suite scores, and their efficiency in each task."""
+    ranked = sorted(scores.values(), key=lambda score: -score["suite_score"])
+    tasks = list(dict.fromkeys(row["task"] for row in summary))
+    found = {(row["agent"], row["task"]): row["mean_efficiency"] for row in summary}
+    cells = np.array([[found[score["agent"], task] for task in tasks] for score in ranked])
+    with plot(path, 12, 1.5 + 0.36 * len(ranked)) as figure:
+        bars, grid = figure.subplots(1, 2, sharey=True, width_ratios=(2, 3))
+        for place, score in enumerate(ranked):
+            value = score["suite_score"]
+            ends = score["suite_score_interval"] or [value] * 2
+            bars.barh(place, value, 0.6, color=BLUE)
+            bars.plot(ends, [place] * 2, "|-", color="black", linewidth=1)
+            bars.text(ends[1] + 0.02, place, f"{value:.3f}", va="center", fontsize=9)
+        bars.set(title="suite score, with a 95% interval", xlim=(0, 1.15))
+        bars.set_yticks(range(len(ranked)), [_short(score["agent"]) for score in ranked])
+        bars.grid(False, axis="y")
+        grid.imshow(cells, cmap="Blues", vmin=0, vmax=1.1, aspect="auto")
+        for (row, col), value in np.ndenumerate(cells):
+            ink = "white" if value > 0.7 else "black"
+            grid.text(col, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize=9)
+        grid.set_xticks(range(len(tasks)), [task.replace("-", "\n") for task in tasks], fontsize=9)
+        grid.set(title="efficiency in each task", frame_on=False)
+        grid.tick_params(length=0)
+        grid.grid(False)
+        figure.suptitle(title)
+
+
 def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Path) -> None:
     """The share of mazes left within each multiple of the minimum."""
-    ratios = {name: np.sort(each["mean_ratio"]) for name, each in values.items()}  # NaN sorts last
+    ratios = {name: np.sort(each["mean_ratio"], None) for name, each in values.items()}  # NaN last
     widest = 1.05 * max(np.nanmax(each, initial=2) for each in ratios.values())
     multiples = np.geomspace(1, widest, 400)
     with plot(path, 9, 4.5) as figure:

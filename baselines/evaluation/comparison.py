@@ -1,118 +1,59 @@
 """`compare`: every agent on the same mazes."""
 
-import itertools
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, Unpack, overload
 
-from panda_env._util.files import PathLike, writable_folder, write_text
-from panda_env.agents.registry import AGENT_NAMES
-from panda_env.baselines.evaluation.episodes import Episode, Player, Policies, named
+from panda_env._util.checks import true_or_false
+from panda_env._util.files import PathLike, writable_folder
+from panda_env.agents.registry import AGENT_NAMES, Policy
+from panda_env.baselines.evaluation.entrants import Entrant, loaded_runs
+from panda_env.baselines.evaluation.episodes import Level, Policies, named
 from panda_env.baselines.evaluation.lineup import Lineup
-from panda_env.baselines.evaluation.overlap import met_before
-from panda_env.baselines.evaluation.scores import measures, paired, summarise
-from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
+from panda_env.baselines.evaluation.overlap import met_before, trained_seeds
+from panda_env.baselines.evaluation.report import Comparison
+from panda_env.baselines.evaluation.suite import TASKS, Suite, refuse_clashes
 from panda_env.engine.task import SCORING_OPTIONS, Task, TaskOptions
-from panda_env.mazes.seeds import Seeds
+from panda_env.errors import InputError
+from panda_env.mazes.seeds import Seeds, as_seeds
 
-_SHOWN_ENTRIES = 40
-SCORES = {
-    "success_rate": ("gets out", ".1%"),
-    "mean_ratio": ("actions ÷ minimum", ".3f"),
-    "mean_efficiency": ("efficiency", ".3f"),
-    "mean_fitness": ("fitness", ".3f"),
-}
+MAX_TRAINING_MAZES = 1000  # that `gap` plays
+TrainSeeds = Seeds | Mapping[str, Seeds] | None
 
 
-class Comparison(Report):
-    """What `compare` found. `table["oracle"]` and `table[0]` give a row of `summary`.
+@overload
+def compare(
+    agents: Policies | None = None,
+    *,
+    seeds: Seeds | None = None,
+    train_seeds: TrainSeeds = None,
+    out: PathLike | None = None,
+    suite: Literal[True],
+    **task: Unpack[TaskOptions],
+) -> Suite: ...
 
-    Attributes:
-        summary: A dict for each agent, in the order given; the command line prints it as JSON.
-        episodes: A named tuple for each agent and maze.
-        warnings: A sentence for each agent that had met some of the mazes before.
-    """
 
-    def __init__(self, played: dict[str, list[Episode]], lineup: Lineup, notes: list[str]) -> None:
-        self.episodes = [episode for episodes in played.values() for episode in episodes]
-        self.summary = [summarise(episodes) for episodes in played.values()]
-        self.warnings, self._lineup, self._mazes = notes, lineup, lineup.title
-        self._values = values = {name: measures(episodes) for name, episodes in played.items()}
-        for name, row in zip(values, self.summary, strict=True):
-            others = (other for other in values if other != name)
-            row["differences"] = {other: paired(values[name], values[other]) for other in others}
-            if lineup.entries:
-                row["entries"] = _by_entry(played[name], lineup)
-
-    def __getitem__(self, agent: str | int) -> dict[str, Any]:
-        if isinstance(agent, str):
-            return {row["agent"]: row for row in self.summary}[agent]
-        return self.summary[agent]
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.summary)
-
-    def __len__(self) -> int:
-        return len(self.summary)
-
-    def save(self, out: PathLike) -> None:
-        """Write `episodes.csv`, `table.md`, `scores.png` and `profile.png` into a folder."""
-        from panda_env.baselines.evaluation import charts
-
-        folder = writable_folder(out)
-        columns, rows = list(Episode._fields), [list(episode) for episode in self.episodes]
-        if self._lineup.entries:
-            columns.append("maze_index")
-            for row, level in zip(rows, itertools.cycle(self._lineup.levels)):
-                row.append(level["maze_index"])
-        write_text(folder / "episodes.csv", csv_text(columns, rows))
-        write_text(folder / "table.md", self.to_markdown())
-        charts.plot_scores(self.summary, SCORES, self._mazes, folder / "scores.png")
-        charts.plot_profile(self._values, self._mazes, folder / "profile.png")
-
-    def _tables(self) -> list[Table]:
-        first, *others = rows = self.summary
-        labels = ["agent", *(label for label, _ in SCORES.values())]
-        scores = [[row["agent"], *score_cells(row)] for row in rows]
-        gaps = [
-            [row["agent"], *score_cells(row["differences"][first["agent"]], "+z")] for row in others
-        ]
-        faults = [
-            [
-                row["agent"],
-                f"{row['looped']:,}",
-                f"{row['timed_out']:,}",
-                _listed(row["worst_seeds"]),
-            ]
-            for row in rows
-        ]
-        tables = [
-            Table(
-                f"{self._mazes}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
-            ),
-            Table(f"Each agent minus {first['agent']}, on the same mazes", labels, gaps),
-            self._entries_table(),
-            Table("Failures", ["agent", "looped", "out of time", "worst mazes"], faults),
-            Table("Warnings", ["mazes met before"], [[note] for note in self.warnings]),
-        ]
-        return [table for table in tables if table.rows]
-
-    def _entries_table(self) -> Table:
-        rows = [
-            [name, *(_brief(row["entries"][index]) for row in self.summary)]
-            for index, name in enumerate(self._lineup.entries[:_SHOWN_ENTRIES])
-        ]
-        cut = f"; the first {_SHOWN_ENTRIES}" * (len(self._lineup.entries) > _SHOWN_ENTRIES)
-        columns = ["mazes", *(row["agent"] for row in self.summary)]
-        return Table(f"Gets out, and efficiency, in each entry{cut}", columns, rows)
+@overload
+def compare(
+    agents: Policies | None = None,
+    *,
+    seeds: Seeds | None = None,
+    train_seeds: TrainSeeds = None,
+    out: PathLike | None = None,
+    suite: bool = False,
+    gap: bool = False,
+    **task: Unpack[TaskOptions],
+) -> Comparison: ...
 
 
 def compare(
     agents: Policies | None = None,
     *,
     seeds: Seeds | None = None,
-    train_seeds: Seeds | None = None,
+    train_seeds: TrainSeeds = None,
     out: PathLike | None = None,
+    suite: bool = False,
+    gap: bool = False,
     **task: Unpack[TaskOptions],
 ) -> Comparison:
     """Play each agent once on each maze, and score them with 95% intervals.
@@ -120,53 +61,97 @@ def compare(
     Args:
         agents: A policy, a list of them, or a dict from names to them; by default all that are
             built in. A policy is what `make_agent` takes, an agent, an `obs -> action` function,
-            or an object with Stable-Baselines3's `predict`.
+            or an object with Stable-Baselines3's `predict`. A list in place of a policy, or a
+            study's folder, holds the training runs of one method, and makes one row.
         seeds: The mazes; by default `TEST_SEEDS`.
-        train_seeds: The mazes that your policy learnt from. A scored maze that has the layout of
-            one of them, or of one in a champion's metadata, raises a warning.
+        train_seeds: The mazes that your policies learnt from, or a dict of those by agent. A scored
+            maze that has the layout of one, or of one in a champion's metadata, raises a warning.
         out: A folder for every episode as CSV, the tables as Markdown, and plots.
+        suite: Play the eight tasks of the suite, and return a `Suite`.
+        gap: Also play each agent on its first 1,000 training mazes, and report the difference.
         task: The environment's arguments for the mazes, the limits and the observation. Each
             agent that names its own `observation` gets that. With `mazes`, an entry that has no
             `maze_seeds` of its own is played on `seeds`.
     """
+    suite, gap = true_or_false("`suite`", suite), true_or_false("`gap`", gap)
+    if suite:
+        refuse_clashes(task, gap)
     checked = Task.of(task, SCORING_OPTIONS)
-    lineup = Lineup.of(checked.levels, seeds, train_seeds)
-    players = [
-        Player(name, policy, checked, lineup.levels[0])
-        for name, policy in named(AGENT_NAMES if agents is None else agents).items()
-    ]
+    tasks = {name: checked.changed(TASKS[name]) for name in TASKS} if suite else {"": checked}
+    policies = named(AGENT_NAMES if agents is None else agents)
+    own_seeds = _own_seeds(train_seeds, policies, checked)
+    shared = None if train_seeds is None or own_seeds else as_seeds(train_seeds, "train_seeds")  # type: ignore[arg-type]
+    if suite and seeds is not None:
+        seeds = as_seeds(seeds, "seeds")  # which may be an iterator
+    lineups = {name: Lineup.of(each.levels, seeds, shared) for name, each in tasks.items()}
+    runs = {name: loaded_runs(name, policy) for name, policy in policies.items()}
+    contests = {name: _Contest(runs, tasks[name], lineups[name], own_seeds) for name in tasks}
+    training = contests[""].training_levels() if gap else {}
     if out is not None:
         writable_folder(out)
-    notes = list(met_before({player.name: player.agent for player in players}, lineup))
-    for note in notes:
+    notes = {name: list(contest.notes()) for name, contest in contests.items()}
+    told = [f"in {name}, " * suite + note for name in notes for note in notes[name]]
+    for note in told:
         warnings.warn(note, stacklevel=2)
-    played = {player.name: [player.episode(each) for each in lineup.levels] for player in players}
-    table = Comparison(played, lineup, notes)
+    tables = {name: contest.play(notes[name], training) for name, contest in contests.items()}
+    table = Suite(tables, checked, told) if suite else tables[""]
     if out is not None:
         table.save(out)
     return table
 
 
-def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
-    return [
-        figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
-    ]
+class _Contest:
+    """The agents, ready to play one task."""
+
+    def __init__(
+        self,
+        runs: Mapping[str, list[Policy]],
+        task: Task,
+        lineup: Lineup,
+        own_seeds: Mapping[str, Sequence[int]],
+    ) -> None:
+        self._levels, self._lineup, self._own_seeds = task.levels, lineup, own_seeds
+        self._entrants = [Entrant.of(name, runs[name], task, lineup.levels[0]) for name in runs]
+
+    def notes(self) -> Iterator[str]:
+        players = (player for entrant in self._entrants for player in entrant.players)
+        yield from met_before({player.name: player.agent for player in players}, self._lineup)
+        for name, seeds in self._own_seeds.items():
+            for note in met_before({}, self._lineup._replace(train_seeds=seeds)):
+                yield f"for {name}, {note}"
+
+    def training_levels(self) -> dict[str, list[Level]]:
+        """For each agent whose training mazes are known, the first of them."""
+        if self._levels.is_mix or self._levels.maze is not None:
+            raise InputError("`gap` needs generated mazes of one kind, and no `maze` or `mazes`")
+        levels: dict[str, list[Level]] = {}
+        for name, players in self._entrants:
+            runs = [player.agent for player in players]
+            stored = trained_seeds(runs, self._levels.recipe, MAX_TRAINING_MAZES)
+            if seeds := self._own_seeds.get(name) or stored or self._lineup.train_seeds:
+                first = dict.fromkeys(seeds[:MAX_TRAINING_MAZES])
+                levels[name] = [{"maze_seed": seed} for seed in first]
+        if not levels:
+            raise InputError(
+                "`gap` needs `train_seeds`, or a champion that was trained on mazes of this kind"
+            )
+        return levels
+
+    def play(self, notes: list[str], training: Mapping[str, list[Level]]) -> Comparison:
+        entrants = {entrant.name: entrant for entrant in self._entrants}
+        played = {name: entrant.play(self._lineup.levels) for name, entrant in entrants.items()}
+        known = {name: entrants[name].play(levels) for name, levels in training.items()}
+        return Comparison(played, self._lineup, notes, known)
 
 
-def _by_entry(episodes: Sequence[Episode], lineup: Lineup) -> list[dict[str, Any]]:
-    values, counts = measures(episodes), [source.maze_count for source in lineup.sources]
-    edges = itertools.pairwise(itertools.accumulate(counts, initial=0))
-    keys = ("success_rate", "mean_efficiency")
-    return [
-        {"name": name, "episodes": high - low}
-        | {key: float(values[key][low:high].mean()) for key in keys}
-        for name, (low, high) in zip(lineup.entries, edges, strict=True)
-    ]
-
-
-def _brief(scores: dict[str, Any]) -> str:
-    return f"{scores['success_rate']:.0%} · {scores['mean_efficiency']:.2f}"
-
-
-def _listed(seeds: Sequence[int]) -> str:
-    return " ".join(map(str, seeds)) or "–"
+def _own_seeds(
+    given: TrainSeeds, policies: Mapping[str, Policy], task: Task
+) -> dict[str, Sequence[int]]:
+    if not isinstance(given, Mapping):
+        return {}
+    if all(source.maze for source in task.levels.sources):
+        task.levels.refuse_unless_generated(train_seeds=given)
+    for name in given:
+        if name not in policies:
+            raise InputError(f"`train_seeds` names {name!r}; the agents are {', '.join(policies)}")
+    return {name: as_seeds(seeds, f"train_seeds[{name!r}]") for name, seeds in given.items()}

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import gymnasium
 from gymnasium.error import ResetNeeded
 
+from panda_env.agents.base import begin_episode
 from panda_env.agents.classic.random_agent import RandomAgent
+from panda_env.agents.learned.model_agent import LoadedModel
 from panda_env.agents.needs import check_observation, needed_observation
 from panda_env.agents.registry import Policy, as_agent, loaded, name_of
 from panda_env.engine.rules import LOOPED, OUT, PLAYING, TIMED_OUT
@@ -62,14 +65,30 @@ class Player:
         self.name, self.outcome = name, PLAYING
         self._is_random = isinstance(policy, str) and policy == "random"
         self._info: dict[str, Any] = {}
-        policy, shown = loaded(policy), None
+        policy, shown, self.wrap = loaded(policy), None, None
+        if isinstance(policy, LoadedModel):
+            task, self.wrap = task.changed(policy.pipeline.arguments), policy.pipeline.wrap
         needed = needed_observation(policy) or task.observation
         while needed != shown:  # some agents name theirs only once they are made
-            self.env, shown = env_for(task.changed({"observation": needed})), needed
+            self.task, shown = task.changed({"observation": needed}), needed
+            self.env = env_for(self.task)
             self.env.reset(seed=0, options=dict(level))  # a factory may look at the maze
-            self.agent = as_agent(policy, self.env)
+            self._outer = self.wrapped(self.env)
+            self.agent = as_agent(policy, self._outer)
             needed = needed_observation(self.agent) or shown
-        check_observation(name, self.agent, self.env)
+        check_observation(name, self.agent, self._outer)
+
+    def wrapped(self, env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+        try:
+            outer = env if self.wrap is None else self.wrap(env)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise InputError(f"the `wrapper` of {self.name} raised {cause}") from error
+        if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env:
+            raise InputError(
+                f"the `wrapper` of {self.name} must return the environment that it gets, wrapped"
+            )
+        return outer
 
     def episode(self, level: Level) -> Episode:
         for _ in self._play(level):
@@ -85,13 +104,13 @@ class Player:
         return ((*self.env.position, self.env.heading) for _ in self._play(level))
 
     def _play(self, level: Level) -> Iterator[None]:
-        env, self.outcome = self.env, PLAYING
+        env, self.outcome = self._outer, PLAYING
         if self._is_random:  # seeded by the maze, so that `record` shows what `compare` scored
             self.agent = RandomAgent(level.get("maze_seed", 0))
         observation, self._info = env.reset(options=dict(level))
         yield
         try:
-            self.agent.reset()
+            begin_episode(self.agent, self._info["maze_seed"])
         except Exception as error:
             raise self._fault(f"raised {type(error).__name__} in reset()", error) from error
         while self.outcome == PLAYING:
@@ -112,8 +131,11 @@ class Player:
             yield
 
     def _fault(self, what: str, error: Exception) -> InputError:
-        seed, step = self._info["maze_seed"], self._info["steps"] + 1
-        maze = "the given maze" if seed < 0 else f"maze {seed}"
-        if "maze_index" in self._info:
-            maze += f" of mazes[{self._info['maze_index']}]"
+        maze, step = maze_name(self._info), self._info["steps"] + 1
         return InputError(f"the agent {self.name!r} {what} on {maze} at step {step}: {error}")
+
+
+def maze_name(level: Level) -> str:
+    seed = level.get("maze_seed", -1)
+    maze = "the given maze" if seed < 0 else f"maze {seed}"
+    return f"{maze} of mazes[{level['maze_index']}]" if "maze_index" in level else maze

@@ -29,6 +29,21 @@ def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
                 yield f"{name} was {use} on the layout of {count:,} {of_all}"
 
 
+def trained_seeds(runs: Sequence[Agent], recipe: Recipe, most: int) -> list[int]:
+    """Those of a champion's first training mazes of this kind that every other run has too."""
+    each = [
+        [
+            seed
+            for use, kind, seeds in (seen_mazes(run) if isinstance(run, NeatAgent) else [])
+            if (use, kind) == ("trained", recipe)
+            for seed in seeds[:most]
+        ]
+        for run in runs
+    ]
+    shared = set(each[0]).intersection(*each[1:])
+    return [seed for seed in each[0] if seed in shared]
+
+
 def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) -> int:
     """How many mazes of the sources have the layout of one of a recipe's `seen` mazes."""
     if not (alike := [source for source in sources if source.shape == recipe.size]):

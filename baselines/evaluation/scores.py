@@ -19,59 +19,118 @@ _BOUNDS = {
     "mean_fitness": (0.0, 2.0),
 }
 
+Measures = dict[str, Array]  # by score, with a row for each training run and a column a maze
 
-def measures(episodes: Sequence[Episode]) -> dict[str, Array]:
+
+def measures(episodes: Sequence[Episode], runs: int = 1) -> Measures:
     """Each episode's part in each score. A failure has no ratio, which is NaN here."""
     _, _, success, _, steps, least, fitness = map(np.array, zip(*episodes, strict=True))
-    return {
+    parts = {
         "success_rate": success.astype(float),
         "mean_ratio": np.where(success, steps / least, np.nan),
         "mean_efficiency": np.where(success, least / steps, 0.0),
         "mean_fitness": fitness,
     }
+    return {name: part.reshape(runs, -1) for name, part in parts.items()}
 
 
-def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
-    values = measures(episodes)
+def summarise(episodes: Sequence[Episode], runs: int = 1) -> dict[str, Any]:
+    """`episodes` holds the same mazes for one run after another."""
+    values = measures(episodes, runs)
     summary: dict[str, Any] = {"agent": episodes[0].agent, "episodes": len(episodes)}
     for name, bounds in _BOUNDS.items():
-        summary[name], summary[f"{name}_interval"] = mean_and_interval(values[name], *bounds)
-    successes = scipy.stats.binomtest(int(values["success_rate"].sum()), len(episodes))
-    summary["success_rate_interval"] = list(
-        map(float, successes.proportion_ci(CONFIDENCE, "wilson"))
-    )
+        summary[name], summary[f"{name}_interval"] = over_runs_and_mazes(values[name], *bounds)
+    mazes = len(episodes) // runs
+    successes = scipy.stats.binomtest(round(summary["success_rate"] * mazes), mazes)
+    ends = list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
+    if runs > 1:  # runs that all agree leave the doubt about the mazes as it is
+        ends += summary["success_rate_interval"]
+    summary["success_rate_interval"] = [min(ends), max(ends)]
     for ending in ("looped", "timed_out"):
         summary[ending] = sum(episode.ending == ending for episode in episodes)
-    worst = np.lexsort((values["mean_fitness"], values["mean_efficiency"]))[:_WORST_MAZES]
-    flawed = [episodes[index] for index in worst if values["mean_efficiency"][index] < 1]
+    fitness, efficiency = (values[key].mean(axis=0) for key in ("mean_fitness", "mean_efficiency"))
+    worst = np.lexsort((fitness, efficiency))[:_WORST_MAZES]
+    flawed = [episodes[index] for index in worst if efficiency[index] < 1]
     summary["worst_seeds"] = [episode.maze_seed for episode in flawed if episode.maze_seed >= 0]
+    if runs > 1:
+        summary["runs"] = [
+            {name: mean_and_interval(values[name][run])[0] for name in _BOUNDS}
+            for run in range(runs)
+        ]
     return summary
 
 
-def paired(ours: dict[str, Array], theirs: dict[str, Array]) -> dict[str, Any]:
+def paired(ours: Measures, theirs: Measures) -> dict[str, Any]:
     """Ours minus theirs, maze by maze. The ratio counts the mazes that both got out of."""
     result: dict[str, Any] = {}
     for name, (low, high) in _BOUNDS.items():
-        differences = ours[name] - theirs[name]
-        result[name], result[f"{name}_interval"] = mean_and_interval(
-            differences, low - high, high - low
-        )
-    gains = ours["success_rate"] - theirs["success_rate"]
-    wins, decided = int((gains > 0).sum()), int(np.count_nonzero(gains))
-    # McNemar's exact test, which also holds where few mazes tell the two apart.
-    result["success_p_value"] = (
-        float(scipy.stats.binomtest(wins, decided).pvalue) if decided else 1.0
-    )
+        result[name], result[f"{name}_interval"] = difference(ours[name], theirs[name], high - low)
+    result["success_p_value"] = None
+    if len(ours["success_rate"]) == len(theirs["success_rate"]) == 1:
+        # McNemar's exact test, which also holds where few mazes tell the two apart.
+        gains = ours["success_rate"] - theirs["success_rate"]
+        wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
+        tail = scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)
+        result["success_p_value"] = min(1.0, 2 * float(tail))
     return result
 
 
-def mean_and_interval(
-    values: Array, low: float = -math.inf, high: float = math.inf
-) -> tuple[float | None, list[float] | None]:
+def gap(train: Measures, test: Measures) -> dict[str, Any]:
+    """The same runs on their training mazes, minus on others."""
+    result: dict[str, Any] = {}
+    for name, (low, high) in _BOUNDS.items():
+        by_run = _means(train[name], 1) - _means(test[name], 1)
+        samples = [_means(train[name], 0), _means(test[name], 0), *_if_several(by_run)]
+        found = _estimate(by_run, samples, low - high, high - low)
+        result[name], result[f"{name}_interval"] = found
+    return result
+
+
+Estimate = tuple[float | None, list[float] | None]
+
+
+def over_runs_and_mazes(values: Array, low: float, high: float) -> Estimate:
+    by_run = _means(values, 1)
+    return _estimate(by_run, [_means(values, 0), *_if_several(by_run)], low, high)
+
+
+def difference(ours: Array, theirs: Array, most: float) -> Estimate:
+    """Paired by maze, while the runs of one side have nothing to do with those of the other."""
+    by_maze = _means(ours, 0) - _means(theirs, 0)
+    samples = [by_maze, *_if_several(_means(ours, 1)), *_if_several(_means(theirs, 1))]
+    return _estimate(by_maze, samples, -most, most)
+
+
+def mean_and_interval(values: Array, low: float = -math.inf, high: float = math.inf) -> Estimate:
     """The mean of the values that are not NaN, and Student's interval cut to what is possible."""
-    known = values[~np.isnan(values)]
-    if len(known) < 2:
-        return (float(known[0]) if len(known) else None), None
-    mean = float(known.mean())
-    reach = float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(known) - 1) * scipy.stats.sem(known))
+    return _estimate(values, [values], low, high)
+
+
+def _estimate(values: Array, samples: Sequence[Array], low: float, high: float) -> Estimate:
+    """The mean of `values`, which is as uncertain as the means of all `samples` together.
+
+    The degrees of freedom are Welch's and Satterthwaite's, so one sample gives Student's interval.
+    """
+    if not len(values := values[~np.isnan(values)]):
+        return None, None
+    mean, known = float(values.mean()), [sample[~np.isnan(sample)] for sample in samples]
+    sizes = np.array([len(sample) for sample in known])
+    if sizes.max() < 2 or sizes.min() < 1 or (sizes[1:] < 2).any():
+        return mean, None
+    variances = np.array([sample.var(ddof=1) if len(sample) > 1 else 0 for sample in known]) / sizes
+    reach = 0.0
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / np.maximum(sizes - 1, 1)).sum()
+        reach = float(scipy.special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(total))
     return mean, [max(low, mean - reach), min(high, mean + reach)]
+
+
+def _if_several(by_run: Array) -> list[Array]:
+    return [by_run] if len(by_run) > 1 else []
+
+
+def _means(values: Array, axis: int) -> Array:
+    """Of what is not NaN, and NaN where that is nothing."""
+    with np.errstate(invalid="ignore"):
+        means: Array = np.nansum(values, axis) / (~np.isnan(values)).sum(axis)
+    return means

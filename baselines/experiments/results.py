@@ -3,7 +3,8 @@
     python -m panda_env.baselines.results docs/results.md --runs runs/results
 
 The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Finished
-training runs are kept in `--runs` and used again. PPO's scores come from `recorded/ppo.json`.
+training runs are kept in `--runs` and used again, and without `--runs` their tables stay as they
+are. PPO's scores come from `recorded/ppo.json`.
 """
 
 import argparse
@@ -16,7 +17,9 @@ from typing import Any
 from panda_env._util.files import writable_folder, write_text
 from panda_env.agents.neat.training.settings import PRESET_FOLDER
 from panda_env.agents.registry import AGENT_NAMES
-from panda_env.baselines.evaluation.comparison import SCORES, compare, score_cells
+from panda_env.baselines.evaluation.comparison import compare
+from panda_env.baselines.evaluation.report import SCORES, score_cells
+from panda_env.baselines.evaluation.suite import efficiency_table, success_table
 from panda_env.baselines.evaluation.tables import Table, figure
 from panda_env.baselines.experiments.studies import study
 from panda_env.engine.task import RECIPE_OPTIONS
@@ -127,19 +130,25 @@ class _Trainer:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", type=Path)
-    parser.add_argument("--runs", type=Path, required=True)
+    parser.add_argument("--runs", type=Path)
     given = parser.parse_args()
-    page, trainer = given.page.read_text(encoding="utf-8"), _Trainer(given.runs)
-    tables = {
-        "recipes": trainer.recipes(),
-        "other tasks": trainer.other_tasks(),
-        "maze counts": trainer.maze_counts(),
-    }
+    page, tables = given.page.read_text(encoding="utf-8"), {}
+    if given.runs is not None:
+        trainer = _Trainer(given.runs)
+        tables = {
+            "recipes": trainer.recipes(),
+            "other tasks": trainer.other_tasks(),
+            "maze counts": trainer.maze_counts(),
+        }
+    suite = compare(suite=True)
+    tables |= {"suite": efficiency_table(suite), "suite success": success_table(suite)}
     tables |= {task_id: task_table(scores(task_id)) for task_id in TASKS} | {
         "sizes": _sizes_table()
     }
 
     def filled(match: re.Match[str]) -> str:
+        if given.runs is None and match[1] not in tables:
+            return match[0]
         return f"<!-- {match[1]} -->\n\n{tables[match[1]].markdown()}\n<!-- end -->"
 
     write_text(

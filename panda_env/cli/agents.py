@@ -1,5 +1,6 @@
 """The commands in which agents play. Each imports what it needs, so that all start quickly."""
 
+import itertools
 import json
 import sys
 from contextlib import redirect_stdout
@@ -11,7 +12,18 @@ from typer import Argument, Option
 from panda_env.cli import options
 from panda_env.cli.task_options import takes_task
 from panda_env.engine.task import EPISODE_OPTIONS, SCORING_OPTIONS
+from panda_env.errors import InputError
 from panda_env.render.video import FPS
+
+_Normalize = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="What a .zip's VecNormalize saved: one for all, or one for each."),
+]
+_FrameStack = Annotated[int | None, Option(metavar="N", help="The frames that a .zip stacks.")]
+_Wrapper = Annotated[
+    str | None, Option(metavar="FILE.py:NAME", help="What wraps the environment of a .zip.")
+]
+_Sample = Annotated[bool, Option("--sample", help="Draw a .zip's actions by their probabilities.")]
 
 
 @takes_task(SCORING_OPTIONS)
@@ -32,15 +44,27 @@ def compare(
         Path | None, Option(metavar="DIR", help="Write episodes, tables and plots.")
     ] = None,
     as_json: options.AsJson = False,
+    suite: Annotated[bool, Option("--suite", help="Play the eight tasks of the suite.")] = False,
+    gap: Annotated[bool, Option("--gap", help="Also play each agent's training mazes.")] = False,
+    normalize: _Normalize = None,
+    frame_stack: _FrameStack = None,
+    wrapper: _Wrapper = None,
+    sample: _Sample = False,
     *,
     task: dict[str, Any],
 ) -> None:
     """Score agents, by default all that are built in, on the same mazes."""
     from panda_env import baselines
+    from panda_env.baselines.evaluation.entrants import runs_of
+    from panda_env.baselines.evaluation.episodes import named
 
+    rows = {name: runs_of(each) for name, each in named(agents).items()} if agents else {}
+    every_run = [run for runs in rows.values() for run in runs]
+    models = iter(_as_models(every_run, normalize, frame_stack, wrapper, sample))
+    policies = {name: [next(models) for _ in runs] for name, runs in rows.items()} or None
     with redirect_stdout(sys.stderr):  # a user's agent may print
         table = baselines.compare(
-            agents or None, seeds=seeds, train_seeds=train_seeds, out=out, **task
+            policies, seeds=seeds, train_seeds=train_seeds, out=out, suite=suite, gap=gap, **task
         )
     print(json.dumps(table.summary, indent=1) if as_json else table)
 
@@ -54,14 +78,19 @@ def record(
     maze_seed: options.MazeSeed = None,
     fps: options.Fps = FPS,
     solution: Annotated[bool, Option(help="Draw the best path.")] = True,
+    normalize: _Normalize = None,
+    frame_stack: _FrameStack = None,
+    wrapper: _Wrapper = None,
+    sample: _Sample = False,
     *,
     task: dict[str, Any],
 ) -> None:
     """Film agents in one maze, side by side."""
     from panda_env import baselines
 
+    policies = _as_models(agents or [], normalize, frame_stack, wrapper, sample)
     video = baselines.record(
-        agents, out=out, maze_seed=maze_seed, fps=fps, show_solution=solution, **task
+        policies, out=out, maze_seed=maze_seed, fps=fps, show_solution=solution, **task
     )
     print(f"Wrote {video}")
 
@@ -70,10 +99,44 @@ def record(
 def play(
     agent: Annotated[str | None, Argument(help="As for compare. Without one, you steer.")] = None,
     maze_seed: options.MazeSeed = None,
+    normalize: _Normalize = None,
+    frame_stack: _FrameStack = None,
+    wrapper: _Wrapper = None,
+    sample: _Sample = False,
     *,
     task: dict[str, Any],
 ) -> None:
     """Watch an agent in a window, or steer with the arrow keys."""
     from panda_env import baselines
 
-    baselines.play(agent, maze_seed=maze_seed, **task)
+    (policy,) = _as_models([agent], normalize, frame_stack, wrapper, sample)
+    baselines.play(policy, maze_seed=maze_seed, **task)
+
+
+def _as_models(
+    agents: list[Any],
+    normalize: list[Path] | None,
+    frame_stack: int | None,
+    wrapper: str | None,
+    sample: bool,
+) -> list[Any]:
+    """The agents, with these flags applied to each saved model among them."""
+    from panda_env.agents import Model
+
+    if not (normalize or sample or wrapper is not None or frame_stack is not None):
+        return agents
+    saved = [place for place, agent in enumerate(agents) if str(agent).lower().endswith(".zip")]
+    if not saved:
+        raise InputError("--normalize, --frame-stack, --wrapper and --sample need a .zip model")
+    files: list[Path | None] = [*normalize] if normalize else [None]
+    if len(files) not in (1, len(saved)):
+        raise InputError(
+            f"--normalize is given {len(files)} times for {len(saved)} .zip: "
+            "give it once for all, or once for each in their order"
+        )
+    policies = list(agents)
+    for place, file in zip(saved, itertools.cycle(files)):
+        policies[place] = Model(
+            agents[place], normalize=file, frame_stack=frame_stack, wrapper=wrapper, sample=sample
+        )
+    return policies

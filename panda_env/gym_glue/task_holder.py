@@ -45,6 +45,12 @@ class TaskHolder:
         """The name of the observation, or the names in its `Dict`."""
         return self._slots.task.observation
 
+    @property
+    def observation_arguments(self) -> dict[str, Any]:
+        """The arguments with which another environment shows what this one shows."""
+        names = ("observation", "view_size", "see_through", "max_size")
+        return {name: getattr(self._slots.task, name) for name in names}
+
     def set_task(self, **levels: Unpack[LevelOptions]) -> None:
         """Change what is given, from each next reset on. A default `max_steps` follows the size."""
         self._slots.set_task(self._slots.task.changed(levels, LEVEL_OPTIONS))

@@ -1,0 +1,220 @@
+"""The `explorer` agent."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from panda_env._util.compiled import Array, Record, inline, kernel, lean_kernel
+from panda_env.agents.classic.mapping import SENSED_TURNS, Mapper, Memory, beyond, reckon
+from panda_env.agents.classic.prospects import (
+    CUT_OFF,
+    REACHED,
+    flood_blank,
+    walk_from_goals,
+    ways_on,
+)
+from panda_env.engine.expert import ACTION_OF_TURN
+from panda_env.engine.rules import FORWARD, LEFT, MAX_VISITS, RIGHT
+from panda_env.engine.sensors import LAST
+from panda_env.mazes.cells import DOOR, EAST, GOAL
+
+# An opening's merit is the logarithm of its chance, plus these. They were fitted by policy
+# gradient to the efficiency of whole episodes, and so stand for what follows the next move.
+_TRIP, _TRIP_OFFSET = -2.3, 5  # times the logarithm of the actions to get there, plus the offset
+_LOG_DISTANCE, _DISTANCE = -0.8, -0.2  # of the moves that may be left from there
+_BRANCHES = -0.5  # times the logarithm of the sides that share the chance
+_STRAIGHT = 0.45  # times the share of the chance that lies straight ahead
+
+_TIE = 1e-6  # far above any rounding error; of merits that are closer, the nearest opening wins
+_LEAST_CHANCE = 1e-12
+# Going to and fro would break the loop rule. So a trip through a pose with this many visits comes
+# last, and the nearer to the start that pose is, the later: it then explores depth first.
+_WORN = MAX_VISITS - 1
+_HORIZON = 80  # actions beyond the nearest opening
+_SMALL = 2048  # cells: larger mazes get no chances, and their distances are refreshed less often
+
+
+class _Map(NamedTuple):
+    cols: int
+    known: Array  # by cell: walls and goals
+    opened: Array
+    distances: Array  # to a goal, through the blank part
+    depths: Array  # from the start, by the way first found
+    visits: Array  # by pose, which is 4 × cell + heading
+    trips: Array  # 1 + the actions to get there, during a search, and else 0
+    wear: Array  # of that trip: 0, or the more the nearer to the start it has a worn pose
+    parents: Array
+    queue: Array  # which then holds the route, from its end backward
+
+
+class Explorer(Mapper):
+    """Maps what it sees, and goes where the exit most likely lies for the actions spent.
+
+    It knows the maze's shape, start and goals, and reckons its pose from the sensors. An opening
+    is a cell that a known way leads to, from which the blank part of the map may lead to a goal.
+    """
+
+    def _own_arrays(self, cells: int) -> Memory:
+        by_cell = np.zeros(cells, np.uint8), np.zeros((2, cells), np.int32)
+        return *by_cell, np.zeros(4 * cells, np.uint8), np.zeros((4, 4 * cells), np.int32)
+
+    def _decide(self, observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
+        _explore(observations, slots, memory, actions)
+
+
+@kernel
+def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
+    pandas, known, opened, moves, visits, searches = memory
+    for index in range(len(slots)):
+        panda, sensors = pandas[slots[index]], observations[index]
+        cells, poses = slice(panda.first, panda.stop), slice(4 * panda.first, 4 * panda.stop)
+        chart = _Map(
+            panda.cols,
+            known[cells],
+            opened[cells],
+            moves[0][cells],
+            moves[1][cells],
+            visits[poses],
+            searches[0][poses],
+            searches[1][poses],
+            searches[2][poses],
+            searches[3][poses],
+        )
+        has_news = _look(panda, chart, sensors)
+        pose = 4 * panda.cell + panda.heading
+        if chart.known[panda.cell] & DOOR:
+            turn = (EAST - panda.heading) & 3
+            actions[index] = FORWARD if turn == 0 else RIGHT if turn == 1 else LEFT
+            continue
+        if has_news or not panda.steps_ahead or chart.queue[panda.steps_ahead] != pose:
+            _plan(panda, chart, pose)
+        if panda.steps_ahead:
+            panda.steps_ahead -= 1
+            actions[index] = ACTION_OF_TURN[(chart.queue[panda.steps_ahead] - pose) & 3]
+        else:  # no way out is left, so this is not the maze that it was told of
+            actions[index] = LEFT
+
+
+@lean_kernel
+def _look(panda: Record, chart: _Map, sensors: Array) -> bool:
+    """Bring the map up to date, and say whether it shows a new way."""
+    reckon(panda, chart.known, sensors)
+    cell, heading, opened = panda.cell, panda.heading, chart.opened
+    if sensors[LAST + FORWARD] or sensors[LAST + LEFT] or sensors[LAST + RIGHT]:
+        chart.visits[4 * cell + heading] = min(chart.visits[4 * cell + heading] + 1, MAX_VISITS)
+    before = opened[cell]
+    for _, turn in SENSED_TURNS:
+        side = (heading + turn) & 3
+        if ways_on(chart.known[cell]) >> side & 1:
+            other = beyond(cell, side, chart.cols)
+            if not opened[other] & REACHED:
+                chart.depths[other] = chart.depths[cell] + 1
+            opened[cell] |= 1 << side
+            opened[other] |= REACHED | 1 << (side ^ 2)
+    opened[cell] |= REACHED
+    return bool(opened[cell] != before)
+
+
+@kernel
+def _plan(panda: Record, chart: _Map, pose: int) -> None:
+    area = len(chart.known)
+    if panda.patience == 0:
+        flood_blank(chart.known, chart.opened, chart.cols, chart.distances, chart.queue)
+        panda.patience = 1 + (area - 1) // _SMALL
+    panda.patience -= 1
+    searched, openings, target = _search(chart, pose)
+    if not openings:  # every way on breaks the loop rule, which may not be in force
+        _clear_trips(chart, searched)
+        chart.visits[:] = 0
+        searched, openings, target = _search(chart, pose)
+    if openings > 1 and area <= _SMALL:
+        target = _best(chart, searched, walk_from_goals(chart.known, chart.distances, chart.cols))
+    elif openings > 1:
+        target = _best(chart, searched, np.empty(0))
+    panda.steps_ahead = chart.trips[target] - 1
+    _clear_trips(chart, searched)
+    for index in range(panda.steps_ahead + 1):
+        chart.queue[index], target = target, chart.parents[target]
+
+
+@inline
+def _clear_trips(chart: _Map, searched: int) -> None:
+    for index in range(searched):
+        chart.trips[chart.queue[index]] = 0
+
+
+@inline
+def _leads_on(chart: _Map, cell: int, side: int) -> bool:
+    if not ways_on(chart.known[cell]) >> side & 1:
+        return False
+    other = beyond(cell, side, chart.cols)
+    return bool(chart.distances[other] != CUT_OFF and not chart.opened[other] & REACHED)
+
+
+@inline
+def _is_opening(chart: _Map, pose: int) -> bool:
+    """Whether a side that the panda would sense there leads on, and no nearer pose senses it."""
+    cell, trip = pose >> 2, chart.trips[pose]
+    for side in range(4):
+        if side != (pose & 3) ^ 2 and _leads_on(chart, cell, side):
+            is_nearest = True
+            for heading in range(4):
+                is_nearest &= heading == side ^ 2 or not 0 < chart.trips[4 * cell + heading] < trip
+            if is_nearest:
+                return True
+    return False
+
+
+@lean_kernel
+def _search(chart: _Map, start: int) -> tuple[int, int, int]:
+    """Search the known ways: the counts of poses and of openings, and a goal or an opening."""
+    trips, queue, wear = chart.trips, chart.queue, chart.wear
+    queue[0], trips[start], wear[start], chart.parents[start] = start, 1, 0, start
+    head, tail, openings, found, limit = 0, 1, 0, start, len(queue)
+    while head < tail and trips[queue[head]] <= limit:
+        pose = queue[head]
+        head += 1
+        cell, heading, worn = pose >> 2, pose & 3, wear[pose]
+        if chart.known[cell] & (GOAL | DOOR):
+            return tail, 1, pose
+        if _is_opening(chart, pose):
+            openings, found = openings + 1, pose
+            limit = limit if worn else min(limit, trips[pose] + _HORIZON)
+        ahead = pose
+        if chart.opened[cell] >> heading & 1:
+            ahead = 4 * beyond(cell, heading, chart.cols) + heading
+        for later in (ahead, 4 * cell + ((heading + 3) & 3), 4 * cell + ((heading + 1) & 3)):
+            if not trips[later] and chart.visits[later] < MAX_VISITS:
+                trips[later], chart.parents[later] = trips[pose] + 1, pose
+                own = (len(queue) - chart.depths[later >> 2]) * (chart.visits[later] >= _WORN)
+                wear[later], queue[tail] = max(worn, own), later
+                tail += 1
+    return tail, openings, found
+
+
+@lean_kernel
+def _best(chart: _Map, searched: int, walk: Array) -> int:
+    best, highest, least_worn = 0, -math.inf, len(chart.queue)
+    for pose in chart.queue[:searched]:
+        worn = chart.wear[pose]
+        if worn <= least_worn and _is_opening(chart, pose):
+            merit = _merit(chart, pose, walk)
+            if worn < least_worn or merit > highest + _TIE:
+                best, highest, least_worn = pose, merit, worn
+    return best
+
+
+@inline
+def _merit(chart: _Map, pose: int, walk: Array) -> float:
+    cell, distance, branches, chance, ahead = pose >> 2, len(chart.known), 0, 0.0, 0.0
+    for side in range(4):
+        if _leads_on(chart, cell, side):
+            other = beyond(cell, side, chart.cols)
+            distance, branches = min(distance, chart.distances[other] + 1), branches + 1
+            share = max(walk[other], _LEAST_CHANCE) if len(walk) else 1.0
+            chance, ahead = chance + share, share if side == pose & 3 else ahead
+    trip = _TRIP * math.log(chart.trips[pose] - 1 + _TRIP_OFFSET)
+    rest = _LOG_DISTANCE * math.log(distance + 1) + _DISTANCE * distance
+    shape = _BRANCHES * math.log(branches) + _STRAIGHT * ahead / chance
+    return math.log(chance) + trip + rest + shape

@@ -1,0 +1,203 @@
+"""A model scores in `compare` what it scores in the pipeline that it was trained in."""
+
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+pytest.importorskip("stable_baselines3")
+pytest.importorskip("sb3_contrib")
+
+import torch
+from gymnasium.wrappers import FrameStackObservation, NormalizeObservation, TransformObservation
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
+from sb3_contrib.common.wrappers import ActionMasker
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from support import one_at_a_time
+
+from panda_env import InputError
+from panda_env.agents import Model, make_agent
+from panda_env.baselines import compare, record
+from panda_env.sb3 import make_vec_env
+from panda_env.wrappers import GridObservation
+
+TASK = {"size": 3, "max_visits": 30}
+SEEDS = range(100, 124)
+
+
+def stacked(env):
+    return FrameStackObservation(env, 2)
+
+
+def doubled(env):
+    return TransformObservation(env, lambda values: 2 * values, env.observation_space)
+
+
+def masked(env):
+    def masks(env):
+        return np.array([not env.maze.walls[(*env.position, env.heading)], True, False])
+
+    return ActionMasker(env, lambda env: masks(env.unwrapped))
+
+
+def trained(pipeline=lambda envs: envs, algorithm=PPO, **task):
+    """Hardly trained, but with weights so large that any other value changes its actions."""
+    envs = pipeline(make_vec_env(n_envs=2, **TASK, **task))
+    policy = "MultiInputPolicy" if isinstance(task.get("observation"), list) else "MlpPolicy"
+    options = {"n_steps": 32, "n_epochs": 1, "seed": 1}
+    if algorithm is RecurrentPPO:
+        policy, options["policy_kwargs"] = "MlpLstmPolicy", {"lstm_hidden_size": 8}
+    model = algorithm(policy, envs, batch_size=64, **options).learn(64)
+    with torch.no_grad():
+        for weights in model.policy.parameters():
+            weights.normal_(0, 1 if weights.ndim > 1 else 0.1)
+    return model
+
+
+def in_its_own_pipeline(model):
+    envs, results = model.get_env(), []
+    if normalisation := model.get_vec_normalize_env():
+        normalisation.training = False
+    for seed in SEEDS:
+        envs.unwrapped.set_options({"maze_seed": seed})
+        observations, state, done = envs.reset(), None, [False]
+        while not done[0]:
+            masks = {}
+            if isinstance(model, MaskablePPO):
+                masks["action_masks"] = np.array(envs.env_method("action_masks"))
+            actions, state = model.predict(observations, state, deterministic=True, **masks)
+            observations, _, done, infos = envs.step(actions)
+        results.append((infos[0]["steps"], infos[0]["fitness"]))
+    return results
+
+
+def scored(policy, play=compare, **arguments):
+    return [
+        (row.steps, row.fitness) for row in play(policy, seeds=SEEDS, **TASK, **arguments).episodes
+    ]
+
+
+def frozen_statistics(model):
+    for env in model.get_env().envs:
+        env.set_wrapper_attr("update_running_mean", False)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "arguments"),
+    [
+        (lambda envs: VecFrameStack(VecNormalize(envs), 3), {}),
+        (lambda envs: VecNormalize(VecFrameStack(envs, 3)), {"observation": ["crumbs", "view"]}),
+        (VecNormalize, {"algorithm": RecurrentPPO}),
+        (lambda envs: VecFrameStack(envs, 2), {"observation": "pixels"}),
+        (lambda envs: envs, {"observation": "view", "view_size": 3, "see_through": False}),
+        (VecNormalize, {"wrapper_class": lambda env: stacked(GridObservation(env))}),
+        (lambda envs: envs, {"wrapper_class": NormalizeObservation}),
+        (lambda envs: envs, {"wrapper_class": masked, "algorithm": MaskablePPO}),
+    ],
+)
+def test_a_live_model_brings_its_pipeline(pipeline, arguments):
+    model = trained(pipeline, **arguments)
+    batched, single = scored(model), scored(model, one_at_a_time)
+    if arguments.get("wrapper_class") is NormalizeObservation:
+        frozen_statistics(model)
+    assert batched == single == in_its_own_pipeline(model)
+    assert len(set(batched)) > 1
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        lambda envs: VecFrameStack(VecNormalize(envs), 3),
+        lambda envs: VecNormalize(VecFrameStack(envs, 3)),
+    ],
+)
+def test_a_saved_model_is_refused_until_it_has_its_pipeline(pipeline, tmp_path, cli):
+    model, path, statistics = trained(pipeline), tmp_path / "m.zip", tmp_path / "m.pkl"
+    model.save(path)
+    model.get_vec_normalize_env().save(statistics)
+    command = ["compare", path, "--size", 3, "--max-visits", 30, "--seeds", "100-123", "--json"]
+    for flag, value in (("--frame-stack", 3), ("--normalize", statistics)):
+        status, _, error = cli(*command)
+        assert (status, flag in error) == (2, True)
+        command += [flag, value]
+    own = in_its_own_pipeline(model)
+    assert json.loads(cli(*command)[1])[0]["mean_fitness"] == pytest.approx(np.mean(own, 0)[1])
+    whole = Model(path, frame_stack=3, normalize=statistics)
+    assert scored(whole) == own
+    assert record(whole, out=tmp_path / "last.png", **TASK).path.stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    ("training", "playing", "advice", "remedy"),
+    [
+        ({"wrapper_class": doubled}, {}, "`wrapper`", {"wrapper": doubled}),
+        ({"wrapper_class": stacked}, {}, "`wrapper`", {"wrapper": f"{__file__}:stacked"}),
+        ({"observation": "crumbs"}, {}, "`observation`", {"observation": "crumbs"}),
+        ({"observation": "map"}, {"observation": "grid"}, '"map"', {"observation": "map"}),
+    ],
+)
+def test_other_values_than_in_training_are_refused(training, playing, advice, remedy, tmp_path):
+    model = trained(**training)
+    model.save(path := tmp_path / "m.zip")
+    with pytest.raises(InputError, match=advice):
+        scored(path, **playing)
+    assert scored(Model(path, **remedy)) == in_its_own_pipeline(model)
+
+
+def test_normalised_rewards_need_no_statistics_and_raw_values_take_none(tmp_path):
+    model = trained(lambda envs: VecNormalize(envs, norm_obs=False))
+    model.save(path := tmp_path / "m.zip")
+    assert scored(path) == scored(model)
+    for normalize, cause in (
+        (VecNormalize(make_vec_env()), "not trained on normalised"),
+        (path, "not a file that VecNormalize saved"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            scored(Model(path, normalize=normalize))
+
+
+def test_make_agent_checks_a_bare_environment_and_trusts_a_wrapped_one(tmp_path):
+    model = trained(VecNormalize)
+    model.save(path := tmp_path / "m.zip")
+    with pytest.raises(InputError, match="under VecNormalize"):
+        make_agent(path, gym.make("PandaMaze-v0"))
+    observations = model.get_env().reset()
+    actions, _ = make_agent(path, model.get_env()).predict(observations)
+    assert actions.tolist() == model.predict(observations, deterministic=True)[0].tolist()
+
+
+def test_a_wrapper_that_is_left_out_is_named():
+    class Mine(gym.Wrapper):
+        pass
+
+    with pytest.warns(UserWarning, match="without its wrapper Mine"):
+        scored(trained(wrapper_class=Mine))
+
+
+@pytest.mark.parametrize("algorithm", [ARS, QRDQN, TRPO, MaskablePPO])
+@pytest.mark.filterwarnings("ignore:.*without action masks")
+def test_each_algorithm_of_sb3_contrib_loads_and_plays(algorithm, tmp_path):
+    options = {"zero_policy": False} if algorithm is ARS else {}
+    model = algorithm("MlpPolicy", make_vec_env(**TASK), seed=1, **options)
+    model.save(path := tmp_path / "m.zip")
+    assert type(make_agent(path).model).__name__ in (algorithm.__name__, "PPO")
+    assert scored(path) == scored(model, one_at_a_time)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, RecurrentPPO])
+def test_sampling_is_seeded_by_the_maze(algorithm):
+    model = trained(algorithm=algorithm)
+    model.policy.action_net.weight.data *= 0.2  # less sure of itself
+    sampled = Model(model, sample=True)
+    assert scored(sampled) == scored(sampled, one_at_a_time) != scored(model)
+
+
+def test_what_cannot_apply_is_refused(cli):
+    with pytest.raises(InputError, match="no probabilities"):
+        compare(Model(DQN("MlpPolicy", make_vec_env(), buffer_size=9), sample=True))
+    with pytest.raises(InputError, match="must return the environment"):
+        compare(Model("neat", wrapper=lambda env: None))
+    assert "need a .zip" in cli("record", "neat", "--out", "a.png", "--sample")[2]
+    assert "2 times for 1 .zip" in cli("play", "m.zip", *["--normalize", "a"] * 2)[2]
