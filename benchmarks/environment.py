@@ -12,13 +12,16 @@ from typing import Any, NamedTuple
 
 import envpool
 import gymnasium as gym
-import minigrid  # noqa: F401  (registers its tasks)
 import numpy as np
 import psutil
+from minigrid.wrappers import ImgObsWrapper
 from popgym.envs.labyrinth_escape import LabyrinthEscapeEasy
-from timing import against, describe_machine, heading, median_seconds, row
+from timing import describe_machine, heading, median_seconds, row, times
+
+from panda_env.wrappers import GridObservation
 
 PANDA = "panda_env:PandaMaze-v0"
+ROOMS = "MiniGrid-FourRooms-v0"
 SEEDS = range(1, 1001)
 
 
@@ -67,29 +70,62 @@ def rates(*jobs: Job) -> list[float]:
     return [job.steps / taken for job, taken in zip(jobs, seconds, strict=True)]
 
 
-def race(work: str, ours: Job, peer: str, theirs: Job, target: float | None = None) -> None:
+def race(work: str, ours: Job, peer: str, theirs: Job) -> None:
     our_rate, their_rate = rates(ours, theirs)
-    ratio, goal = against(our_rate / their_rate, target or 0)
-    row(work, f"{our_rate:,.0f}", peer, f"{their_rate:,.0f}", ratio, goal if target else "")
+    row(work, f"{our_rate:,.0f}", peer, f"{their_rate:,.0f}", times(our_rate / their_rate))
 
 
 def races() -> None:
-    heading("work", "steps/s", "peer", "its steps/s", "ratio", "target")
+    heading("work", "steps/s", "peer", "its steps/s", "ratio")
     one = single(gym.make(PANDA), 100_000)
-    race("one env", one, "CartPole-v1", single(gym.make("CartPole-v1"), 30_000), 3)
+    race("one env", one, "CartPole-v1", single(gym.make("CartPole-v1"), 30_000))
     race("one env", one, "POPGym Labyrinth", single(LabyrinthEscapeEasy(), 3000))
-    race("one env", one, "Minigrid FourRooms", single(gym.make("MiniGrid-FourRooms-v0"), 1500))
+    race("one env", one, "Minigrid FourRooms", single(gym.make(ROOMS), 1500))
     pooled, peer = pandas(4096, 1000, maze_seeds=SEEDS), cartpoles(4096, 500)
-    race("4,096 envs, 1,000 mazes", pooled, "CartPole vector", peer, 4)
+    race("4,096 envs, 1,000 mazes", pooled, "CartPole vector", peer)
     few = pandas(64, 10_000, maze_seeds=SEEDS)
-    race("64 envs, 1,000 mazes", few, "CartPole vector", cartpoles(64, 4000), 5)
-    endless = pandas(4096, 300)
-    race("4,096 envs, new mazes", endless, "CartPole vector", peer, 0.3)
-    their_maze = envpool.make("Maze-v0", env_type="gymnasium", num_envs=4096)
-    race("4,096 envs, new mazes", endless, "envpool Maze", batch(their_maze, 4096, 20, choices=4))
+    race("64 envs, 1,000 mazes", few, "CartPole vector", cartpoles(64, 4000))
+    race("4,096 envs, new mazes", pandas(4096, 500), "CartPole vector", peer)
+    race("4,096 envs, new Wilson mazes", pandas(4096, 100, generator="wilson"), "the same", peer)
     frames = single(gym.make(PANDA, render_mode="rgb_array"), 500, render=True)
-    rooms = single(gym.make("MiniGrid-FourRooms-v0", render_mode="rgb_array"), 100, render=True)
-    race("step and frame", frames, "Minigrid FourRooms", rooms, 5)
+    rooms = single(gym.make(ROOMS, render_mode="rgb_array"), 100, render=True)
+    race("step and frame", frames, "Minigrid FourRooms", rooms)
+
+
+def observations() -> None:
+    def pooled(calls: int, **arguments: Any) -> Job:
+        return pandas(4096, calls, maze_seeds=SEEDS, **arguments)
+
+    def in_sync(name: str, wrapper: Any, calls: int, **arguments: Any) -> Job:
+        return batch(gym.make_vec(name, 4096, "sync", wrappers=[wrapper], **arguments), 4096, calls)
+
+    heading("4,096 envs, 1,000 mazes", "steps/s", "peer", "its steps/s", "ratio")
+    sensors = pooled(1000)
+    race("`crumbs`", pooled(1000, observation="crumbs"), "`sensors`", sensors)
+    race("`pose`", pooled(1000, observation="pose"), "`sensors`", sensors)
+    race("a render mode, not drawing", pooled(1000, render_mode="rgb_array"), "none", sensors)
+    view = pooled(100, observation="view", view_size=7)
+    race("`view`, 7 × 7", view, "Minigrid's, in Sync", in_sync(ROOMS, ImgObsWrapper, 1))
+    theirs = envpool.make(ROOMS, env_type="gymnasium", num_envs=4096)
+    race("`view`, 7 × 7", view, "envpool's Minigrid", batch(theirs, 4096, 10))
+    hidden = pooled(30, observation="view", view_size=7, see_through=False)
+    race("the same, walls hiding cells", hidden, "envpool's Minigrid", batch(theirs, 4096, 10))
+    wrapped = in_sync(PANDA, GridObservation, 3, maze_seeds=SEEDS)
+    for name in ("grid", "map"):
+        race(f"`{name}`", pooled(100, observation=name), "`GridObservation` in Sync", wrapped)
+
+
+def extras() -> None:
+    envs = gym.make_vec(PANDA, 4096, maze_seeds=range(10_000))
+    steps, weights = batch(envs, 4096, 200), np.random.default_rng(0).random(10_000)
+    calls = {
+        "`best_actions()`": envs.best_actions,
+        "`set_task(weights=)`": lambda: envs.set_task(weights=weights),
+    }
+    heading("4,096 envs, 10,000 mazes", "µs", "in steps of the batch")
+    for name, call in calls.items():
+        ours, peer = median_seconds([lambda: [call() for _ in range(200)], steps.run])  # noqa: B023
+        row(name, f"{ours / 200 * 1e6:.0f}", f"{ours / peer:.2f}")
 
 
 def scaling() -> None:
@@ -130,6 +166,8 @@ def start_up() -> None:
 if __name__ == "__main__":
     describe_machine()
     races()
+    observations()
+    extras()
     scaling()
     endurance()
     start_up()

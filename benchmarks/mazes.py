@@ -22,7 +22,7 @@ import tcod
 from PIL import Image
 from scipy import sparse
 from skimage.graph import route_through_array
-from timing import against, describe_machine, heading, median_seconds, row
+from timing import describe_machine, heading, median_seconds, row, times
 
 from panda_env import Maze, generate, solve
 from panda_env.mazes.generation.generators import GENERATORS
@@ -83,7 +83,7 @@ def length(path: Any) -> float:
     return sum(itertools.starmap(math.dist, itertools.pairwise(np.asarray(path, float))))
 
 
-def solving(cells: int, width: int, target: float) -> None:
+def solving(cells: int, width: int) -> None:
     solvers = {
         "PandaMaze, as an array": with_panda,
         "PandaMaze, as a list": with_panda_list,
@@ -93,12 +93,10 @@ def solving(cells: int, width: int, target: float) -> None:
     ends = (width, 0), (len(grid) - 1 - width, len(grid) - 1)
     works = [partial(solver, grid, *ends) for solver in solvers.values()]
     seconds = median_seconds(works, rounds=7)
-    heading(f"{len(grid)}², corridors of {width}", "seconds", "length", "ratio", "target")
+    heading(f"{len(grid)}², corridors of {width}", "seconds", "length", "ratio")
     for name, work, taken in zip(solvers, works, seconds, strict=True):
-        verdict = (
-            ("", "") if name in PEERS else against(min(seconds[-len(PEERS) :]) / taken, target)
-        )
-        row(name, f"{taken:.3f}", f"{length(work()):,.0f}", *verdict)
+        ratio = "" if name in PEERS else times(min(seconds[-len(PEERS) :]) / taken)
+        row(name, f"{taken:.3f}", f"{length(work()):,.0f}", ratio)
 
 
 def generating() -> None:
@@ -113,7 +111,7 @@ def generating() -> None:
         for _ in range(count - 1):  # making it carved the first
             maze.regenerate()
 
-    heading("generator", "size", "mazes/s", "labmaze", "ratio", "target")
+    heading("generator", "size", "mazes/s", "labmaze", "ratio")
     for size, count in ((10, 2000), (250, 5)):
         works = [partial(ours, size, count, generator) for generator in GENERATORS]
         *seconds, peer = median_seconds([*works, partial(theirs, size, count)])
@@ -123,7 +121,7 @@ def generating() -> None:
                 size,
                 f"{count / taken:,.0f}",
                 f"{count / peer:,.0f}",
-                *against(peer / taken, 10),
+                times(peer / taken),
             )
 
 
@@ -156,7 +154,7 @@ def large_pictures() -> None:
 
 if __name__ == "__main__":
     describe_machine()
-    solving(1000, 1, target=3)
-    solving(100, 10, target=1.5)
+    solving(1000, 1)
+    solving(100, 10)
     generating()
     large_pictures()

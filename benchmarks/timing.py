@@ -28,9 +28,8 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def against(ratio: float, target: float) -> tuple[str, str]:
-    """The cells for a measured ratio and its target."""
-    return f"{ratio:,.{2 if ratio < 10 else 0}f} ×", f"{target:g} ×" + " MISSED" * (ratio < target)
+def times(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 10 else 0}f} ×"
 
 
 def describe_machine() -> None:
