@@ -5,6 +5,7 @@ from panda_env.baselines.evaluation.comparison import compare
 from panda_env.baselines.evaluation.episodes import Episode
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.suite import Suite
+from panda_env.baselines.experiments.datasets import dataset
 from panda_env.baselines.experiments.studies import Study, study
 from panda_env.baselines.viewing.playing import play
 from panda_env.baselines.viewing.recording import record
@@ -19,6 +20,7 @@ __all__ = [
     "Suite",
     "Video",
     "compare",
+    "dataset",
     "demo",
     "export_web",
     "play",

@@ -1,6 +1,7 @@
 """The figures and the code in the docs are recomputed and run, so that they cannot drift."""
 
 import re
+from importlib.util import find_spec
 
 import pytest
 from support import ROOT, TASKS
@@ -53,12 +54,11 @@ def test_the_harder_tasks_score_as_shown(task, played):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
-    if page.name == "jax.md":
-        pytest.importorskip("jax")
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, {})
+        if all(map(find_spec, re.findall(r"^(?:from|import) (jax|torchrl|tianshou)", code, re.M))):
+            exec(code, {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()
 

@@ -43,6 +43,7 @@ def test_given_mazes_stand_in_for_an_ids_own(name, make):
     [
         {"maze_seeds": range(3, 10**12), "size": np.int64(4)},
         {"maze_seeds": range(9, 0, -3), "weights": np.array([1, 0, 2.0]), "size": (3, 4)},
+        {"mazes": [Maze.from_grid(ROOM), np.array(ROOM)]},
         {"maze": FORMS / "digits.txt", "observation": ("view", "pose")},
         {"mazes": [FORMS / "hashes.txt", {"maze_seeds": {8, 1}, "braid": np.float32(0.5)}]},
     ],
@@ -56,12 +57,10 @@ def test_a_spec_rebuilds_the_task_also_through_json(task):
         np.testing.assert_equal((twin.reset(seed=2), rollout(twin)), expected)
 
 
-def test_a_plain_spec_equals_itself_through_json_and_a_maze_says_why_it_has_none():
+def test_a_plain_spec_equals_itself_through_json():
     spec = gym.make("PandaMaze-Braided-v0").spec
     assert spec == EnvSpec.from_json(spec.to_json())
     assert [type(value) for value in spec.kwargs.values()] == [str, float]
-    with pytest.raises(TypeError, match="pass its path"):
-        gym.make(PANDA, maze=Maze.from_grid(ROOM)).spec.to_json()
 
 
 @pytest.mark.parametrize("make", MAKERS)

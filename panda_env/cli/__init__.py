@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from panda_env.cli import agents, mazes, runs
+from panda_env.cli import agents, datasets, mazes, runs
 from panda_env.cli.messages import with_flags
 from panda_env.errors import InputError, NoPathError
 
@@ -24,7 +24,7 @@ _app = typer.Typer(
 )
 for _command in (
     *(runs.demo, runs.train, runs.study, agents.compare, agents.record, agents.play),
-    *(runs.timelapse, runs.export_web, mazes.generate, mazes.solve),
+    *(runs.timelapse, runs.export_web, datasets.dataset, mazes.generate, mazes.solve),
 ):
     _app.command()(_command)
 

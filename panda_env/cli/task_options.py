@@ -11,6 +11,7 @@ from typer import Option
 
 from panda_env._util.files import refuse_overwriting
 from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.rules import REWARDS
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Position
 from panda_env.mazes.generation.generators import GENERATORS
@@ -60,6 +61,7 @@ _TASK_FLAGS = {
     "ends": _Flag(str, "WHERE", "corners (the default) or random.", _lower),
     "maze": _Flag(Path, "FILE", "Play in this text or picture maze, or this named layout."),
     "mazes": _Flag(list[Path], "PATH", "A maze file, a folder of them, or layouts. Repeatable."),
+    "reward": _Flag(str, "NAME", f"{', '.join(REWARDS)}; the first by default.", _lower),
     "max_steps": _Flag(int, "N", "The time limit; 4 actions a cell by default."),
     "max_visits": _Flag(str, "N|none", "The loop rule's limit; 4 by default.", _count_or_none),
     "observation": _Flag(

@@ -1,6 +1,7 @@
 """Which mazes a task plays, and how a reset chooses among them."""
 
 import itertools
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,8 @@ from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
 from panda_env.errors import InputError, NoPathError
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
+from panda_env.mazes.io.ends import Ends
+from panda_env.mazes.io.exact import read_exact
 from panda_env.mazes.io.loading import LAYOUTS, MazeLike, as_maze
 from panda_env.mazes.maze import Maze, has_thin_walls
 from panda_env.mazes.seeds import ENDLESS, Seeds, as_seeds
@@ -150,9 +153,12 @@ class Levels:
         return array
 
 
-def given_source(given: MazeLike) -> Source:
+def given_source(given: Entry) -> Source:
     """The maze in a `Maze`, grid or file, provided that a panda has a way to go in it."""
-    maze = as_maze(given, cells=True)
+    if isinstance(given, Mapping):  # the exact form, as a spec's JSON holds it
+        maze = read_exact(json.dumps(given, default=repr), Ends(None, ()))
+    else:
+        maze = as_maze(given, cells=True)
     file = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     named = f"{file}: " if file else ""
     if maze.start in maze.goals:
@@ -208,7 +214,7 @@ def _unfolded(entries: Iterable[Any]) -> Iterator[Any]:
 
 def _entry(index: int, entry: Any) -> Source:
     try:
-        if not isinstance(entry, Mapping):
+        if not isinstance(entry, Mapping) or "thin_walls" in entry:
             return given_source(entry)
         for key in entry:
             one_of("key", key, _ENTRY_KEYS)

@@ -118,3 +118,4 @@ LEVEL_OPTIONS = frozenset(LevelOptions.__annotations__)
 RECIPE_OPTIONS = frozenset(Recipe._fields)
 SCORING_OPTIONS = OPTIONS - {"maze_seeds", "order", "weights", "reward"}  # each maze is played once
 EPISODE_OPTIONS = SCORING_OPTIONS - {"mazes"}
+DATASET_OPTIONS = SCORING_OPTIONS | {"reward"}

@@ -14,6 +14,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from panda_env.engine.task import Task
+from panda_env.mazes.io.exact import exact_text
+from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import as_seeds, format_seeds
 
 TASKS: dict[str, dict[str, Any]] = {
@@ -73,7 +75,7 @@ def in_force(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class TaskSpec(EnvSpec):
-    """A spec that goes to JSON whatever numbers, seeds or paths its task was given."""
+    """A spec that goes to JSON whatever numbers, seeds, paths or mazes its task was given."""
 
     longest_episode: int | None = None
 
@@ -116,7 +118,9 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, gymnasium.vector.AutoresetMode):
         return value.value
-    raise TypeError(f"a {type(value).__name__} has no JSON form: save it, and pass its path")
+    if isinstance(value, Maze):
+        return json.loads(exact_text(value))
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
 def warn_of_time_limit(limit: int | None, task: Task) -> None:

@@ -82,6 +82,7 @@ def check_reset_seed(seed: object) -> int | None:
 def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise InputError(f"options must be a dict, not {options!r}")
-    for name in options or ():
-        one_of("reset option", name, known)
-    return options or {}
+    if not options:
+        return {}
+    own = (name for name in options if name != "minari_autoseed")  # which its collector passes on
+    return {one_of("reset option", name, known): options[name] for name in own}
