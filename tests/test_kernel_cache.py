@@ -24,7 +24,7 @@ def project(tmp_path):
     """The real cache, in a package of a few lines."""
     for folder in ("panda_env/_util", "panda_env/deep", "agents"):
         (tmp_path / folder).mkdir(parents=True)
-    for name in ("compiled.py", "kernel_cache.py"):
+    for name in ("compiled.py", "interrupts.py", "kernel_cache.py"):
         shutil.copy(Path(compiled.__file__).with_name(name), tmp_path / "panda_env/_util")
     files = {
         "panda_env/__init__.py": "",
@@ -72,3 +72,12 @@ def test_kernels_run_where_no_folder_can_be_written(project):
     (blocker := project / "agents/__pycache__").touch()  # a file in the way stops even root
     homeless = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
     assert [work(project, **homeless) for _ in range(2)] == ["1 0", "1 0"]
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 400)])
+def test_an_emptied_or_cut_file_of_the_cache_is_made_again(suffix, kept, project):
+    (project / "agents/work.py").write_text(KERNEL.format("", "1"))
+    assert work(project) == "1 0"
+    (file,) = project.glob(f"agents/__pycache__/*.{suffix}")
+    os.truncate(file, kept)
+    assert [work(project), work(project)] == ["1 0", "1 1"]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -31,12 +31,14 @@ def record(
     maze_seed: int | None = None,
     show_solution: bool = True,
     fps: int = FPS,
+    progress: Callable[[int, int], object] | None = None,
     **task: Unpack[TaskOptions],
 ) -> Video:
     """Write one episode of each agent to an `.mp4` or a `.gif`, or its last frame to a `.png`.
 
     `agents` is as for `compare`; several play side by side under their names. `maze_seed` is 1
     unless a `maze` is given. `task` takes the environment's arguments, as in `compare`.
+    `progress` is called with the number of frames drawn and the number of all.
     """
     policies = named(agents)
     if len(policies) > MAX_AGENTS:
@@ -57,7 +59,7 @@ def record(
         for player in players
     ]
     is_still = Path(out).suffix.lower() == ".png"
-    return write_video(_frames(players, level, scenes, columns, is_still), out, fps)
+    return write_video(_frames(players, level, scenes, columns, is_still, progress), out, fps)
 
 
 def one_maze(maze_seed: int | None, options: Mapping[str, Any]) -> tuple[Task, Level]:
@@ -74,6 +76,7 @@ def _frames(
     scenes: Sequence[Scene],
     columns: int,
     is_still: bool,
+    progress: Callable[[int, int], object] | None,
 ) -> Iterator[Array]:
     limit = None if is_still else MAX_FRAMES + 1
     games = [list(itertools.islice(player.poses(level), limit)) for player in players]
@@ -89,6 +92,8 @@ def _frames(
                 outcome = players[number].outcome if len(trail) == len(game) else PLAYING
                 panels[number] = scenes[number].frame(trail, len(trail) - 1, outcome)
         yield _tiled(list(panels.values()), columns)
+        if progress and not is_still:
+            progress(shown, length)
 
 
 def _tiled(panels: list[Array], columns: int) -> Array:

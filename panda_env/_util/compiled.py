@@ -4,14 +4,17 @@ With `NUMBA_DISABLE_JIT=1` they leave plain Python, for a debugger or for covera
 """
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
+from panda_env._util.interrupts import interruptible
 from panda_env._util.kernel_cache import cache_on_disk
 
 Array = NDArray[Any]
@@ -21,6 +24,13 @@ Value = TypeVar("Value")
 
 _IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+if hasattr(os, "register_at_fork"):  # a child forked while a thread compiles would wait for ever
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Function) -> Function:
@@ -94,6 +104,7 @@ def _compile(function: Function, **options: bool) -> Function:
         return _interpreted(function)
     dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     cache_on_disk(dispatcher)
+    dispatcher.compile = interruptible(dispatcher.compile)
     return cast(Function, dispatcher)
 
 

@@ -42,11 +42,23 @@ _STAMP = _hash(_SOURCES)
 
 class _StampedFiles(IndexDataCacheFile):  # type: ignore[misc]
     def save(self, key: Any, data: Any) -> None:
-        for file in Path(self._cache_path).glob("*.nb[ic]"):
+        for file in Path(self._cache_path).glob("*.nb[ic]*"):
             if _STAMP not in file.name:
                 with suppress(OSError):  # another process was quicker
                     file.unlink()
-        super().save(key, data)
+        with suppress(OSError):  # a full disk only costs the next start its time
+            super().save(key, data)
+
+    # A file that was emptied or cut counts as missing. Unpickling it may raise anything.
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(Exception):
+            return super()._load_data(name)
+        return None
 
 
 class _StampedCache(FunctionCache):  # type: ignore[misc]

@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numba
 
+from panda_env._util.interrupts import POOL_THREADS, ctrl_c_held
+
 
 def available_threads() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS` where that is set."""
@@ -18,11 +20,15 @@ def available_threads() -> int:
 
 def run_shares(work: Callable[[int], object], shares: int) -> None:
     """Run `work(0)` to `work(shares - 1)` at the same time, the first on the calling thread."""
-    others = [_pool().submit(work, share) for share in range(1, shares)]
-    try:
+    if shares <= 1:
         work(0)
-    finally:
-        wait(others)
+        return
+    with ctrl_c_held():
+        others = [_pool().submit(work, share) for share in range(1, shares)]
+        try:
+            work(0)
+        finally:
+            wait(others)
     for other in others:
         other.result()
 
@@ -38,7 +44,7 @@ def side_by_side(one: Callable[[], object], other: Callable[[], object]) -> None
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(available_threads(), thread_name_prefix="panda-maze")
+    return ThreadPoolExecutor(available_threads(), thread_name_prefix=POOL_THREADS)
 
 
 if hasattr(os, "register_at_fork"):

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from panda_env.cli import options
+from panda_env.cli.progress import progress_bar
 from panda_env.cli.task_options import takes_task
 from panda_env.engine.task import EPISODE_OPTIONS, SCORING_OPTIONS
 from panda_env.errors import InputError
@@ -89,9 +90,16 @@ def record(
     from panda_env import baselines
 
     policies = _as_models(agents or [], normalize, frame_stack, wrapper, sample)
-    video = baselines.record(
-        policies, out=out, maze_seed=maze_seed, fps=fps, show_solution=solution, **task
-    )
+    with progress_bar("Frame", "") as bar:
+        video = baselines.record(
+            policies,
+            out=out,
+            maze_seed=maze_seed,
+            fps=fps,
+            show_solution=solution,
+            progress=bar.count,
+            **task,
+        )
     print(f"Wrote {video}")
 
 

@@ -1,6 +1,7 @@
 """Frames streamed to an MP4 or a GIF, or the last of them to a PNG."""
 
 import base64
+import errno
 import itertools
 import subprocess
 from collections import deque
@@ -73,7 +74,8 @@ def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
             encoder.stdin.write(frame.tobytes() * round(_HOLD_SECONDS * fps))
         _, complaint = encoder.communicate()
     if encoder.returncode or not path.stat().st_size:
-        raise OSError(f"ffmpeg could not write the video: {complaint.decode(errors='replace')}")
+        cause = complaint.decode(errors="replace").strip() or "it was stopped"
+        raise OSError(errno.EIO, f"ffmpeg could not write the video: {cause}")
 
 
 def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:

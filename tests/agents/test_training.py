@@ -346,7 +346,7 @@ def test_a_bug_is_not_blamed_on_the_users_file(error, small_run, tmp_path, monke
         (0, '{"version": 1, "task": {"size": "big"}, "maze_seeds": [1]}'),
         (1, '{"best": 0, "games": [[1, 2, 3]]}'),
         (1, '{"best": 1, "games": [["F", "L", "R"]]}'),
-        (8, '{"best": 0, "gam'),
+        (7, '{"best": 0, "gam'),
     ],
 )
 def test_damaged_replays_are_named(number, line, small_run, tmp_path):

@@ -28,14 +28,15 @@ class Keeper:
     def __init__(self, evolution: "Evolution", folder: Path) -> None:
         self._evolution, self._folder = evolution, folder
         settings, history = evolution.settings, evolution.history
-        if settings.replays:
-            run_folder.start_replays(folder, settings.recipe, evolution.replay_seeds, len(history))
-        self._save()
+        self._save()  # first, so that whatever fails later leaves a run that resumes
+        self._adds_replays = settings.replays and run_folder.start_replays(
+            folder, settings.recipe, evolution.replay_seeds, len(history)
+        )
         rows = [run_folder.HISTORY_COLUMNS, *(row.values() for row in history)]
         write_text(folder / HISTORY, "".join(map(_csv_line, rows)))
 
     def add_generation(self) -> None:
-        if self._evolution.settings.replays:
+        if self._adds_replays:
             append_line(self._folder / REPLAYS, json_line(self._evolution.games))
         is_first = len(self._evolution.history) == 1  # from then on there is a champion to use
         if is_first or time.monotonic() > self._next_save:

@@ -74,19 +74,15 @@ def train(
     options, folder = Options(*choices, task), None if out is None else Path(out)
     if folder is None and (resume or replays):
         raise InputError("`resume` and `replays` need a folder: pass `out`")
-    if folder is not None and resume:
+    with run_folder.claimed(folder, resume):
+        if folder is None or not resume:
+            return evolve(Evolution(Settings.new(options)), folder, progress)
         with run_folder.reading_checkpoint(folder) as state:
             stored = Settings.from_data(state["settings"])
         settings = stored.resumed(options)
         with run_folder.reading_checkpoint(folder) as state:
             evolution = Evolution(settings, state)
         return evolve(evolution, folder, progress)
-    settings = Settings.new(options)
-    if folder is not None and run_folder.holds_a_run(folder):
-        raise InputError(
-            f"{folder} already holds a run: continue it with `resume=True`, or choose another"
-        )
-    return evolve(Evolution(settings), folder, progress)
 
 
 def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | None = None) -> Run:

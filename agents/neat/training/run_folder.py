@@ -3,13 +3,15 @@
 import itertools
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from panda_env._util.file_reading import blamed_on, check_version, reading
-from panda_env._util.files import PathLike, atomic_path, write_text
+from panda_env._util.files import PathLike, atomic_path, naming, write_text
+from panda_env._util.folder_lock import locked
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.agent import NeatAgent, from_data
 from panda_env.errors import DamageError, InputError
@@ -26,6 +28,7 @@ HISTORY_COLUMNS = (
 )
 
 _ROW = [int, float, float, int, int, int, int, float, (float, None), float]
+_PLACE_IN_LINE = re.compile(r"( at)?: line \d+ column \d+ \(char \d+\)$")  # as json counts
 _GAME = re.compile("[FLR]+")
 
 
@@ -41,7 +44,33 @@ class Replays(NamedTuple):
 
 
 def holds_a_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (CHECKPOINT, CHAMPION, HISTORY, REPLAYS))
+    return (folder / CHECKPOINT).exists()
+
+
+def refuse_taken(folder: Path) -> None:
+    """Raise if a new run would overwrite anything of worth."""
+    if holds_a_run(folder):
+        raise InputError(
+            f"{folder} already holds a run: continue it with `resume=True`, or choose another"
+        )
+    for name in (CHAMPION, HISTORY, REPLAYS):
+        if (folder / name).exists() and not (name == REPLAYS and _is_bare(folder / name)):
+            raise InputError(
+                f"{folder} already holds a {name}, and no {CHECKPOINT} to continue from: "
+                "choose another folder"
+            )
+
+
+@contextmanager
+def claimed(folder: Path | None, resume: bool) -> Iterator[None]:
+    """Be the only writer of a run's folder, from before its checkpoint is read."""
+    if folder is None:
+        yield
+        return
+    with locked(folder):
+        if not resume:
+            refuse_taken(folder)
+        yield
 
 
 def write_checkpoint(folder: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
@@ -78,20 +107,40 @@ def champion_in(checkpoint: dict[str, Any]) -> NeatAgent:
     return champion
 
 
-def start_replays(folder: Path, recipe: Recipe, maze_seeds: list[int], kept: int) -> None:
-    """Write the header, and after it the first `kept` generations that the file holds."""
+def start_replays(folder: Path, recipe: Recipe, maze_seeds: list[int], kept: int) -> bool:
+    """Write the header, and after it the first `kept` generations that the file holds.
+
+    False if it does not hold them. A line's place is its generation, so none can be added then.
+    """
     header = {
         "format": "panda-maze replays",
         "version": REPLAYS_VERSION,
         "task": recipe.arguments(),
     }
-    earlier = read_replays(folder, kept).generations if kept else []
+    try:
+        earlier = read_replays(folder, kept).generations if kept else []
+        if len(earlier) < kept:
+            raise InputError(_shortfall(folder, len(earlier), kept))
+    except InputError as error:
+        warnings.warn(f"{error}; the run goes on, and adds no replays", stacklevel=1)
+        return False
     with atomic_path(folder / REPLAYS) as scratch, scratch.open("w", newline="\n") as file:
         file.write(json_line({**header, "maze_seeds": maze_seeds}))
         file.writelines(json_line(generation._asdict()) for generation in earlier)
+    return True
+
+
+def remaining_replays(folder: PathLike, generations: int) -> Replays | None:
+    """As many generations as are left of a file that was cut or removed, with a warning."""
+    path = Path(folder) / REPLAYS
+    replays = read_replays(folder, generations) if path.exists() and not _is_bare(path) else None
+    if (found := len(replays.generations) if replays else 0) < generations:
+        warnings.warn(_shortfall(folder, found, generations), stacklevel=1)
+    return replays if found else None
 
 
 def read_replays(folder: PathLike, generations: int) -> Replays:
+    """At most this many generations: fewer, if the file was cut."""
     path = Path(folder) / REPLAYS
     with blamed_on(path, "file of replays"), path.open(encoding="utf-8-sig") as file:
         header = parse_json(file.readline(), {"version": object})
@@ -99,20 +148,38 @@ def read_replays(folder: PathLike, generations: int) -> Replays:
         shaped(header, {"task": dict, "maze_seeds": [int]})
         seeds = [check_seed(seed) for seed in header["maze_seeds"]]
         known: dict[str, str] = {}  # most games repeat, and are kept once
-        lines = itertools.islice(file, generations)
-        kept = [_generation(line, len(seeds), known) for line in lines]
-        if len(kept) < generations:
-            raise DamageError(f"it ends after {len(kept)} of {generations} generations")
+        kept = []
+        for number, line in enumerate(itertools.islice(file, generations), start=2):
+            try:
+                kept.append(_generation(line, len(seeds), known))
+            except DamageError as error:
+                if line.endswith("\n"):
+                    cause = _PLACE_IN_LINE.sub("", str(error))
+                    raise DamageError(f"line {number}: {cause}") from None
         return Replays(stored_recipe(header["task"]), seeds, kept)
 
 
 def append_line(path: Path, line: str) -> None:
-    with path.open("ab", buffering=0) as file:  # a single write, so that a kill leaves no half
+    with naming(path), path.open("ab") as file:  # buffered, so that a short write is an error
         file.write(line.encode())
 
 
 def json_line(data: Any) -> str:
     return json.dumps(data, separators=(",", ":")) + "\n"
+
+
+def _is_bare(replays: Path) -> bool:
+    """Whether the file has its header at most."""
+    with blamed_on(replays, "file of replays"), replays.open("rb") as file:
+        file.readline()
+        return not file.read(1)
+
+
+def _shortfall(folder: PathLike, found: int, generations: int) -> str:
+    path = Path(folder) / REPLAYS
+    if not path.exists():
+        return f"{path} is missing"
+    return f"{path} ends after {found:,} of {generations:,} generations"
 
 
 def _generation(line: str, mazes: int, known: dict[str, str]) -> Generation:

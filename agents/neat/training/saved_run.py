@@ -9,8 +9,8 @@ from panda_env.agents.neat.training.run_folder import (
     Replays,
     champion_in,
     history_in,
-    read_replays,
     reading_checkpoint,
+    remaining_replays,
 )
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe, stored_recipe
@@ -35,7 +35,7 @@ def read_run(folder: PathLike) -> StoredRun:
         settings = shaped(state["settings"], {"task": dict, "replays": bool}, "settings")
         recipe = stored_recipe(settings["task"])
     attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
-    replays = read_replays(folder, len(history)) if settings["replays"] else None
+    replays = remaining_replays(folder, len(history)) if settings["replays"] else None
     return StoredRun(recipe, champion, attempt, history, replays)
 
 

@@ -12,15 +12,18 @@ from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.evaluator import check_workload
 from panda_env.agents.neat.genetics.founders import founder_size
 from panda_env.agents.neat.training.config_file import (
+    Sections,
+    implied_by,
+    neat_config,
+    overlaid,
+    read_sections,
+)
+from panda_env.agents.neat.training.config_keys import (
     GENOME,
     NEAT,
     OURS,
     SECTIONS,
     SPECIES,
-    Sections,
-    neat_config,
-    overlaid,
-    read_sections,
     refuse_unknown,
 )
 from panda_env.engine.task import RECIPE_OPTIONS, Task
@@ -114,7 +117,7 @@ class Settings:
     sections: Sections
 
     @classmethod
-    def new(cls, options: Options, nearest: bool = False) -> "Settings":
+    def new(cls, options: Options, nearest: bool = False, implies: bool = True) -> "Settings":
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
         own, recipe = (
             _own_sections(options),
@@ -126,12 +129,13 @@ class Settings:
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
             layers["best-other-mazes"] = recipe != Recipe(recipe.size)
         files = (PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
-        base = overlaid(*map(read_sections, files))
+        base = overlaid(*map(read_sections, files), implied_by(own) if implies else {})
         return cls(preset, 1, False, True, Recipe(), base)._with(options, own)
 
     def follow_from(self, options: Options) -> bool:
-        """Whether `options` give these settings, or gave them when `best` was `best-nearest`."""
-        return any(Settings.new(options, nearest) == self for nearest in (False, True))
+        """Whether `options` give these settings, or gave them in an earlier release."""
+        readings = (False, True), (False, False), (True, False)
+        return any(Settings.new(options, *reading) == self for reading in readings)
 
     def resumed(self, options: Options) -> "Settings":
         """These settings with a new number of generations. Other options must agree with them."""
@@ -237,7 +241,7 @@ def _own_sections(options: Options) -> Sections:
         )
         if choices and not default:
             keys[GENOME][f"{kind}_default"] = "random"
-        elif default and not choices and default.lower() != "random":
+        elif default and not choices and default.lower() not in ("random", "none"):
             keys[GENOME][f"{kind}_options"] = default
     if options.recurrent is not None:
         keys[GENOME]["feed_forward"] = str(not options.recurrent)

@@ -112,7 +112,8 @@ def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[s
 
 def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
     """Each distinct game once, and the pandas as indices into those; then deflated."""
-    kept = np.linspace(0, len(history) - 1, min(len(history), _MAX_GENERATIONS)).round().astype(int)
+    count = len(replays.generations)
+    kept = np.linspace(0, count - 1, min(count, _MAX_GENERATIONS)).round().astype(int)
     games: dict[str, int] = {}
     generations = [
         {
