@@ -28,9 +28,10 @@ _STRAIGHT = 0.45  # times the share of the chance that lies straight ahead
 
 _TIE = 1e-6  # far above any rounding error; of merits that are closer, the nearest opening wins
 _LEAST_CHANCE = 1e-12
-# Going to and fro would break the loop rule. So a trip through a pose with this many visits comes
-# last, and the nearer to the start that pose is, the later: it then explores depth first.
-_WORN = MAX_VISITS - 1
+# Going to and fro would break the loop rule. A cell is worn once a pose in it has this many visits,
+# and a branch behind it is then finished before it is left, which takes up to two visits more.
+# In few cells that is too rare to allow for both.
+_WORN, _WORN_IN_FEW_CELLS, _FEW_CELLS = MAX_VISITS - 2, MAX_VISITS - 1, 400
 _HORIZON = 80  # actions beyond the nearest opening
 _SMALL = 2048  # cells: larger mazes get no chances, and their distances are refreshed less often
 
@@ -43,7 +44,7 @@ class _Map(NamedTuple):
     depths: Array  # from the start, by the way first found
     visits: Array  # by pose, which is 4 × cell + heading
     trips: Array  # 1 + the actions to get there, during a search, and else 0
-    wear: Array  # of that trip: 0, or the more the nearer to the start it has a worn pose
+    wear: Array  # of that trip: the greatest `_wear` of its moves
     parents: Array
     queue: Array  # which then holds the route, from its end backward
 
@@ -166,6 +167,18 @@ def _is_opening(chart: _Map, pose: int) -> bool:
     return False
 
 
+@inline
+def _wear(chart: _Map, cell: int, later: int) -> int:
+    """0, unless a move toward the start gives up a worn branch: then the larger, the more."""
+    if chart.depths[later] >= chart.depths[cell]:
+        return 0
+    worn_from = _WORN_IN_FEW_CELLS if len(chart.known) <= _FEW_CELLS else _WORN
+    for heading in range(4):
+        if max(chart.visits[4 * cell + heading], chart.visits[4 * later + heading]) >= worn_from:
+            return int(len(chart.known) - chart.depths[later])
+    return 0
+
+
 @lean_kernel
 def _search(chart: _Map, start: int) -> tuple[int, int, int]:
     """Search the known ways: the counts of poses and of openings, and a goal or an opening."""
@@ -187,8 +200,7 @@ def _search(chart: _Map, start: int) -> tuple[int, int, int]:
         for later in (ahead, 4 * cell + ((heading + 3) & 3), 4 * cell + ((heading + 1) & 3)):
             if not trips[later] and chart.visits[later] < MAX_VISITS:
                 trips[later], chart.parents[later] = trips[pose] + 1, pose
-                own = (len(queue) - chart.depths[later >> 2]) * (chart.visits[later] >= _WORN)
-                wear[later], queue[tail] = max(worn, own), later
+                wear[later], queue[tail] = max(worn, _wear(chart, cell, later >> 2)), later
                 tail += 1
     return tail, openings, found
 

@@ -18,7 +18,7 @@ from panda_env.baselines.evaluation.suite import TASKS
 from panda_env.mazes.maze import cell_bytes
 
 SEES = {"explorer": "sensors", "tremaux": "crumbs"}
-DIGESTS = {"explorer": "4df9e1dcc3449e20", "tremaux": "5e936f231624c9fe"}
+DIGESTS = {"explorer": "507f4841c061538f", "tremaux": "5e936f231624c9fe"}
 
 
 @pytest.mark.parametrize("name", SEES)
@@ -43,9 +43,10 @@ def test_they_leave_rooms_with_loops_and_several_goals(seed):
     assert compare("tremaux", maze=maze, max_steps=2000)[0]["success_rate"] == 1
 
 
-def test_they_leave_every_layout_and_a_large_grid():
-    large = generate(60, 1, "wilson").to_grid()
-    table = compare(list(SEES), mazes=[*LAYOUTS, large])
+def test_they_leave_every_layout_and_large_grids():
+    # In these, going to and fro between branches comes up against the loop rule.
+    large = [generate(60, seed, "wilson").to_grid() for seed in (4, 23)]
+    table = compare(list(SEES), mazes=[*LAYOUTS, *large])
     assert [row["success_rate"] for row in table] == [1, 1]
 
 
