@@ -17,7 +17,7 @@ from panda_env.agents.classic.prospects import (
 from panda_env.engine.expert import ACTION_OF_TURN
 from panda_env.engine.rules import FORWARD, LEFT, MAX_VISITS, RIGHT
 from panda_env.engine.sensors import LAST
-from panda_env.mazes.cells import DOOR, EAST, GOAL
+from panda_env.mazes.cells import DOOR, EAST, GOAL, Position
 
 # An opening's merit is the logarithm of its chance, plus these. They were fitted by policy
 # gradient to the efficiency of whole episodes, and so stand for what follows the next move.
@@ -33,7 +33,7 @@ _LEAST_CHANCE = 1e-12
 # In few cells that is too rare to allow for both.
 _WORN, _WORN_IN_FEW_CELLS, _FEW_CELLS = MAX_VISITS - 2, MAX_VISITS - 1, 400
 _HORIZON = 80  # actions beyond the nearest opening
-_SMALL = 2048  # cells: larger mazes get no chances, and their distances are refreshed less often
+MAX_ODDS_CELLS = 2048  # larger mazes get no chances, and their distances are refreshed less often
 
 
 class _Map(NamedTuple):
@@ -62,6 +62,22 @@ class Explorer(Mapper):
 
     def _decide(self, observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
         _explore(observations, slots, memory, actions)
+
+
+def odds_of(explorer: Explorer) -> dict[Position, float]:
+    """For each opening on its map, the chance that the way to the exit leads on from there."""
+    pandas, known, opened, *_ = explorer._memory
+    cols, reached = int(pandas["cols"][0]), np.flatnonzero(opened & REACHED)
+    if (known[reached] & (GOAL | DOOR)).any():
+        return {}
+    distances, queue = np.empty((2, len(known)), np.int32)
+    flood_blank(known, opened, cols, distances, queue)
+    walk = walk_from_goals(known, distances, cols) * (distances != CUT_OFF)
+    chances = np.zeros(len(reached))
+    for side, step in enumerate((-cols, 1, cols, -1)):
+        chances += walk.take(reached + step, mode="clip") * (~known[reached] >> side & 1)
+    cells, shares = reached[chances > 0].tolist(), chances[chances > 0] / chances.sum()
+    return {divmod(cell, cols): share for cell, share in zip(cells, shares.tolist(), strict=True)}
 
 
 @kernel
@@ -122,14 +138,14 @@ def _plan(panda: Record, chart: _Map, pose: int) -> None:
     area = len(chart.known)
     if panda.patience == 0:
         flood_blank(chart.known, chart.opened, chart.cols, chart.distances, chart.queue)
-        panda.patience = 1 + (area - 1) // _SMALL
+        panda.patience = 1 + (area - 1) // MAX_ODDS_CELLS
     panda.patience -= 1
     searched, openings, target = _search(chart, pose)
     if not openings:  # every way on breaks the loop rule, which may not be in force
         _clear_trips(chart, searched)
         chart.visits[:] = 0
         searched, openings, target = _search(chart, pose)
-    if openings > 1 and area <= _SMALL:
+    if openings > 1 and area <= MAX_ODDS_CELLS:
         target = _best(chart, searched, walk_from_goals(chart.known, chart.distances, chart.cols))
     elif openings > 1:
         target = _best(chart, searched, np.empty(0))

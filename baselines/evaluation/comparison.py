@@ -1,7 +1,9 @@
 """`compare`: every agent on the same mazes."""
 
+import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from panda_env._util.checks import true_or_false
@@ -97,6 +99,9 @@ def compare(
     table = Suite(tables, checked, told) if suite else tables[""]
     if out is not None:
         table.save(out)
+        for name, contest in contests.items():
+            file = f"failures-{name}.png" if suite else "failures.png"
+            contest.draw_failures(tables[name], Path(out) / file)
     return table
 
 
@@ -142,6 +147,16 @@ class _Contest:
         played = {name: entrant.play(self._lineup.levels) for name, entrant in entrants.items()}
         known = {name: entrants[name].play(levels) for name, levels in training.items()}
         return Comparison(played, self._lineup, notes, known)
+
+    def draw_failures(self, table: Comparison, path: Path) -> None:
+        """Of an agent with several runs, the first is shown."""
+        from panda_env.baselines.evaluation.failures import draw_failures
+
+        games, count = [], len(self._lineup.levels)
+        for name, players in self._entrants:
+            own = (episode for episode in table.episodes if episode.agent == name)
+            games.append((players[0], list(itertools.islice(own, count))))
+        draw_failures(games, self._lineup, path)
 
 
 def _own_seeds(

@@ -16,13 +16,12 @@ from gymnasium.envs.registration import EnvSpec
 from panda_env.agents.registry import Policy, name_of
 from panda_env.baselines.evaluation.episodes import Level, Player
 from panda_env.baselines.evaluation.lineup import Lineup
-from panda_env.engine.rules import FORWARD, LEFT, RIGHT
+from panda_env.engine.expert import ACTION_OF_TURN
 from panda_env.engine.task import DATASET_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import TEST_SEEDS, Seeds
 
 _ID = re.compile(r"([-\w]{2,}(/[-\w]+)*/)?[-\w]+-v\d+", re.ASCII)
-_ACTION_OF_TURN = {0: FORWARD, 3: LEFT, 1: RIGHT}
 _STEPS_AT_ONCE = 5000
 
 
@@ -118,7 +117,7 @@ def _batches(
     batch, steps = [], 0
     for done, level in enumerate(levels, start=1):
         turns = ((b[2] - a[2]) % 4 for a, b in itertools.pairwise(player.poses(level)))
-        episode = _replayed(env, level, [_ACTION_OF_TURN[turn] for turn in turns])
+        episode = _replayed(env, level, ACTION_OF_TURN[list(turns)].tolist())
         batch.append(minari.data_collector.EpisodeBuffer(**episode))
         steps += len(episode["actions"])
         if steps >= _STEPS_AT_ONCE or done == len(levels):

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Unpack
 
 from panda_env.agents.registry import Policy, name_of
 from panda_env.baselines.evaluation.episodes import Player
+from panda_env.baselines.viewing.explaining import Explainer, Show, check_layers
 from panda_env.baselines.viewing.recording import one_maze
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 from panda_env.engine.task import TaskOptions
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.seeds import SEED_LIMIT
-from panda_env.render.scene import Scene
 from panda_env.render.video import FPS
 
 if TYPE_CHECKING:
@@ -24,11 +24,13 @@ def play(
     agent: Policy | None = None,
     *,
     maze_seed: int | None = None,
+    show: Show = (),
     **task: Unpack[TaskOptions],
 ) -> None:
     """Open a window until it is closed. Without an agent, the arrow keys steer.
 
-    R starts again, N goes to the next maze, and Escape closes the window.
+    R starts again, N goes to the next maze, and Escape closes the window. `show` is as for
+    `record`.
     """
     from panda_env.render.window import Window
 
@@ -38,26 +40,29 @@ def play(
     # A person who looks around should not be stopped by the loop rule.
     checked, level = one_maze(maze_seed, {"max_visits": None, **task} if steers else task)
     player, seed = Player(name_of(policy), policy, checked, level), level.get("maze_seed")
+    layers = check_layers(show, [player])
     window = Window(_STEERING_FPS if steers else FPS)
     try:
         while window.is_open:
             pressed.clear()
-            key = _show(window, player, seed, pressed if steers else None)
+            key = _show(window, player, layers, seed, pressed if steers else None)
             if key == "n" and seed is not None:
                 seed = (seed + 1) % SEED_LIMIT
     finally:
         window.close()
 
 
-def _show(window: "Window", player: Player, seed: int | None, pressed: list[int] | None) -> str:
+def _show(
+    window: "Window", player: Player, layers: set[str], seed: int | None, pressed: list[int] | None
+) -> str:
     """Show one episode, up to the key that leaves it."""
     game: Iterator[Pose] = player.poses({} if seed is None else {"maze_seed": seed})
     trail = [next(game)]
     who = player.name if pressed is None else "↑ forward · ← → turn"
     keys = "R again" if seed is None else f"R again · N next · maze {seed}"
-    scene = Scene(player.env.maze, pressed is None, f"{who} · {keys}")
+    scene = Explainer(player, layers, show_solution=pressed is None, title=f"{who} · {keys}")
     while window.is_open:
-        for key in window.show(scene.frame(trail, len(trail) - 1, player.outcome)):
+        for key in window.show(scene.frame(trail, player.outcome)):
             if key in ("r", "n"):
                 return key
             if pressed is not None and key in _ACTION_OF_KEY:

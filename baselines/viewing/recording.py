@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, refuse_overwriting
 from panda_env.baselines.evaluation.episodes import Level, Player, Policies, named
+from panda_env.baselines.viewing.explaining import Explainer, Show, check_layers
 from panda_env.engine.rules import PLAYING
 from panda_env.engine.task import EPISODE_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
-from panda_env.render import theme
-from panda_env.render.scene import SIDE, Scene
+from panda_env.render.scene import SIDE, tiled
 from panda_env.render.video import FPS, Video, write_video
 
 MAX_AGENTS = 16
@@ -30,6 +28,7 @@ def record(
     out: PathLike,
     maze_seed: int | None = None,
     show_solution: bool = True,
+    show: Show = (),
     fps: int = FPS,
     progress: Callable[[int, int], object] | None = None,
     **task: Unpack[TaskOptions],
@@ -38,6 +37,7 @@ def record(
 
     `agents` is as for `compare`; several play side by side under their names. `maze_seed` is 1
     unless a `maze` is given. `task` takes the environment's arguments, as in `compare`.
+    `show` names layers that explain the play: `fog`, `crumbs`, `odds`, `network`, or `all`.
     `progress` is called with the number of frames drawn and the number of all.
     """
     policies = named(agents)
@@ -47,15 +47,12 @@ def record(
     checked, level = one_maze(maze_seed, task)
     players = [Player(name, policy, checked, level) for name, policy in policies.items()]
     titled = len(players) > 1 or isinstance(agents, Mapping)
+    layers = check_layers(show, players)
     columns = len(players) if len(players) <= 3 else math.ceil(math.sqrt(len(players)))
+    columns = min(columns, 2) if "network" in layers else columns
+    scenery = {"show_solution": show_solution, "side": _SIDES[columns], "fit": True}
     scenes = [
-        Scene(
-            player.env.maze,
-            show_solution,
-            player.name if titled else None,
-            _SIDES[columns],
-            fit=True,
-        )
+        Explainer(player, layers, title=player.name if titled else None, **scenery)
         for player in players
     ]
     is_still = Path(out).suffix.lower() == ".png"
@@ -73,7 +70,7 @@ def one_maze(maze_seed: int | None, options: Mapping[str, Any]) -> tuple[Task, L
 def _frames(
     players: Sequence[Player],
     level: Level,
-    scenes: Sequence[Scene],
+    scenes: Sequence[Explainer],
     columns: int,
     is_still: bool,
     progress: Callable[[int, int], object] | None,
@@ -90,15 +87,7 @@ def _frames(
             if fresh := game[len(trail) : shown]:
                 trail += fresh
                 outcome = players[number].outcome if len(trail) == len(game) else PLAYING
-                panels[number] = scenes[number].frame(trail, len(trail) - 1, outcome)
-        yield _tiled(list(panels.values()), columns)
+                panels[number] = scenes[number].frame(trail, outcome)
+        yield tiled(list(panels.values()), columns)
         if progress and not is_still:
             progress(shown, length)
-
-
-def _tiled(panels: list[Array], columns: int) -> Array:
-    for _ in range(-len(panels) % columns):
-        panels.append(np.full_like(panels[0], theme.PAPER))
-    return np.vstack(
-        [np.hstack(panels[at : at + columns]) for at in range(0, len(panels), columns)]
-    )

@@ -16,6 +16,9 @@ from panda_env.engine.task import EPISODE_OPTIONS, SCORING_OPTIONS
 from panda_env.errors import InputError
 from panda_env.render.video import FPS
 
+_Show = Annotated[
+    list[str] | None, Option(metavar="LAYERS", help="Explain: fog, crumbs, odds, network, or all.")
+]
 _Normalize = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="What a .zip's VecNormalize saved: one for all, or one for each."),
@@ -79,6 +82,7 @@ def record(
     maze_seed: options.MazeSeed = None,
     fps: options.Fps = FPS,
     solution: Annotated[bool, Option(help="Draw the best path.")] = True,
+    show: _Show = None,
     normalize: _Normalize = None,
     frame_stack: _FrameStack = None,
     wrapper: _Wrapper = None,
@@ -97,6 +101,7 @@ def record(
             maze_seed=maze_seed,
             fps=fps,
             show_solution=solution,
+            show=",".join(show or ()),
             progress=bar.count,
             **task,
         )
@@ -107,6 +112,7 @@ def record(
 def play(
     agent: Annotated[str | None, Argument(help="As for compare. Without one, you steer.")] = None,
     maze_seed: options.MazeSeed = None,
+    show: _Show = None,
     normalize: _Normalize = None,
     frame_stack: _FrameStack = None,
     wrapper: _Wrapper = None,
@@ -118,7 +124,7 @@ def play(
     from panda_env import baselines
 
     (policy,) = _as_models([agent], normalize, frame_stack, wrapper, sample)
-    baselines.play(policy, maze_seed=maze_seed, **task)
+    baselines.play(policy, maze_seed=maze_seed, show=",".join(show or ()), **task)
 
 
 def _as_models(

@@ -75,6 +75,11 @@ def label(canvas: Array, word: str, y: float, x: float, size: int) -> None:
     stamp_centred(canvas, _word(word, size, False), y, x)
 
 
+def aligned(canvas: Array, text: str, y: float, x: float, size: int, ends_there: bool) -> None:
+    line = _word(text, size, False)
+    stamp(canvas, line, round(y - line.shape[0] / 2), round(x - ends_there * line.shape[1]))
+
+
 @functools.lru_cache(maxsize=4096)
 def _word(word: str, size: int, bold: bool) -> Array:
     """Words are kept singly, since a caption changes every frame and its words hardly ever."""

@@ -107,8 +107,11 @@ def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
 
 def _palette() -> Image.Image:
     """The theme's colours and blends of each pair, which is all that anti-aliasing makes."""
-    pairs = itertools.combinations(theme.ALL, 2)
+    grounds = itertools.product(theme.SOLID, (theme.PAPER, theme.WALL))
+    pairs = [*itertools.combinations(theme.ALL, 2), *grounds]
     blends = np.concatenate([np.linspace(one, other, 7)[1:-1] for one, other in pairs])
     picture = Image.new("P", (1, 1))
-    picture.putpalette(np.concatenate([theme.ALL, blends]).round().astype(np.uint8).tobytes())
+    picture.putpalette(
+        np.concatenate([theme.ALL, theme.SOLID, blends]).round().astype(np.uint8).tobytes()
+    )
     return picture

@@ -1,6 +1,5 @@
 """The pictures of a run: its learning curve and its champion's network."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from panda_env.agents.neat.network import ACTION_NAMES, OUTPUTS, Network
-from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
+from panda_env.agents.neat.diagram import diagram_of
+from panda_env.agents.neat.network import Network
 from panda_env.render.plotting import BLUE, GREEN, GREY, VERMILION, plot
 
 
@@ -40,14 +39,8 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
 
 
 def plot_network(network: Network, path: Path) -> None:
-    places, ends = _places(network), network.input_keys + OUTPUTS
-    names = (SENSOR_NAMES + CRUMB_NAMES)[: network.inputs] + ACTION_NAMES
-    links = [
-        (source, node.key, weight)
-        for node in network.nodes
-        for source, weight in node.links
-        if weight
-    ]
+    shares, links, names = diagram_of(network)
+    places = {key: (1.5 * x, y) for key, (x, y) in shares.items()}
     strongest = max((abs(weight) for *_, weight in links), default=1)
     with plot(path, 9, 6) as figure:
         axes = figure.subplots()
@@ -63,13 +56,13 @@ def plot_network(network: Network, path: Path) -> None:
             axes.add_patch(_link(places[source], places[target], pen))
         across, down = zip(*places.values(), strict=True)
         axes.scatter(across, down, 330, "white", edgecolors="black", zorder=3)
-        for key, name in zip(ends, names, strict=True):
+        for key, name in names.items():
             shift, align = (-15, "right") if key < 0 else (15, "left")
             axes.annotate(
                 name, places[key], (shift, 0), textcoords="offset points", ha=align, va="center"
             )
         kind = "Recurrent" if network.recurrent else "Feed-forward"
-        hidden = len(places) - len(ends)
+        hidden = len(places) - len(names)
         axes.set_title(
             f"{kind} champion · hidden neurons: {hidden} · links: {len(links)}\n"
             "blue excites, orange inhibits, thicker is stronger"
@@ -82,25 +75,3 @@ def _link(start: tuple[float, float], end: tuple[float, float], pen: dict[str, A
     bend = f"arc3,rad={0 if end[0] > start[0] else 0.3}"
     ends: Any = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 9, "shrinkB": 10}
     return FancyArrowPatch(start, end, connectionstyle=bend, **ends, **pen)
-
-
-def _places(network: Network) -> dict[int, tuple[float, float]]:
-    """Sensors on the left, actions on the right, and each hidden neuron right of its sources."""
-    depths = dict.fromkeys(network.input_keys, 0)
-    for node in network.nodes:
-        sources = [source for source, _ in node.links]
-        depths |= {
-            source: 1 for source in sources if source not in depths and source not in OUTPUTS
-        }
-        if node.key not in OUTPUTS:
-            before = (depths.get(source, 0) for source in sources if source != node.key)
-            depths[node.key] = 1 + max(before, default=0)
-    levels = sorted(set(depths.values()))
-    columns = [[key for key in depths if depths[key] == level] for level in levels] + [
-        list(OUTPUTS)
-    ]
-    return {
-        key: (1.5 * number / len(levels), (rank + 0.5 + 0.2 * math.sin(2.5 * number)) / len(column))
-        for number, column in enumerate(columns)
-        for rank, key in enumerate(column)
-    }
