@@ -5,7 +5,18 @@ from panda_env.agents.learned.model import Model
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.evaluator import Evaluator
 from panda_env.agents.neat.games import Games
+from panda_env.agents.neat.training.experiment import Generation
 from panda_env.agents.neat.training.run import Run, train
 from panda_env.agents.registry import make_agent
 
-__all__ = ["Agent", "Evaluator", "Games", "Model", "NeatAgent", "Run", "make_agent", "train"]
+__all__ = [
+    "Agent",
+    "Evaluator",
+    "Games",
+    "Generation",
+    "Model",
+    "NeatAgent",
+    "Run",
+    "make_agent",
+    "train",
+]

@@ -49,6 +49,11 @@ def test_the_own_neat_script_learns(output_of):
     assert_learned(NeatAgent.load("winner.json"), output)
 
 
+def test_novelty_search_is_not_deceived(output_of):
+    nearness, novelty = map(float, re.findall(r"after ([\d.]+)", output_of("novelty_search.py")))
+    assert 3 * novelty < nearness
+
+
 def test_the_curriculum_reaches_its_last_size(output_of):
     assert re.findall(r"at size (\d+)", output_of("curriculum.py")) == [
         str(size) for size in range(3, 11)

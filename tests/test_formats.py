@@ -45,6 +45,22 @@ def test_a_run_of_version_1_resumes_draw_for_draw(name, digest, tmp_path):
     assert hashlib.sha256(made).hexdigest()[:16] == digest
 
 
+def test_a_study_of_version_2_and_its_run_open_and_resume(tmp_path):
+    folder = shutil.copytree(SAMPLES / "study-2", tmp_path / "study")
+    run, sample = folder / "seed-1", SAMPLES / "study-2/seed-1"
+
+    def roaming(games):
+        return games.visited.sum(axis=1)
+
+    assert study(folder, runs=1, resume=True, fitness=roaming).runs[0]["generation"] == 2
+    NeatAgent.load(run / "champion.json").save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == (sample / "champion.json").read_bytes()
+    assert len(train(run, resume=True, generations=4, fitness=roaming).history) == 4
+    for name in ("history.csv", "replays.jsonl"):
+        assert (run / name).read_bytes().startswith((sample / name).read_bytes())
+    assert timelapse(sample, out=tmp_path / "film.gif").path.stat().st_size > 5000
+
+
 def test_the_command_that_began_a_study_of_version_1_continues_it(tmp_path):
     folder = shutil.copytree(SAMPLES / "study-1-best", tmp_path / "study")
     assert study(folder, runs=1, size=5, population=8, generations=4).runs[0]["generation"] == 4

@@ -1,34 +1,24 @@
 """A NEAT network as an agent, and its file."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from panda_env._util.checks import one_of
 from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
 from panda_env._util.packs import PACK
-from panda_env._util.stored_json import parse_json, shaped
+from panda_env._util.stored_json import parse_json
 from panda_env.agents.base import BuiltInAgent, Team
 from panda_env.agents.neat.forward_pass import Brains, decide
-from panda_env.agents.neat.network import OUTPUTS, Network
+from panda_env.agents.neat.network import OUTPUTS, Network, likely_width
 from panda_env.agents.neat.network_file import from_export, to_export
+from panda_env.agents.neat.provenance import SeenLayouts, SeenMazes, seen_in
 from panda_env.agents.neat.teamwork import network_team
-from panda_env.engine.sensors import WIDTHS
-from panda_env.mazes.generation.recipe import Recipe, stored_recipe
-from panda_env.mazes.seeds import as_seeds
+from panda_env.engine.sensors import SENSORS, WIDTHS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which adds crumbs, random ends and given mazes; other files stay at 1
 _OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
-_SEEN = [{"task": dict, "seeds": str}]
-
-
-class SeenMazes(NamedTuple):
-    use: str  # "trained" or "chosen"
-    recipe: Recipe
-    seeds: Sequence[int]
 
 
 class NeatAgent(BuiltInAgent):
@@ -39,21 +29,23 @@ class NeatAgent(BuiltInAgent):
 
     def __init__(self, network: Network, metadata: dict[str, Any] | None = None) -> None:
         self._network, self.metadata = network, dict(metadata or {})
-        self.metadata["panda_maze"] = {
-            "version": FORMAT_VERSION,
-            **self.metadata.get("panda_maze", {}),
-        }
         self.observation = _OBSERVATIONS[network.inputs]
+        ours: dict[str, Any] = {"version": 1}
+        if network.inputs != SENSORS:
+            ours = {"version": 2, "observation": self.observation}
+        self.metadata["panda_maze"] = ours | self.metadata.get("panda_maze", {})
         self._brains, self._has_memory = Brains.of([network]), network.recurrent
         self._memory = self._brains.memory(PACK)
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
-        return cls(Network.from_genome(genome, config))
+        """With 8 inputs it sees the sensors, and with 11 the crumbs too."""
+        inputs = likely_width(config.genome_config.num_inputs)
+        return cls(Network.from_genome(genome, config, inputs))
 
     @classmethod
     def load(cls, path: PathLike) -> "NeatAgent":
-        """Read a champion, or any network with 8 inputs and 3 outputs that neat-python exported."""
+        """Read a champion, or an export of neat-python's with 8 or 11 inputs and 3 outputs."""
         with reading(Path(path), "network") as text:
             return from_data(parse_json(text), cls)
 
@@ -86,20 +78,15 @@ def to_data(agent: NeatAgent) -> dict[str, Any]:
 
 
 def from_data(data: Any, kind: type[NeatAgent] = NeatAgent) -> NeatAgent:
-    ours = shaped(data, {"metadata?": {"panda_maze?": dict}}).get("metadata", {})
-    seen = one_of("observation", ours.get("panda_maze", {}).get("observation", "sensors"), WIDTHS)
-    agent = kind(from_export(data, WIDTHS[seen]), data.get("metadata"))
+    agent = kind(from_export(data), data.get("metadata"))
     check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
     seen_mazes(agent)  # fail now if that part is damaged
     return agent
 
 
 def seen_mazes(agent: NeatAgent) -> list[SeenMazes]:
-    ours = shaped(
-        agent.metadata["panda_maze"], {"trained_on?": _SEEN, "chosen_on?": _SEEN}, "panda_maze"
-    )
-    return [
-        SeenMazes(use, stored_recipe(mazes["task"]), as_seeds(mazes["seeds"]))
-        for use in ("trained", "chosen")
-        for mazes in ours.get(f"{use}_on", [])
-    ]
+    return [each for each in seen_in(agent.metadata["panda_maze"]) if isinstance(each, SeenMazes)]
+
+
+def seen_layouts(agent: NeatAgent) -> list[SeenLayouts]:
+    return [each for each in seen_in(agent.metadata["panda_maze"]) if isinstance(each, SeenLayouts)]

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from panda_env._util.checks import whole_number
 from panda_env.agents.neat.games import Arena, Games
-from panda_env.agents.neat.network import Network
+from panda_env.agents.neat.network import Network, width_of
 from panda_env.engine.supply import shared_bank
 from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
@@ -14,15 +14,15 @@ from panda_env.mazes.seeds import TRAIN_SEEDS, Seeds
 
 MAX_CELLS = 500_000_000
 MAX_MAZES = 1_000_000
-_OPTIONS = LEVEL_OPTIONS - {"order", "weights"} | {"max_steps", "max_visits"}
+_OPTIONS = LEVEL_OPTIONS - {"order", "weights"} | {"max_steps", "max_visits", "observation"}
 
 
 class Evaluator:
     """Scores genomes on a fixed set of mazes: `population.run(Evaluator(), 300)`.
 
     It takes the environment's arguments for the mazes and the limits, and plays each maze once.
-    `maze_seeds` are by default `TRAIN_SEEDS`. `threads` defaults to all cores, and changes no
-    result.
+    `maze_seeds` are by default `TRAIN_SEEDS`. With `observation="crumbs"`, genomes have 11 inputs.
+    `threads` defaults to all cores, and changes no result.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class Evaluator:
         **task: Unpack[TaskOptions],
     ) -> None:
         self._task = Task.of({"maze_seeds": maze_seeds, "size": size, **task}, _OPTIONS)
+        self._inputs = width_of(self._task.observation)
         sources = self._task.levels.listed(TRAIN_SEEDS)
         counts = [source.maze_count for source in sources]
         check_workload(sum(counts), self._task.area)
@@ -51,7 +52,7 @@ class Evaluator:
     def play(self, genomes: Iterable[Any], config: Any) -> Games:
         """Play genomes, or neat-python's `(key, genome)` pairs, and leave them unchanged."""
         return self._arena.play_built(
-            _bare(genomes), lambda each: Network.from_genome(each, config)
+            _bare(genomes), lambda each: Network.from_genome(each, config, self._inputs)
         )
 
 

@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from panda_env._util.compiled import Array, Record, inline, lean_kernel, record_type
-from panda_env._util.packs import PACK, add_product, aligned_zeros, clamp, load, spread, store
+from panda_env._util.packs import (
+    PACK,
+    add_product,
+    aligned_zeros,
+    at_least,
+    clamp,
+    load,
+    spread,
+    store,
+)
 from panda_env.agents.neat.network import ACTIONS, ACTIVATIONS, AGGREGATIONS, OUTPUTS, Network
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 
@@ -76,14 +85,11 @@ def _clamp(z: float, bound: float) -> float:
 
 @lean_kernel
 def _activate(kind: int, z: float) -> float:
+    """Any activation that `think` does not apply to a whole pack."""
     if kind == _SIGMOID:
         return 1.0 / (1.0 + math.exp(-_clamp(5.0 * z, 60.0)))
     if kind == _TANH:
         return math.tanh(_clamp(2.5 * z, 60.0))
-    if kind == _RELU:
-        return z if z > 0.0 else 0.0
-    if kind == _ABS:
-        return abs(z)
     if kind == _HAT:
         return 1 - abs(z) if abs(z) < 1 else 0.0
     if kind == _SQUARE:
@@ -182,8 +188,12 @@ def think(
         if neuron.activation == _CLAMPED:
             store(results, at, clamp(total, spread(-1.0), spread(1.0)))
             continue
+        if neuron.activation == _RELU:
+            total = at_least(total, spread(0.0))
+        elif neuron.activation == _ABS:
+            total = at_least(total, add_product(spread(0.0), total, spread(-1.0)))
         store(results, at, total)
-        for lane in range(0 if neuron.activation == _IDENTITY else PACK):
+        for lane in range(0 if neuron.activation <= _ABS else PACK):
             if live >> lane & 1:
                 results[at + lane] = _activate(neuron.activation, results[at + lane])
     if network.recurrent:

@@ -1,6 +1,7 @@
 """The kernel in which every network plays every maze."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,19 +32,53 @@ _PACKS = LANES // PACK
 _PACK_BITS = 2**PACK - 1
 _LARGE_AREA = 2**18  # from here on, a thread keeps the traces of one pack only
 _USUAL_RULES = Rules()
+_ENDINGS = np.array(["", "out", "looped", "timed_out"])  # by outcome
 _NO_MOVES = np.empty((0, 0, 0), np.uint8)
 # A network and the mazes that it has still to begin: every `stride`-th of the order, from `next`.
 _JOB = record_type(("network", np.int64), ("next", np.int64))
 
 
-class Games(NamedTuple):
-    """How each game ended, in arrays of genomes × mazes."""
-
+class _Fields(NamedTuple):
     success: Array
     steps: Array
     min_actions: Array
     fitness: Array
     position: Array  # the last `(row, col)`, along a third axis
+
+
+class Games(_Fields):
+    """How each game went, in arrays of genomes × mazes.
+
+    It unpacks to `success`, `steps`, `min_actions`, `fitness` and the last `position`.
+
+    Attributes:
+        visited: How many different cells the panda stood on.
+    """
+
+    visited: Array
+    _outcome: Array
+
+    @cached_property
+    def ending(self) -> Array:
+        """`"out"`, `"looped"` or `"timed_out"`."""
+        names: Array = _ENDINGS[self._outcome]
+        return names
+
+
+class _Results(NamedTuple):
+    """What the kernel writes of `Games`."""
+
+    outcome: Array
+    steps: Array
+    min_actions: Array
+    fitness: Array
+    position: Array
+    visited: Array
+
+    def games(self) -> Games:
+        games = Games(self.outcome == OUT, *self[1:-1])
+        games.visited, games._outcome = self.visited, self.outcome
+        return games
 
 
 class _Share(NamedTuple):
@@ -66,9 +101,19 @@ class _Table(NamedTuple):
 
 
 @inline
-def _write_ending(results: Games, network: int, games: Record, lane: int) -> None:
+def _cells_visited(games: Record, lane: int, visits: Array, start: int) -> int:
+    """The traces lack the panda's own cell, and the start if its first action left it."""
+    cell = games.cell[lane]
+    count = int(visits[lane, cell] == 0) + int(start != cell and visits[lane, start] == 0)
+    for other in range(games.lowest[lane], games.highest[lane] + 1):
+        count += visits[lane, np.uint64(other)] != 0
+    return count
+
+
+@inline
+def _write_ending(results: _Results, network: int, games: Record, lane: int) -> None:
     maze = games.maze[lane]
-    results.success[network, maze] = games.outcome[lane] == OUT
+    results.outcome[network, maze] = games.outcome[lane]
     results.steps[network, maze] = games.steps[lane]
     results.min_actions[network, maze] = games.min_actions[lane]
     results.fitness[network, maze] = games.fitness[lane]
@@ -78,7 +123,7 @@ def _write_ending(results: Games, network: int, games: Record, lane: int) -> Non
 
 @lean_kernel
 def _play(
-    brains: Brains, bank: Bank, rules: Rules, share: _Share, table: _Table, results: Games
+    brains: Brains, bank: Bank, rules: Rules, share: _Share, table: _Table, results: _Results
 ) -> None:
     """A lane whose game ends takes its job's next maze, and a pack that is done the next job."""
     (block, traces, memory, jobs), networks, mazes = table, brains.networks, len(bank.facts)
@@ -130,7 +175,10 @@ def _play(
         while ended:
             lane = trailing_zeros(ended)
             ended &= ended - 1
-            _write_ending(results, jobs[lane // PACK].network, games, lane)
+            network, maze = jobs[lane // PACK].network, games.maze[lane]
+            _write_ending(results, network, games, lane)
+            start = bank.facts[maze].start
+            results.visited[network, maze] = _cells_visited(games, lane, traces.visits, start)
 
 
 class Arena:
@@ -141,6 +189,9 @@ class Arena:
 
     def play(self, brains: Brains, moves: Array = _NO_MOVES) -> Games:
         """Every network's game in every maze. `moves[network, maze, step]` receives the actions."""
+        return self._results(brains, moves).games()
+
+    def _results(self, brains: Brains, moves: Array = _NO_MOVES) -> _Results:
         networks, mazes = len(brains.networks), len(self.bank.facts)
         most_jobs = -(-mazes // PACK)  # of one network, so that each fills a pack
         shares = max(1, min(self._threads or available_threads(), networks * most_jobs // _PACKS))
@@ -163,12 +214,12 @@ class Arena:
 
         def play_share(share: int) -> None:
             for batch in batches:
-                games = alone.play(Brains.of(map(build, genomes[batch])))
+                games = alone._results(Brains.of(map(build, genomes[batch])))
                 for whole, part in zip(results, games, strict=True):
                     whole[batch] = part
 
         run_shares(play_share, shares)
-        return results
+        return results.games()
 
     def replay(self, brains: Brains) -> list[list[str]]:
         """Every network's game in every maze, as the letters F, L and R."""
@@ -182,10 +233,12 @@ class Arena:
     def _order(self) -> Array:
         return np.argsort(-self.bank.facts["min_actions"])
 
-    def _blank_results(self, networks: int) -> Games:
+    def _blank_results(self, networks: int) -> _Results:
         shape = networks, len(self.bank.facts)
-        numbers = (np.empty(shape, kind) for kind in (np.bool_, np.int64, np.int64, np.float64))
-        return Games._make((*numbers, np.empty((*shape, 2), np.int64)))
+        numbers = (np.empty(shape, kind) for kind in (np.uint8, np.int64, np.int64, np.float64))
+        return _Results._make(
+            (*numbers, np.empty((*shape, 2), np.int64), np.empty(shape, np.int64))
+        )
 
     def _table(self, brains: Brains) -> _Table:
         area = int(self.bank.areas.max())

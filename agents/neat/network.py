@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from panda_env.engine.sensors import SENSORS
+from panda_env._util.checks import one_of
+from panda_env.engine.sensors import SENSORS, WIDTHS
 from panda_env.errors import InputError
 
 ACTIONS = 3
@@ -70,12 +71,24 @@ def _without_zeros(node: Node) -> Node:
     return node._replace(links=[link for link in node.links if link[1]] or node.links[:1])
 
 
+def width_of(observation: object) -> int:
+    """The inputs of a network that sees this observation."""
+    return WIDTHS[one_of("observation for a network", observation, WIDTHS)]
+
+
+def likely_width(inputs: object) -> int:
+    """A network's own number of inputs if an observation has that many, and else the sensors'."""
+    return next((width for width in WIDTHS.values() if width == inputs), SENSORS)
+
+
 def check_shape(inputs: object, outputs: object, width: int = SENSORS) -> None:
     """`width` is that of the observation."""
     if (inputs, outputs) != (width, ACTIONS):
+        others = [name for name, count in WIDTHS.items() if count == inputs != width]
         raise InputError(
             f"a panda's network needs {width} inputs and {ACTIONS} outputs, "
             f"but this one has {inputs} and {outputs}"
+            + "".join(f'; {inputs} inputs go with `observation="{name}"`' for name in others)
         )
 
 

@@ -14,8 +14,9 @@ from panda_env.agents.neat.network import (
     Node,
     check_shape,
     custom_function_error,
+    likely_width,
+    width_of,
 )
-from panda_env.engine.sensors import SENSORS
 from panda_env.errors import InputError
 
 _EXPORT_VERSION = "1.0"
@@ -24,7 +25,7 @@ _FUNCTION = {"name": str}
 _NEURON = {"activation": _FUNCTION, "aggregation": _FUNCTION, "bias": float, "response": float}
 _EXPORT = {
     "network_type": str,
-    "metadata?": {"panda_maze?": dict},
+    "metadata?": {"panda_maze?": {"observation?": str}},
     "topology": {
         "num_inputs": int,
         "num_outputs": int,
@@ -67,13 +68,16 @@ def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def from_export(data: Any, inputs: int = SENSORS) -> Network:
+def from_export(data: Any) -> Network:
+    """Its inputs are those of the observation that it names, if it names one."""
     shaped(data, {"format_version": object})
     if str(data["format_version"]).split(".")[0] != _EXPORT_VERSION[0]:
         raise InputError(f"export format {data['format_version']} is not {_EXPORT_VERSION}")
     shaped(data, _EXPORT)
     kind = one_of("network_type", data["network_type"], ["feedforward", "recurrent"])
     topology = data["topology"]
+    named = data.get("metadata", {}).get("panda_maze", {}).get("observation")
+    inputs = likely_width(topology["num_inputs"]) if named is None else width_of(named)
     check_shape(topology["num_inputs"], topology["num_outputs"], inputs)
     check_shape(len(topology["input_keys"]), len(topology["output_keys"]), inputs)
     ends = [*topology["input_keys"], *topology["output_keys"]]

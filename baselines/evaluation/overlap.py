@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from panda_env.agents.base import Agent
-from panda_env.agents.neat.agent import NeatAgent, seen_mazes
+from panda_env.agents.neat.agent import NeatAgent, seen_layouts, seen_mazes
+from panda_env.agents.neat.provenance import SeenLayouts, layout_digest
 from panda_env.baselines.evaluation.lineup import Lineup
 from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
@@ -27,6 +28,22 @@ def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
         for use, recipe, seen in seen_mazes(agent) if isinstance(agent, NeatAgent) else []:
             if count := _count_seen(sources, recipe, seen):
                 yield f"{name} was {use} on the layout of {count:,} {of_all}"
+        given = seen_layouts(agent) if isinstance(agent, NeatAgent) else []
+        if count := sum(_count_given(source, seen) for source in sources for seen in given):
+            yield f"{name} was trained on the layout of {count:,} {of_all}"
+
+
+def _count_given(source: Source, seen: SeenLayouts) -> int:
+    if source.shape != seen.shape:
+        return 0
+    if source.maze is not None:
+        return layout_digest(cell_bytes(source.maze)) in seen.digests
+    seeds, batch = source.seeds or (), max(1, _CELLS_AT_ONCE // source.area)
+    return sum(
+        layout_digest(cells) in seen.digests
+        for first in range(0, len(seeds), batch)
+        for cells in source.recipe.bank(seeds[first : first + batch]).cells.reshape(-1, source.area)
+    )
 
 
 def trained_seeds(runs: Sequence[Agent], recipe: Recipe, most: int) -> list[int]:

@@ -4,7 +4,6 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,22 @@ from panda_env._util.checks import whole_number
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, writable_folder, write_text
 from panda_env._util.stored_json import parse_json, shaped
-from panda_env.agents.neat.training.run_folder import holds_a_run
+from panda_env.agents.neat.training.run_folder import holds_a_run, version_of
 from panda_env.agents.neat.training.saved_run import read_history
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines.evaluation.scores import mean_and_interval
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.baselines.experiments.workers import Files, cluster, run_locally, run_on_cluster
+from panda_env.baselines.experiments.workers import (
+    Files,
+    cluster,
+    packed,
+    run_locally,
+    run_on_cluster,
+)
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import check_seed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest, as for a checkpoint
 MAX_RUNS = 10_000
 _PLAN = "study.json"
 _COLUMNS = {
@@ -42,7 +47,7 @@ class Study(Report):
     """
 
     def __init__(self, runs: list[dict[str, Any]]) -> None:
-        self.runs = runs
+        self.runs, self._title = runs, "Each champion on the validation mazes"
         self.spread: dict[str, dict[str, Any]] = {}
         for column, (_, _, low, high) in _COLUMNS.items():
             values = np.array([run[column] for run in runs if run[column] is not None], float)
@@ -70,7 +75,7 @@ class Study(Report):
             for rank in ("median", "lowest", "highest")
         ]
         return [
-            Table("Each champion on the validation mazes", ["seed", "generations", *labels], runs),
+            Table(self._title, ["seed", "generations", *labels], runs),
             Table("Spread over the runs", ["", *labels], [["mean, 95% interval", *means], *ranks]),
         ]
 
@@ -94,21 +99,22 @@ def study(
             Without it, `workers` local processes train at once; by default one a core.
         resume: Take the settings of the study in `out`, so that they need not be repeated.
         progress: Called with the number of finished runs and the number of all.
-        options: Those of `train`.
+        options: Those of `train`. Each run has its own copy of `fitness` and `on_generation`.
     """
     folder, runs = Path(out), whole_number("runs", runs, 1, MAX_RUNS)
     workers = None if workers is None else whole_number("workers", workers, 1)
-    settings = _settings(folder, Options.of(**options), resume)
+    given = Options.of(**options)
+    settings, own = _settings(folder, given, resume), packed(given.experiment)
     seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
     folders = {seed: folder / f"seed-{seed}" for seed in seeds}
     jobs = {
-        seed: replace(settings, seed=seed).data() for seed in seeds if not folders[seed].exists()
+        seed: settings.data() | own | {"seed": seed} for seed in seeds if not folders[seed].exists()
     }
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster(scheduler))
         plan = {
             "format": "panda-maze study",
-            "version": FORMAT_VERSION,
+            "version": version_of(settings.data()),
             "settings": settings.data(),
         }
         write_text(writable_folder(folder) / _PLAN, json.dumps(plan, indent=1) + "\n")
@@ -118,7 +124,7 @@ def study(
         for done in _keep(stack.enter_context(closing(results)), folders, runs - len(jobs)):
             if progress:
                 progress(done, runs)
-    return _sum_up(folder, folders)
+    return _sum_up(folder, folders, settings)
 
 
 def _settings(folder: Path, options: Options, resume: bool) -> Settings:
@@ -131,7 +137,7 @@ def _settings(folder: Path, options: Options, resume: bool) -> Settings:
         plan = parse_json(text, {"version": object})
         check_version(plan["version"], FORMAT_VERSION)
         stored = Settings.from_data(shaped(plan, {"settings": dict})["settings"])
-    if not (stored.resumed(options) == stored if resume else stored.follow_from(options)):
+    if not (stored.agree_with(stored.resumed(options)) if resume else stored.follow_from(options)):
         raise InputError(f"{folder} holds a study with other settings: choose another folder")
     return stored
 
@@ -150,11 +156,12 @@ def _keep(
         yield count
 
 
-def _sum_up(folder: Path, folders: dict[int, Path]) -> Study:
+def _sum_up(folder: Path, folders: dict[int, Path], settings: Settings) -> Study:
     from panda_env.baselines.evaluation.charts import plot_curves
 
     histories = {seed: read_history(run) for seed, run in folders.items()}
     result = Study([{"seed": seed, **history[-1]} for seed, history in histories.items()])
+    result._title = f"Each champion on {settings.scored_on}. {settings.choice}"
     write_text(
         folder / "summary.csv",
         csv_text(list(result.runs[0]), (run.values() for run in result.runs)),
@@ -162,7 +169,7 @@ def _sum_up(folder: Path, folders: dict[int, Path]) -> Study:
     write_text(folder / "summary.md", result.to_markdown())
     panels = {
         "Best panda's training fitness": "best_fitness",
-        "Champion's efficiency on the validation mazes": "validation_efficiency",
+        f"Champion's efficiency on {settings.scored_on}": "validation_efficiency",
     }
     curves = {
         title: [[row[column] for row in history] for history in histories.values()]

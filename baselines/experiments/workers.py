@@ -8,8 +8,10 @@ outlive a killed parent, cannot be stopped mid-run before Python 3.14, and canno
 a Dask worker, which is a daemon.
 """
 
+import base64
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -20,7 +22,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from panda_env._util.threads import available_threads
+from panda_env.agents.neat.training.experiment import Experiment
 from panda_env.errors import InputError
 
 Files = dict[str, bytes]
@@ -30,6 +35,16 @@ _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60
 _BAD_INPUT = 2  # the child's exit status after an `InputError` or an `OSError`
 _CHILD = "from panda_env.baselines.experiments.workers import serve; serve()"
+
+
+def packed(own: Experiment) -> dict[str, str]:
+    """The part of a job that carries the caller's functions, by value if they are a script's."""
+    try:
+        return {"experiment": base64.b64encode(cloudpickle.dumps(own)).decode()}
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"`fitness` and `on_generation` must pickle to reach each run's process: {error}"
+        ) from None
 
 
 def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[int, Files]]:
@@ -119,13 +134,14 @@ def serve() -> None:
         os.read(lifeline, 1)
         os._exit(1)
 
-    settings = Settings.from_data(json.loads(sys.stdin.readline()))
+    job = json.loads(sys.stdin.readline())
+    settings, own = Settings.from_data(job), pickle.loads(base64.b64decode(job["experiment"]))
     # On Windows, loading SciPy hangs while a thread waits on standard input, so move the pipe.
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
-        evolve(Evolution(settings), Path(sys.argv[1]))
+        evolve(Evolution(settings, own=own), Path(sys.argv[1]))
     except (InputError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(_BAD_INPUT)

@@ -11,6 +11,7 @@ from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
 from panda_env.engine.reference import Episode
 from panda_env.engine.rules import ACTION_LETTERS
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
@@ -34,7 +35,8 @@ def timelapse(
     """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
 
     `generations` counts from 1. By default there are eight from the attempt that bred the champion,
-    closer together at its start. `maze_seed` is one of the run's three replay mazes.
+    closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
+    are numbered from 1.
     """
     stored = read_run(run)
     if (replays := stored.replays) is None:
@@ -59,10 +61,12 @@ def _toward_the_champion(run: StoredRun) -> list[int]:
 
 
 def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:
-    maze, column = replays.recipe.maze(seed), replays.maze_seeds.index(seed)
+    maze, column = replays.maze(seed), replays.maze_seeds.index(seed)
     for number in chosen:
         best, games = replays.generations[number - 1]
-        walks = {game: _walk(maze, game) for game in {panda[column] for panda in games}}
+        walks = {
+            game: _walk(maze, game, replays.task) for game in {panda[column] for panda in games}
+        }
         pandas = [walks[panda[column]] for panda in games]
         scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
         for step in _moments(max(len(poses) for poses, _ in pandas) - 1, maze.min_actions):
@@ -84,9 +88,9 @@ def _moments(longest: int, min_actions: int) -> list[int]:
     return sorted(set(np.concatenate(moments).round().astype(int).tolist()))
 
 
-def _walk(maze: Maze, game: str) -> tuple[list[Pose], bool]:
+def _walk(maze: Maze, game: str, task: Task) -> tuple[list[Pose], bool]:
     """The poses of a kept game, and whether it got out."""
-    episode = Episode(maze)
+    episode = Episode(maze, max_steps=task.max_steps, max_visits=task.max_visits)
     for letter in game:
         if episode.ending:
             raise InputError("the replays are damaged: a game goes on after its end")

@@ -78,6 +78,10 @@ def _emit_add_product(context: Any, builder: Any, signature: Any, arguments: Any
     return builder.fadd(arguments[0], builder.fmul(*arguments[1:]))
 
 
+def _emit_at_least(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+
 def _emit_clamp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     pack, low, high = arguments
     pack = builder.select(builder.fcmp_ordered("<", pack, high), pack, high)
@@ -102,6 +106,12 @@ def spread(value: float) -> Pack:
 @_compiled_as(_emit_add_product, _PACK, _PACK, _PACK, _PACK)
 def add_product(total: Pack, one: Pack, other: Pack) -> Pack:
     return total + one * other  # type: ignore[no-any-return]
+
+
+@_compiled_as(_emit_at_least, _PACK, _PACK, _PACK)
+def at_least(pack: Pack, low: Pack) -> Pack:
+    """NaN becomes `low`."""
+    return np.where(pack > low, pack, low)
 
 
 @_compiled_as(_emit_clamp, _PACK, _PACK, _PACK, _PACK)

@@ -29,5 +29,8 @@ TrainSeeds = Annotated[
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="A neat-python config, whole or in part.")
 ]
+ChooseOnValidation = Annotated[
+    bool | None, Option(help="Whether the validation mazes decide the champion, as best has it.")
+]
 Replays = Annotated[bool, Option("--replays", help="Keep games for timelapse and export-web.")]
 Resume = Annotated[bool, Option("--resume", help="Continue what is in DIR, with its own settings.")]

@@ -8,9 +8,13 @@ from typer import Argument, Option
 from panda_env.cli import options
 from panda_env.cli.progress import progress_bar
 from panda_env.cli.task_options import takes_task
-from panda_env.engine.task import RECIPE_OPTIONS
+from panda_env.engine.task import RECIPE_OPTIONS, TRAINING_OPTIONS
 
 _RUN_HELP = "The folder of a run."
+_TRAINING_HELP = {
+    "observation": "sensors (the default), or crumbs for a panda that leaves any kind of maze.",
+    "maze": "Train in this text or picture maze, or this named layout.",
+}
 
 
 @takes_task(RECIPE_OPTIONS)
@@ -27,7 +31,7 @@ def demo(
         baselines.demo(out, progress=bar.generation, say=bar.say, **task)
 
 
-@takes_task(RECIPE_OPTIONS)
+@takes_task(TRAINING_OPTIONS, **_TRAINING_HELP)
 def train(
     out: options.Folder,
     recurrent: options.Recurrent = None,
@@ -37,6 +41,7 @@ def train(
     seed: options.Seed = None,
     train_seeds: options.TrainSeeds = None,
     config: options.Config = None,
+    choose_on_validation: options.ChooseOnValidation = None,
     replays: options.Replays = False,
     resume: options.Resume = False,
     *,
@@ -55,6 +60,7 @@ def train(
             seed=seed,
             train_seeds=train_seeds,
             config=config,
+            choose_on_validation=choose_on_validation,
             replays=replays,
             resume=resume,
             progress=bar.generation,
@@ -63,7 +69,7 @@ def train(
     print(f"Wrote {out / 'champion.json'}, with history.csv, fitness.png and network.png.\n{run}")
 
 
-@takes_task(RECIPE_OPTIONS)
+@takes_task(TRAINING_OPTIONS, **_TRAINING_HELP)
 def study(
     out: options.Folder,
     runs: Annotated[int, Option(metavar="N", help="How many seeds to train, from --seed upward.")],
@@ -80,6 +86,7 @@ def study(
     seed: options.Seed = None,
     train_seeds: options.TrainSeeds = None,
     config: options.Config = None,
+    choose_on_validation: options.ChooseOnValidation = None,
     replays: options.Replays = False,
     resume: options.Resume = False,
     *,
@@ -101,6 +108,7 @@ def study(
             seed=seed,
             train_seeds=train_seeds,
             config=config,
+            choose_on_validation=choose_on_validation,
             replays=replays,
             resume=resume,
             progress=bar.count,

@@ -80,9 +80,10 @@ _READING_FLAGS = {
 }
 
 
-def takes_task(options: Collection[str]) -> Callable[[Command], Command]:
+def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Command]:
     """Give a command a flag for each of these options, in place of its parameter `task`."""
     flags = {name: flag for name, flag in _TASK_FLAGS.items() if name in options}
+    flags |= {name: flags[name]._replace(help=text) for name, text in helps.items()}
     flags |= _READING_FLAGS if "maze" in options else {}
     return lambda command: _with_flags(command, "task", flags, _with_maze_read)
 

@@ -117,5 +117,10 @@ OPTIONS = frozenset(TaskOptions.__annotations__)
 LEVEL_OPTIONS = frozenset(LevelOptions.__annotations__)
 RECIPE_OPTIONS = frozenset(Recipe._fields)
 SCORING_OPTIONS = OPTIONS - {"maze_seeds", "order", "weights", "reward"}  # each maze is played once
+TRAINING_OPTIONS = LEVEL_OPTIONS - {"maze_seeds", "order"} | {
+    "observation",
+    "max_steps",
+    "max_visits",
+}
 EPISODE_OPTIONS = SCORING_OPTIONS - {"mazes"}
 DATASET_OPTIONS = SCORING_OPTIONS | {"reward"}

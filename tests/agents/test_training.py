@@ -18,7 +18,7 @@ from support import COMMAND, ROOT, play_episode, run_python
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.agent import network_of, to_data
-from panda_env.agents.neat.training import checkpoint, evolution
+from panda_env.agents.neat.training import checkpoint, course
 from panda_env.agents.neat.training.run_folder import read_replays
 from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
@@ -298,7 +298,7 @@ def test_a_run_is_never_overwritten(options, cause, small_run):
     "damage",
     [
         lambda state: state.pop("random"),
-        lambda state: state.update(version=2),
+        lambda state: state.update(version=3),
         lambda state: state["random"][1].pop(),
         lambda state: state["population"]["genomes"].pop(),
         lambda state: state["population"]["genomes"][0]["nodes"].clear(),
@@ -360,8 +360,8 @@ def test_damaged_replays_are_named(number, line, small_run, tmp_path):
 
 def test_training_without_the_compiler_gives_the_same_run(monkeypatch):
     options = {"size": 3, "population": 5, "generations": 3, "train_seeds": "1-9"}
-    code = "from panda_env.agents.neat.training import evolution, run\n"
-    code += f"evolution.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
-    monkeypatch.setattr(evolution, "VALIDATION_SEEDS", range(5))  # a thousand would take long
+    code = "from panda_env.agents.neat.training import course, run\n"
+    code += f"course.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
+    monkeypatch.setattr(course, "VALIDATION_SEEDS", range(5))  # a thousand would take long
     plain = run_python(code, env={**os.environ, "NUMBA_DISABLE_JIT": "1"})
     assert plain == str(train(**options).history)

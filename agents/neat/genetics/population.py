@@ -73,6 +73,13 @@ class Population:
         """A copy of one genome, as neat-python's."""
         return self.genomes.plain(index).for_neat_python(self.config)
 
+    def species_keys(self) -> Array:
+        """That of each genome's species."""
+        keys = np.empty(len(self.genomes.spans), np.int64)
+        for each in self.species:
+            keys[each.members] = each.key
+        return keys
+
     @property
     def _smallest_species(self) -> int:
         breeding = self.config.reproduction_config

@@ -3,6 +3,7 @@
 import configparser
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from panda_env.agents.neat.network import (
     AGGREGATIONS,
     check_shape,
     custom_function_error,
+    likely_width,
 )
 from panda_env.agents.neat.training.config_keys import (
     GENOME,
@@ -66,6 +68,24 @@ def implied_by(own: Sections) -> Sections:
     return {NEAT: {"no_fitness_termination": "False"}} if has_threshold else {}
 
 
+def given_sections(config: Mapping[str, Any]) -> Sections:
+    """From a dict of sections, whose values are what a file would spell out."""
+    names = {name.lower(): name for name in SECTIONS}
+    sections: Sections = {}
+    for name, keys in config.items():
+        if not isinstance(keys, Mapping):
+            raise InputError(
+                f"`config` holds sections, as in {{'NEAT': {{'pop_size': 50}}}}, not {name!r}"
+            )
+        known = names.get(str(name).lower(), str(name))
+        refuse_unknown("section", [known], SECTIONS)
+        for key, value in keys.items():
+            text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            sections.setdefault(known, {})[str(key).lower()] = " ".join(text.split())
+    check_keys(sections)
+    return sections
+
+
 def overlaid(base: Sections, *layers: Sections) -> Sections:
     return {
         name: {
@@ -86,7 +106,8 @@ def neat_config(sections: Sections) -> Any:
         raise InputError(f"{missing[0]!r} is missing from [{NEAT}]")
     _tidy_genome_section(parser[GENOME])
     if {"num_inputs", "num_outputs"} <= set(parser[GENOME]):  # it would list a billion inputs
-        check_shape(int(parser[GENOME]["num_inputs"]), int(parser[GENOME]["num_outputs"]))
+        inputs = int(parser[GENOME]["num_inputs"])
+        check_shape(inputs, int(parser[GENOME]["num_outputs"]), likely_width(inputs))
     kinds = (
         neat.DefaultGenome,
         neat.DefaultReproduction,

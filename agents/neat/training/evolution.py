@@ -1,6 +1,7 @@
 """One run of evolution, a generation at a time. It touches no file."""
 
 import random
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from panda_env.agents.neat.training.checkpoint import (
     restore_twister,
 )
 from panda_env.agents.neat.training.config_file import neat_config
+from panda_env.agents.neat.training.experiment import Experiment, Generation, own_scores
 from panda_env.agents.neat.training.run_folder import HISTORY_COLUMNS, champion_in, history_in
 from panda_env.agents.neat.training.selection import (
     Validation,
@@ -30,11 +32,13 @@ from panda_env.agents.neat.training.selection import (
     standing,
     steered_threshold,
     validation_of,
+    worth,
 )
 from panda_env.agents.neat.training.settings import Settings
-from panda_env.mazes.seeds import VALIDATION_SEEDS, format_seeds
+from panda_env.agents.neat.training.stored_task import version_for
+from panda_env.engine.supply import shared_bank
 
-_REPLAY_MAZES = 3
+_PLAIN = Experiment()
 _PROGRESS = 0.002  # a smaller gain in validation efficiency does not put off a restart
 _STATE = {
     "result": [float, (float, None), float],
@@ -49,8 +53,10 @@ _STATE = {
 class Evolution:
     """Call `step` until `is_finished`. Between steps, `population` is the next one to play."""
 
-    def __init__(self, settings: Settings, state: dict[str, Any] | None = None) -> None:
-        self.settings, self._method = settings, settings.method
+    def __init__(
+        self, settings: Settings, state: dict[str, Any] | None = None, own: Experiment = _PLAIN
+    ) -> None:
+        self.settings, self._method, self._own = settings, settings.method, own
         self._config = neat_config(settings.sections)
         self.games: dict[str, Any] = {}  # of the last generation, if replays are kept
         self.history: list[dict[str, Any]] = []
@@ -58,25 +64,26 @@ class Evolution:
         self._result = Validation(0.0, None, 0.0)  # the champion's
         self._record: list[float] = []  # what made it the champion
         self._attempt = {"number": 1, "best": 0.0, "improved": 0}
-        self._reached = False
+        self._reached = self._is_stopped = False
         self._candidate: tuple[int | None, Validation] = None, self._result  # by its genome's key
         if state is None:
             self._found(twister_from(random.Random(settings.seed).getstate()))
         else:
             self._restore(state)
-        self._seeds, self._mazes = settings.training_seeds(), settings.mazes_per_generation()
-        self._rotates = self._mazes < len(self._seeds)
-        self._arena = Arena(settings.recipe.bank(self._seeds_of(len(self.history))))
+        self._course, rules = settings.course, settings.task.rules
+        self._arena = Arena(self._course.bank(len(self.history)), rules)
+        bank, self._validation_weights = self._course.validation()
         # One thread is left for breeding, which goes on meanwhile.
-        others = max(1, available_threads() - 1)
-        self._validation = Arena(settings.recipe.bank(VALIDATION_SEEDS), threads=others)
-        self.replay_seeds = list(range(1, 4) if self._rotates else self._seeds[:_REPLAY_MAZES])
-        self._replays = Arena(settings.recipe.bank(self.replay_seeds))
+        self._validation = Arena(bank, rules, threads=max(1, available_threads() - 1))
+        levels, self.replay_seeds = self._course.replayed()
+        self.replay_task = replace(settings.task, levels=levels, observation="sensors")
+        sources = levels.listed(self.replay_seeds)
+        self._replays = Arena(shared_bank(sources, [each.maze_count for each in sources]), rules)
 
     @property
     def is_finished(self) -> bool:
         has_goal = self._reached and self.settings.stops_early
-        return has_goal or len(self.history) >= self._method.generations
+        return has_goal or self._is_stopped or len(self.history) >= self._method.generations
 
     def step(self) -> None:
         """Play and breed one generation, and add its row to the history."""
@@ -89,6 +96,7 @@ class Evolution:
         best = len(merits) - 1 - int(merits[::-1].argmax())
         genome, age = population.genomes.plain(best), population.generation
         counts = len(population.species), self._attempt["number"]
+        played = population.genomes, population.species_keys()
         if self.settings.replays:
             self.games = {"best": best, "games": self._replays.replay(brains)}
         # Validation may wait for threads of the pool, so it must not be on one of them.
@@ -101,10 +109,19 @@ class Evolution:
         if patience and population.generation - self._attempt["improved"] >= patience:
             self._attempt = {"number": self._attempt["number"] + 1, "best": 0.0, "improved": 0}
             self._found(population.twister)
+        if (hook := self._own.on_generation) is not None:
+            assert self.champion is not None
+            shown = dict(self.history[-1]), games, fitness, played[1], self.champion
+            self._is_stopped = bool(
+                hook(Generation(*shown, _genomes=played[0], _config=self._config))
+            )
 
     def scores(self, games: Games) -> tuple[Array, Array]:
         """Each genome's own merit, and the fitness that it breeds by."""
-        return scores(games, self._method)
+        if self._own.fitness is None:
+            return scores(games, self._method)
+        own = own_scores(self._own.fitness, games)
+        return own, own
 
     def state(self) -> dict[str, Any]:
         return {
@@ -132,10 +149,6 @@ class Evolution:
         self.population.found()
         self._candidate = None, self._result  # its keys begin anew
 
-    def _seeds_of(self, generations_before: int) -> list[int]:
-        first, count = generations_before * self._mazes, len(self._seeds)
-        return [self._seeds[index % count] for index in range(first, first + self._mazes)]
-
     def _breed(self, fitness: Array) -> None:
         population = self.population
         self._attempt["number"] += not population.advance(fitness)
@@ -146,16 +159,17 @@ class Evolution:
     def _validate(self, genome: PlainGenome, brains: Brains) -> None:
         """Try a generation's best network, and carve the next generation's mazes."""
         if genome.key != self._candidate[0]:
-            self._candidate = genome.key, validation_of(self._validation.play(brains))
-        if self._rotates:
-            seeds = self._seeds_of(len(self.history) + 1)
-            self.settings.recipe.carve_into(self._arena.bank, np.arange(self._mazes), seeds)
+            games = self._validation.play(brains)
+            self._candidate = genome.key, validation_of(games, self._validation_weights)
+        if self._course.rotates:
+            self._course.deal(self._arena.bank, len(self.history) + 1)
 
     def _consider(self, genome: PlainGenome, merit: float, age: int) -> None:
         """Make the candidate the champion, if it beats the one before."""
         method, result, config = self._method, self._candidate[1], self._config
-        if result.efficiency > self._attempt["best"] + _PROGRESS:
-            self._attempt |= {"best": result.efficiency, "improved": age}
+        level = worth(result, method) + method.failure_cost  # which is never negative
+        if level > self._attempt["best"] + _PROGRESS:
+            self._attempt |= {"best": level, "improved": age}
         if (record := standing(result, merit, method)) > self._record:
             self._record, self._result = record, result
             self._reached |= result.meets(method.goal_success, method.goal_ratio)
@@ -169,19 +183,18 @@ class Evolution:
             reached = getattr(np, config.fitness_criterion)(totals) >= config.fitness_threshold
             self._reached |= bool(reached)
         training = float(totals[best]), float(totals.mean()), int(games.success[best].sum())
-        row = len(self.history) + 1, *training, self._mazes, *counts, *self._result
+        row = len(self.history) + 1, *training, self._course.count, *counts, *self._result
         self.history.append(dict(zip(HISTORY_COLUMNS, row, strict=True)))
 
     def _provenance(self) -> dict[str, Any]:
         settings, generation = self.settings, len(self.history) + 1
-        trained = self._seeds[: generation * self._mazes]
         uses_validation = self._method.choose_on_validation or self._method.restart_after
-        task = settings.recipe.arguments()
-        return {
+        trained = self._course.trained_on(generation)
+        is_plain = all("task" in each and version_for(each["task"]) == 1 for each in trained)
+        return ({} if is_plain else {"version": 2}) | {
             "preset": settings.preset,
             "seed": settings.seed,
             "generation": generation,
-            "trained_on": [{"task": task, "seeds": format_seeds(trained)}],
-            "chosen_on": [{"task": task, "seeds": format_seeds(VALIDATION_SEEDS)}]
-            * bool(uses_validation),
+            "trained_on": trained,
+            "chosen_on": self._course.validated_on() if uses_validation else [],
         }

@@ -30,7 +30,7 @@ class Keeper:
         settings, history = evolution.settings, evolution.history
         self._save()  # first, so that whatever fails later leaves a run that resumes
         self._adds_replays = settings.replays and run_folder.start_replays(
-            folder, settings.recipe, evolution.replay_seeds, len(history)
+            folder, evolution.replay_task, evolution.replay_seeds, len(history)
         )
         rows = [run_folder.HISTORY_COLUMNS, *(row.values() for row in history)]
         write_text(folder / HISTORY, "".join(map(_csv_line, rows)))

@@ -1,6 +1,6 @@
 """`train`: evolution, with its files kept up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training import run_folder
+from panda_env.agents.neat.training.experiment import Fitness, Hook
 from panda_env.agents.neat.training.keeper import Keeper
 from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.stored_task import TrainingOptions
 from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import RecipeOptions
 from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
@@ -26,13 +27,16 @@ class Run:
 
     champion: NeatAgent
     history: list[dict[str, Any]]
+    _scored_on: str = "the validation mazes"
+    _choice: str = ""
 
     def __repr__(self) -> str:
         last = self.history[-1]
         pace = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
         return (
             f"After {len(self.history):,} generation{'s' * (len(self.history) > 1)}, the champion "
-            f"gets out of {last['validation_success']:.1%} of the validation mazes{pace or ''}."
+            f"gets out of {last['validation_success']:.1%} of {self._scored_on}{pace or ''}."
+            + f" {self._choice}".rstrip()
         )
 
 
@@ -45,11 +49,14 @@ def train(
     population: int | None = None,
     seed: int | None = None,
     train_seeds: Seeds | None = None,
-    config: PathLike | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
+    choose_on_validation: bool | None = None,
+    fitness: Fitness | None = None,
+    on_generation: Hook | None = None,
     replays: bool = False,
     resume: bool = False,
     progress: Progress | None = None,
-    **task: Unpack[RecipeOptions],
+    **task: Unpack[TrainingOptions],
 ) -> Run:
     """Evolve a panda from random networks. The same arguments give the same champion.
 
@@ -62,26 +69,33 @@ def train(
         generations: Run exactly this many. Without it, `best` stops once it meets its goal.
         seed: Of evolution; 1 by default.
         train_seeds: The training mazes, or `"endless"`. Test mazes are refused.
-        config: A neat-python config file, whole or in part.
+        config: A neat-python config, whole or in part: a file, or a dict of sections.
+        choose_on_validation: `False` lets the validation mazes decide nothing: neither the
+            champion, nor a restart, nor when to stop. They are still reported on.
+        fitness: Your own function from a generation's `Games` to a number for each panda, which
+            it breeds by. A run does not store it, so pass it again to resume.
+        on_generation: Called with each `Generation` once it has played. Return `True` to stop.
         replays: Keep every panda's games on three mazes, for `timelapse` and `export_web`.
         resume: Continue the run in `out` with its own settings, up to `generations` in all.
-        task: The environment's `size`, `generator`, `braid` and `ends`.
+        task: The environment's `size`, `generator`, `braid`, `ends`, `maze`, `mazes`, `weights`,
+            `max_steps` and `max_visits`, and its `observation`: `sensors` or `crumbs`.
         progress: Called after each generation with its history row and the number planned.
     """
     from panda_env.agents.neat.training.evolution import Evolution  # neat-python is slow to import
 
     choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
-    options, folder = Options(*choices, task), None if out is None else Path(out)
+    options = Options(*choices, choose_on_validation, fitness, on_generation, task)
+    folder, own = None if out is None else Path(out), options.experiment
     if folder is None and (resume or replays):
         raise InputError("`resume` and `replays` need a folder: pass `out`")
     with run_folder.claimed(folder, resume):
         if folder is None or not resume:
-            return evolve(Evolution(Settings.new(options)), folder, progress)
+            return evolve(Evolution(Settings.new(options), own=own), folder, progress)
         with run_folder.reading_checkpoint(folder) as state:
             stored = Settings.from_data(state["settings"])
         settings = stored.resumed(options)
         with run_folder.reading_checkpoint(folder) as state:
-            evolution = Evolution(settings, state)
+            evolution = Evolution(settings, state, own)
         return evolve(evolution, folder, progress)
 
 
@@ -97,4 +111,5 @@ def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | Non
     if keeper:
         keeper.finish()
     assert evolution.champion is not None
-    return Run(evolution.champion, evolution.history)
+    settings = evolution.settings
+    return Run(evolution.champion, evolution.history, settings.scored_on, settings.choice)

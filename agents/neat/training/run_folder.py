@@ -14,14 +14,17 @@ from panda_env._util.files import PathLike, atomic_path, naming, write_text
 from panda_env._util.folder_lock import locked
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.agent import NeatAgent, from_data
+from panda_env.agents.neat.training.stored_task import stored_task, task_data, version_for
+from panda_env.engine.task import Task
 from panda_env.errors import DamageError, InputError
-from panda_env.mazes.generation.recipe import Recipe, stored_recipe
+from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
 
 CHECKPOINT, CHAMPION = "checkpoint.json", "champion.json"
 HISTORY, REPLAYS = "history.csv", "replays.jsonl"
-CHECKPOINT_VERSION = 1
-REPLAYS_VERSION = 1
+# The newest. A file that holds nothing new is still written as version 1.
+CHECKPOINT_VERSION = 2
+REPLAYS_VERSION = 2
 HISTORY_COLUMNS = (
     *("generation", "best_fitness", "mean_fitness", "solved", "mazes", "species", "attempt"),
     *("validation_success", "validation_ratio", "validation_efficiency"),
@@ -38,9 +41,14 @@ class Generation(NamedTuple):
 
 
 class Replays(NamedTuple):
-    recipe: Recipe
-    maze_seeds: list[int]
+    task: Task
+    maze_seeds: list[int]  # given mazes are numbered from 1
     generations: list[Generation]
+
+    def maze(self, seed: int) -> Maze:
+        levels = self.task.levels
+        given = levels.sources[self.maze_seeds.index(seed)].maze if levels.is_mix else None
+        return given or levels.recipe.maze(seed)
 
 
 def holds_a_run(folder: Path) -> bool:
@@ -73,10 +81,15 @@ def claimed(folder: Path | None, resume: bool) -> Iterator[None]:
         yield
 
 
+def version_of(settings: dict[str, Any]) -> int:
+    """Of a file that holds these settings."""
+    return 2 if "fitness" in settings else version_for(settings["task"])
+
+
 def write_checkpoint(folder: Path, settings: dict[str, Any], state: dict[str, Any]) -> None:
     data = {
         "format": "panda-maze checkpoint",
-        "version": CHECKPOINT_VERSION,
+        "version": version_of(settings),
         "settings": settings,
         **state,
     }
@@ -107,15 +120,15 @@ def champion_in(checkpoint: dict[str, Any]) -> NeatAgent:
     return champion
 
 
-def start_replays(folder: Path, recipe: Recipe, maze_seeds: list[int], kept: int) -> bool:
+def start_replays(folder: Path, task: Task, maze_seeds: list[int], kept: int) -> bool:
     """Write the header, and after it the first `kept` generations that the file holds.
 
     False if it does not hold them. A line's place is its generation, so none can be added then.
     """
     header = {
         "format": "panda-maze replays",
-        "version": REPLAYS_VERSION,
-        "task": recipe.arguments(),
+        "version": version_for(data := task_data(task)),
+        "task": data,
     }
     try:
         earlier = read_replays(folder, kept).generations if kept else []
@@ -147,6 +160,9 @@ def read_replays(folder: PathLike, generations: int) -> Replays:
         check_version(header["version"], REPLAYS_VERSION)
         shaped(header, {"task": dict, "maze_seeds": [int]})
         seeds = [check_seed(seed) for seed in header["maze_seeds"]]
+        task = stored_task(header["task"])
+        if task.levels.is_mix and len(task.levels.sources) != len(seeds):
+            raise DamageError("it does not hold a maze for each of its maze_seeds")
         known: dict[str, str] = {}  # most games repeat, and are kept once
         kept = []
         for number, line in enumerate(itertools.islice(file, generations), start=2):
@@ -156,7 +172,7 @@ def read_replays(folder: PathLike, generations: int) -> Replays:
                 if line.endswith("\n"):
                     cause = _PLACE_IN_LINE.sub("", str(error))
                     raise DamageError(f"line {number}: {cause}") from None
-        return Replays(stored_recipe(header["task"]), seeds, kept)
+        return Replays(task, seeds, kept)
 
 
 def append_line(path: Path, line: str) -> None:

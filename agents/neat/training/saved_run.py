@@ -12,12 +12,13 @@ from panda_env.agents.neat.training.run_folder import (
     reading_checkpoint,
     remaining_replays,
 )
+from panda_env.agents.neat.training.stored_task import stored_task
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 
 
 class StoredRun(NamedTuple):
-    recipe: Recipe
+    task: Task
     champion: NeatAgent
     champion_attempt: int
     history: list[dict[str, Any]]
@@ -33,10 +34,10 @@ def read_run(folder: PathLike) -> StoredRun:
     with reading_checkpoint(folder) as state:
         history, champion = _begun_history(state), champion_in(state)
         settings = shaped(state["settings"], {"task": dict, "replays": bool}, "settings")
-        recipe = stored_recipe(settings["task"])
+        task = stored_task(settings["task"])
     attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
     replays = remaining_replays(folder, len(history)) if settings["replays"] else None
-    return StoredRun(recipe, champion, attempt, history, replays)
+    return StoredRun(task, champion, attempt, history, replays)
 
 
 def _begun_history(state: dict[str, Any]) -> list[dict[str, Any]]:

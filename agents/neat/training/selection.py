@@ -7,7 +7,7 @@ import numpy as np
 from panda_env._util.compiled import Array
 from panda_env.agents.neat.games import Games
 from panda_env.agents.neat.genetics.genomes import Genomes
-from panda_env.agents.neat.training.settings import Method
+from panda_env.agents.neat.training.method import Method
 from panda_env.engine.sensors import COMPASS
 
 _THRESHOLD_STEP = 1.05
@@ -23,13 +23,22 @@ class Validation(NamedTuple):
         return self.ratio is not None and self.success >= success and self.ratio <= ratio
 
 
-def validation_of(games: Games) -> Validation:
-    """Of one network's games."""
+def validation_of(games: Games, weights: Array | None = None) -> Validation:
+    """Of one network's games. `weights` add up to 1 over the mazes."""
     ratios = (games.steps / games.min_actions)[games.success]
-    ratio = float(ratios.mean()) if len(ratios) else None
-    return Validation(
-        float(games.success.mean()), ratio, float((1 / ratios).sum() / games.steps.size)
-    )
+    if not len(ratios):
+        return Validation(0.0, None, 0.0)
+    if weights is None:
+        efficiency = float((1 / ratios).sum() / games.steps.size)
+        return Validation(float(games.success.mean()), float(ratios.mean()), efficiency)
+    own, whole = weights[games.success[0]], weights.sum()
+    success, ratio = float(own.sum() / whole), float(np.average(ratios, weights=own))
+    return Validation(success, ratio, float((own / ratios).sum() / whole))
+
+
+def worth(result: Validation, method: Method) -> float:
+    """The efficiency, less the method's cost for the mazes that the panda did not leave."""
+    return result.efficiency - method.failure_cost * (1 - result.success)
 
 
 def standing(result: Validation, merit: float, method: Method) -> list[float]:
@@ -38,8 +47,8 @@ def standing(result: Validation, merit: float, method: Method) -> list[float]:
         return [merit]
     meets_goal = float(result.meets(method.goal_success, method.goal_ratio))
     if method.efficiency_first:
-        return [result.efficiency, meets_goal, merit]
-    return [meets_goal, result.efficiency, merit]
+        return [worth(result, method), meets_goal, merit]
+    return [meets_goal, worth(result, method), merit]
 
 
 def scores(games: Games, method: Method) -> tuple[Array, Array]:
@@ -48,6 +57,7 @@ def scores(games: Games, method: Method) -> tuple[Array, Array]:
     if method.efficiency_power:
         efficiency = (games.min_actions / games.steps) ** method.efficiency_power
         each = np.where(games.success, efficiency, _FAILURE_WEIGHT * games.fitness)
+    each = each + method.failure_cost * games.success
     shared = each / (each.mean(axis=0) + method.maze_sharing) if method.maze_sharing else each
     return each.sum(axis=1), shared.sum(axis=1)
 

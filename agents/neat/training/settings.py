@@ -1,18 +1,20 @@
 """All that decides a run. Options override a config file, which overrides the preset."""
 
-import math
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.checks import one_of, whole_number
+from panda_env._util.checks import one_of, true_or_false, whole_number
 from panda_env._util.files import PathLike
 from panda_env._util.stored_json import shaped
-from panda_env.agents.neat.evaluator import check_workload
 from panda_env.agents.neat.genetics.founders import founder_size
+from panda_env.agents.neat.network import check_shape, width_of
 from panda_env.agents.neat.training.config_file import (
     Sections,
+    given_sections,
     implied_by,
     neat_config,
     overlaid,
@@ -24,16 +26,17 @@ from panda_env.agents.neat.training.config_keys import (
     OURS,
     SECTIONS,
     SPECIES,
-    refuse_unknown,
 )
-from panda_env.engine.task import RECIPE_OPTIONS, Task
-from panda_env.errors import DamageError, InputError
-from panda_env.mazes.generation.recipe import Recipe, stored_recipe
+from panda_env.agents.neat.training.course import Course
+from panda_env.agents.neat.training.experiment import Experiment, Fitness, Hook
+from panda_env.agents.neat.training.method import Method, parsed
+from panda_env.agents.neat.training.stored_task import stored_task, task_data
+from panda_env.engine.task import LEVEL_OPTIONS, TRAINING_OPTIONS, Task
+from panda_env.errors import InputError
+from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import (
     ENDLESS,
     FIRST_DRAWN_SEED,
-    TEST_SEEDS,
-    VALIDATION_SEEDS,
     Seeds,
     as_seeds,
     check_seed,
@@ -46,42 +49,26 @@ MAX_POPULATION = 100_000
 _MAX_GAMES = 50_000_000  # in one generation
 _MAX_GENES = 100_000_000  # in the first
 PRESET_FOLDER = Path(__file__).parents[1] / "presets"
-_LATER_KEYS = {"efficiency_first": "False"}  # as they stand for a run stored without them
+# What `best` trains a panda with crumbs on, unless the caller names mazes.
+CRUMBS_MIX = (
+    {"generator": "wilson"},
+    {"generator": "wilson", "braid": 0.5},
+    {"generator": "wilson", "ends": "random"},
+    {"generator": "wilson", "braid": 0.5, "ends": "random"},
+)
+# As they stand for a run stored without them.
+_LATER_KEYS = {"efficiency_first": "False", "failure_cost": "0"}
+_UNAIDED = {"restart_after": "0", "goal_success": "0", "goal_ratio": "0"}  # by validation
 _STORED = {
     "preset": str,
     "seed": int,
     "replays": bool,
     "stops_early": bool,
     "task": dict,
+    "fitness?": str,
     "config": {name: {str: str} for name in SECTIONS},
 }
 _ENDLESS_BLOCK = 2**32  # each seed of a run has a block of mazes of its own
-
-
-@dataclass(frozen=True)
-class Method:
-    """The `[PandaMaze]` section, which docs/training.md explains key by key."""
-
-    generations: int
-    train_seeds: str
-    mazes_per_generation: int
-    efficiency_power: float
-    maze_sharing: float
-    species_target: int
-    weight_step: float
-    hide_compass: bool
-    restart_after: int
-    choose_on_validation: bool
-    efficiency_first: bool
-    goal_success: float
-    goal_ratio: float
-
-    @classmethod
-    def of(cls, section: dict[str, str]) -> "Method":
-        refuse_unknown(f"key of [{OURS}]", section, [key.name for key in fields(cls)])
-        if missing := [key.name for key in fields(cls) if key.name not in section]:
-            raise DamageError(f"{missing[0]!r} is missing from [{OURS}]")
-        return cls(*(_parsed(key.name, key.type, section[key.name]) for key in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -94,8 +81,11 @@ class Options:
     population: int | None = None
     seed: int | None = None
     train_seeds: Seeds | None = None
-    config: PathLike | None = None
+    config: PathLike | Mapping[str, Any] | None = None
     replays: bool | None = None
+    choose_on_validation: bool | None = None
+    fitness: Fitness | None = None
+    on_generation: Hook | None = None
     task: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -104,8 +94,12 @@ class Options:
         own = {each.name for each in fields(cls)} - {"task"}
         return cls(task={name: given.pop(name) for name in given.keys() - own}, **given)
 
+    @property
+    def experiment(self) -> Experiment:
+        return Experiment(self.fitness, self.on_generation).checked()
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Settings:
     """Stored whole with a run, so that a later change of a preset leaves the run as it was."""
 
@@ -113,40 +107,54 @@ class Settings:
     seed: int
     replays: bool
     stops_early: bool  # not when the caller names the number of generations
-    recipe: Recipe
+    task: Task
     sections: Sections
+    fitness: str | None = None  # the name of the user's own function
 
     @classmethod
     def new(cls, options: Options, nearest: bool = False, implies: bool = True) -> "Settings":
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
-        own, recipe = (
-            _own_sections(options),
-            Task.of(options.task, RECIPE_OPTIONS).levels.recipe,
-        )
-        layers = {"classic": True}
-        if preset == "best":
-            layers["best"], layers["best-nearest"] = True, nearest
+        own, task = _own_sections(options), Task.of(options.task, TRAINING_OPTIONS)
+        inputs = {GENOME: {"num_inputs": str(width_of(task.observation))}}
+        layers, levels = {"classic": True, "best": preset == "best"}, task.levels
+        if preset == "best" and task.observation == "crumbs":
+            layers["best-crumbs"] = True
+            if all(options.task.get(name) is None for name in LEVEL_OPTIONS):
+                task = task.changed({"mazes": CRUMBS_MIX})
+        elif preset == "best":
+            layers["best-nearest"] = nearest
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
-            layers["best-other-mazes"] = recipe != Recipe(recipe.size)
+            layers["best-other-mazes"] = any(
+                source.maze or source.recipe != Recipe(source.shape) for source in levels.sources
+            )
         files = (PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
-        base = overlaid(*map(read_sections, files), implied_by(own) if implies else {})
-        return cls(preset, 1, False, True, Recipe(), base)._with(options, own)
+        base = overlaid(*map(read_sections, files), inputs, implied_by(own) if implies else {})
+        return cls(preset, 1, False, True, task, base)._with(replace(options, task={}), own)
+
+    def agree_with(self, other: "Settings") -> bool:
+        return self.data() == other.data()
 
     def follow_from(self, options: Options) -> bool:
         """Whether `options` give these settings, or gave them in an earlier release."""
         readings = (False, True), (False, False), (True, False)
-        return any(Settings.new(options, *reading) == self for reading in readings)
+        return any(self.agree_with(Settings.new(options, *reading)) for reading in readings)
 
     def resumed(self, options: Options) -> "Settings":
         """These settings with a new number of generations. Other options must agree with them."""
+        if self.fitness is not None and options.fitness is None:
+            raise InputError(
+                f"this run was bred by the function {self.fitness}, which it does not store: "
+                "resume it from Python, and pass that as `fitness`"
+            )
         own = _own_sections(options)
         generations = own.setdefault(OURS, {}).pop("generations", None)
         ours, theirs = self._flat(), self._with(replace(options, generations=None), own)._flat()
-        if changed := [name for name in theirs if theirs[name] != ours.get(name)]:
-            raise InputError(
-                f"a run resumes with its own settings, and its {changed[0]} is "
-                f"{ours.get(changed[0])}, not {theirs[changed[0]]}"
-            )
+        if changed := [name for name in theirs | ours if theirs.get(name) != ours.get(name)]:
+            name = changed[0]
+            difference = f"its {name} is {_shown(ours.get(name))}, not {_shown(theirs.get(name))}"
+            if {"maze", "mazes"} & {*changed}:
+                difference = "it has other mazes"
+            raise InputError(f"a run resumes with its own settings, and {difference}")
         if generations is None:
             return self
         named = Options(generations=options.generations)
@@ -157,17 +165,43 @@ class Settings:
         shaped(data, _STORED, "settings")
         sections = overlaid(data["config"])
         sections[OURS] |= {key: sections[OURS].get(key, off) for key, off in _LATER_KEYS.items()}
-        seed, recipe = check_seed(data["seed"], "seed"), stored_recipe(data["task"])
+        seed, task = check_seed(data["seed"], "seed"), stored_task(data["task"])
         flags = data["replays"], data["stops_early"]
-        return cls(data["preset"], seed, *flags, recipe, sections)._checked()
+        return cls(data["preset"], seed, *flags, task, sections, data.get("fitness"))._checked()
 
     def data(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("preset", "seed", "replays", "stops_early")}
-        return {**plain, "task": self.recipe.arguments(), "config": self.sections}
+        own = {} if self.fitness is None else {"fitness": self.fitness}
+        return {**plain, **own, "task": self._task_data, "config": self.sections}
+
+    @cached_property
+    def _task_data(self) -> dict[str, Any]:
+        return task_data(self.task)
+
+    @cached_property
+    def course(self) -> Course:
+        return Course(self.task.levels, self.training_seeds(), self.method.mazes_per_generation)
 
     @property
     def method(self) -> Method:
         return Method.of(self.sections[OURS])
+
+    @property
+    def scored_on(self) -> str:
+        """What the history's validation scores are of."""
+        if not self.course.is_given:
+            return "the validation mazes"
+        return "the given maze" + "s" * (len(self.task.levels.sources) > 1)
+
+    @property
+    def choice(self) -> str:
+        """A sentence on how the champion is chosen."""
+        if self.course.is_given:
+            return "It was trained there too, so that says nothing of other mazes."
+        if self.method.choose_on_validation:
+            return "It was chosen on those mazes."
+        restarts = ", but those mazes decided the restarts" * bool(self.method.restart_after)
+        return f"It was chosen on its training mazes alone{restarts}."
 
     def training_seeds(self) -> Sequence[int]:
         if self.method.train_seeds != ENDLESS:
@@ -176,25 +210,27 @@ class Settings:
         block = FIRST_DRAWN_SEED + self.seed % 2**20 * _ENDLESS_BLOCK
         return range(block + _ENDLESS_BLOCK // 2, block + _ENDLESS_BLOCK)
 
-    def mazes_per_generation(self) -> int:
-        available = len(self.training_seeds())
-        return min(self.method.mazes_per_generation or available, available)
-
     def _with(self, options: Options, own: Sections) -> "Settings":
         seed = own.get(NEAT, {}).pop("seed", "None")
         if options.seed is None and seed.lower() != "none":
-            options = replace(options, seed=_parsed("seed", int, seed))
+            options = replace(options, seed=parsed("seed", int, seed))
+        task = self.task.changed(options.task, TRAINING_OPTIONS)
+        if all(source.maze_count for source in task.levels.sources):
+            task.levels.refuse_unless_generated(train_seeds=options.train_seeds)
         return Settings(
             self.preset if options.preset is None else options.preset,
             self.seed if options.seed is None else check_seed(options.seed, "seed"),
             self.replays or bool(options.replays),
             self.stops_early and options.generations is None,
-            self.recipe.changed(**options.task),
+            task,
             overlaid(self.sections, own),
+            options.experiment.fitness_name or self.fitness,
         )._checked()
 
     def _checked(self) -> "Settings":
-        config, method, seeds = neat_config(self.sections), self.method, self.training_seeds()
+        config, method = neat_config(self.sections), self.method
+        shape = config.genome_config
+        check_shape(shape.num_inputs, shape.num_outputs, width_of(self.task.observation))
         whole_number("generations", method.generations, 1, MAX_GENERATIONS)
         breeding = config.reproduction_config
         least = max(2, breeding.elitism + 1, breeding.min_species_size)
@@ -206,12 +242,7 @@ class Settings:
             )
         if not config.no_fitness_termination:
             one_of("fitness_criterion", config.fitness_criterion, ["max", "min", "mean"])
-        members = seeds if isinstance(seeds, range) else set(seeds)
-        if taken := [seed for seed in TEST_SEEDS if seed in members]:
-            raise InputError(f"maze {taken[0]:,} is a test maze, and nothing is trained on those")
-        mazes = self.mazes_per_generation()
-        check_workload(max(mazes, len(VALIDATION_SEEDS)), self.recipe.area)
-        if mazes * config.pop_size > _MAX_GAMES:
+        if (mazes := self.course.count) * config.pop_size > _MAX_GAMES:
             raise InputError(
                 f"{config.pop_size:,} pandas on {mazes:,} mazes pass the limit of "
                 f"{_MAX_GAMES:,} games a generation"
@@ -221,12 +252,21 @@ class Settings:
     def _flat(self) -> dict[str, Any]:
         keys = {key: value for section in self.sections.values() for key, value in section.items()}
         own = {"preset": self.preset, "seed": self.seed, "replays": self.replays}
-        return {**own, **self.recipe._asdict(), **keys}
+        rules = {name: getattr(self.task, name) for name in ("observation", "max_visits")}
+        task = self.task.levels.recipe._asdict() | rules | self._task_data
+        return {**own, "fitness": self.fitness, **task, **keys}
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else reprlib.repr(value)
 
 
 def _own_sections(options: Options) -> Sections:
     """The caller's config file, with the options that stand for its keys written over it."""
-    own = {} if options.config is None else read_sections(Path(options.config))
+    if isinstance(options.config, Mapping):
+        own = given_sections(options.config)
+    else:
+        own = {} if options.config is None else read_sections(Path(options.config))
     keys: Sections = {OURS: {}, NEAT: {}, GENOME: {}}
     # These parts of the method would override the file's own numbers, so it has to ask for them.
     for section, key, part in (
@@ -245,6 +285,9 @@ def _own_sections(options: Options) -> Sections:
             keys[GENOME][f"{kind}_options"] = default
     if options.recurrent is not None:
         keys[GENOME]["feed_forward"] = str(not options.recurrent)
+    if options.choose_on_validation is not None:
+        chooses = true_or_false("choose_on_validation", options.choose_on_validation)
+        keys[OURS] |= {"choose_on_validation": str(chooses)} | ({} if chooses else _UNAIDED)
     if options.population is not None:
         keys[NEAT]["pop_size"] = str(
             whole_number("population", options.population, 2, MAX_POPULATION)
@@ -259,18 +302,3 @@ def _own_sections(options: Options) -> Sections:
             ENDLESS if is_endless else format_seeds(as_seeds(seeds, "train_seeds"))
         )
     return overlaid(own, keys)
-
-
-def _parsed(name: str, kind: Any, text: str) -> Any:
-    if kind is str:
-        return text.lower()
-    if kind is bool:
-        return one_of(name, text.lower(), ["true", "false"]) == "true"
-    try:
-        if 0 <= kind(text) < math.inf:
-            return kind(text)
-    except ValueError:
-        pass
-    raise InputError(
-        f"{name} must be a {'whole ' * (kind is int)}number of at least 0, not {text!r}"
-    )

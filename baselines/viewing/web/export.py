@@ -4,6 +4,7 @@ import base64
 import html
 import json
 import re
+import warnings
 import zlib
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,8 +20,9 @@ from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.baselines.viewing.web.bundle import SOURCES, bundle
-from panda_env.engine.levels import Levels
+from panda_env.engine.levels import Levels, Source
 from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
 from panda_env.mazes.io.exact import exact_text
@@ -58,8 +60,9 @@ def export_web(
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
     stored = None if run is None else read_run(run)
-    recipe = (stored.recipe if stored else Recipe()).changed(**task)
-    if stored and recipe != stored.recipe:
+    first = _first_source(stored) if stored else Source()
+    recipe = first.recipe.changed(**task)
+    if stored and recipe != first.recipe:
         raise InputError("a run's page has the run's own size, generator, braid and ends")
     if max(recipe.size) > MAX_SIDE:
         raise InputError(f"a page carves mazes of up to {MAX_SIDE:,} cells a side")
@@ -69,6 +72,15 @@ def export_web(
             f"a page takes a `maze` of up to {MAX_GIVEN_SIDE} cells a side, and this one is "
             f"{given.shape[0]:,} × {given.shape[1]:,}"
         )
+    if given is None and first.maze and max(first.shape) <= MAX_GIVEN_SIDE:
+        given = first.maze
+    if stored and stored.replays and (first.maze or stored.task.rules != Task().rules):
+        warnings.warn(
+            "a page replays only generated mazes under the usual limits, so it has this run's "
+            "champion but not its generations: a timelapse shows those",
+            stacklevel=2,
+        )
+        stored = stored._replace(replays=None)
     title = "PandaMaze" if run is None else f"PandaMaze · {Path(run).resolve().name}"
     with atomic_path(out) as scratch:
         data = json.dumps(_data(recipe, given, stored), separators=(",", ":"))
@@ -84,6 +96,11 @@ def export_web(
         page = re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], template)
         scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
     return Path(out)
+
+
+def _first_source(stored: StoredRun) -> Source:
+    """Of a mix, the entry that the replays are of."""
+    return (stored.replays or stored).task.levels.sources[0]
 
 
 def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[str, Any]:

@@ -1,0 +1,57 @@
+"""What a champion's metadata says of the mazes that it was trained and chosen on."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from panda_env._util.compiled import Array
+from panda_env._util.stored_json import shaped
+from panda_env.mazes.generation.recipe import Recipe, stored_recipe
+from panda_env.mazes.maze import Maze, cell_bytes
+from panda_env.mazes.seeds import as_seeds, format_seeds
+
+_USES = ("trained", "chosen")
+_GENERATED = {"task": dict, "seeds": str}
+_GIVEN = {"size": [int, int], "layouts": [str]}
+
+
+class SeenMazes(NamedTuple):
+    use: str  # "trained" or "chosen"
+    recipe: Recipe
+    seeds: Sequence[int]
+
+
+class SeenLayouts(NamedTuple):
+    """Given mazes of one shape."""
+
+    use: str
+    shape: tuple[int, int]
+    digests: frozenset[str]
+
+
+def layout_digest(cells: Array) -> str:
+    return hashlib.sha256(cells.tobytes()).hexdigest()[:16]
+
+
+def seeds_entry(recipe: Recipe, seeds: Sequence[int]) -> dict[str, Any]:
+    return {"task": recipe.arguments(), "seeds": format_seeds(seeds)}
+
+
+def given_entries(mazes: Sequence[Maze]) -> list[dict[str, Any]]:
+    digests: dict[tuple[int, int], list[str]] = {}
+    for maze in mazes:
+        digests.setdefault(maze.shape, []).append(layout_digest(cell_bytes(maze)))
+    return [{"size": list(shape), "layouts": own} for shape, own in digests.items()]
+
+
+def seen_in(ours: dict[str, Any]) -> list[SeenMazes | SeenLayouts]:
+    """`ours` is the metadata's `panda_maze`."""
+    shaped(ours, {f"{use}_on?": [dict] for use in _USES}, "panda_maze")
+    return [_seen(use, entry) for use in _USES for entry in ours.get(f"{use}_on", [])]
+
+
+def _seen(use: str, entry: dict[str, Any]) -> SeenMazes | SeenLayouts:
+    shaped(entry, _GIVEN if "layouts" in entry else _GENERATED, f"panda_maze.{use}_on")
+    if "layouts" in entry:
+        return SeenLayouts(use, tuple(entry["size"]), frozenset(entry["layouts"]))
+    return SeenMazes(use, stored_recipe(entry["task"]), as_seeds(entry["seeds"]))
