@@ -6,7 +6,8 @@ from panda_env.baselines.evaluation.episodes import Episode
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.suite import Suite
 from panda_env.baselines.experiments.datasets import dataset
-from panda_env.baselines.experiments.studies import Study, study
+from panda_env.baselines.experiments.studies import study
+from panda_env.baselines.experiments.study_reports import Study, Sweep
 from panda_env.baselines.viewing.playing import play
 from panda_env.baselines.viewing.recording import record
 from panda_env.baselines.viewing.timelapses import timelapse
@@ -18,6 +19,7 @@ __all__ = [
     "Episode",
     "Study",
     "Suite",
+    "Sweep",
     "Video",
     "compare",
     "dataset",

@@ -51,6 +51,8 @@ def runs_of(policy: Policy) -> list[Policy]:
     if not (is_path and os.fspath(policy) and os.path.isdir(policy)):  # noqa: PTH112
         return [policy]
     folder = Path(policy)
+    if (folder / "sweep.json").exists():
+        raise InputError(f"{folder} is a sweep: name the folders in it, and each makes a row")
     files = [*folder.glob(f"seed-*/{_CHAMPION}"), *folder.glob(_CHAMPION)]
     if not (files or (folder / "study.json").exists()):
         files = [*folder.glob("[!.]*.zip")] or [*folder.glob("[!.]*.json")]

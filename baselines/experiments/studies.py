@@ -1,137 +1,144 @@
-"""`study`: the same training from many seeds, and its spread."""
+"""`study`: the same training from many seeds, or several variants of it side by side."""
 
 import json
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple, overload
 
 from panda_env._util.checks import whole_number
 from panda_env._util.file_reading import check_version, reading
-from panda_env._util.files import PathLike, writable_folder, write_text
+from panda_env._util.files import PathLike, write_folder, write_text
+from panda_env._util.folder_lock import locked
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.training.run_folder import holds_a_run, version_of
 from panda_env.agents.neat.training.saved_run import read_history
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.baselines.evaluation.scores import mean_and_interval
-from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.baselines.experiments.workers import (
-    Files,
-    cluster,
-    packed,
-    run_locally,
-    run_on_cluster,
+from panda_env.baselines.experiments.study_reports import (
+    Findings,
+    Study,
+    Sweep,
+    sum_up_study,
+    sum_up_sweep,
 )
+from panda_env.baselines.experiments.sweeps import (
+    Variant,
+    Vary,
+    axes_in,
+    axes_of,
+    variants_of,
+    write_axes,
+)
+from panda_env.baselines.experiments.workers import cluster, packed, run_locally, run_on_cluster
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import check_seed
 
 FORMAT_VERSION = 2  # the newest, as for a checkpoint
 MAX_RUNS = 10_000
 _PLAN = "study.json"
-_COLUMNS = {
-    "validation_success": ("gets out", ".1%", 0, 1),
-    "validation_ratio": ("actions ÷ minimum", ".3f", 1, np.inf),
-    "validation_efficiency": ("efficiency", ".3f", 0, 1),
-}
 
 
-class Study(Report):
-    """What `study` found, on the validation mazes.
+class _Plan(NamedTuple):
+    """The runs of one variant."""
 
-    Attributes:
-        runs: For each run, its `seed` and the last row of its history.
-        spread: For each score, its `mean`, 95% `interval`, `median`, `lowest` and `highest`.
-    """
+    variant: Variant
+    folder: Path
+    settings: Settings
+    job: dict[str, Any]
+    runs: dict[int, Path]  # by seed
 
-    def __init__(self, runs: list[dict[str, Any]]) -> None:
-        self.runs, self._title = runs, "Each champion on the validation mazes"
-        self.spread: dict[str, dict[str, Any]] = {}
-        for column, (_, _, low, high) in _COLUMNS.items():
-            values = np.array([run[column] for run in runs if run[column] is not None], float)
-            mean, interval = mean_and_interval(values, low, high)
-            ranks = np.percentile(values, [50, 0, 100]).tolist() if len(values) else [None] * 3
-            named = dict(zip(("median", "lowest", "highest"), ranks, strict=True))
-            self.spread[column] = {"mean": mean, "interval": interval, **named}
+    def write(self) -> None:
+        data = self.settings.data()
+        plan = {"format": "panda-maze study", "version": version_of(data), "settings": data}
+        write_text(self.folder / _PLAN, json.dumps(plan, indent=1) + "\n")
 
-    def _tables(self) -> list[Table]:
-        labels = [label for label, *_ in _COLUMNS.values()]
-        styles = {column: style for column, (_, style, *_) in _COLUMNS.items()}
-        runs = [
-            [
-                str(run["seed"]),
-                f"{run['generation']:,}",
-                *(figure(run[key], styles[key]) for key in styles),
-            ]
-            for run in self.runs
-        ]
-        means = [
-            figure(each["mean"], styles[key], each["interval"]) for key, each in self.spread.items()
-        ]
-        ranks = [
-            [rank, *(figure(each[rank], styles[key]) for key, each in self.spread.items())]
-            for rank in ("median", "lowest", "highest")
-        ]
-        return [
-            Table(self._title, ["seed", "generations", *labels], runs),
-            Table("Spread over the runs", ["", *labels], [["mean, 95% interval", *means], *ranks]),
-        ]
+    def findings(self) -> Findings:
+        histories = {seed: read_history(run) for seed, run in self.runs.items()}
+        return Findings(self.variant.names, self.folder, self.settings, histories)
 
 
+@overload
+def study(out: PathLike, *, runs: int, vary: None = None, **options: Any) -> Study: ...
+@overload
+def study(out: PathLike, *, runs: int, vary: Vary, **options: Any) -> Sweep: ...
 def study(
     out: PathLike,
     *,
     runs: int,
+    vary: Vary | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
     resume: bool = False,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
-) -> Study:
+) -> Study | Sweep:
     """Train `runs` times, from `seed` (1) upward, into `out/seed-N`, and report the spread.
 
     Finished runs are kept, so the same call continues an interrupted study or adds runs to it.
 
     Args:
+        vary: Makes it a `Sweep`: a study for each combination of these values, as in
+            `{"population": [50, 150], "elitism": [0, 2]}`. The keys are options of `train` or keys
+            of a config. To name the values, give a dict of them in place of the list.
         scheduler: The address of a Dask cluster whose workers have this version of PandaMaze.
             Without it, `workers` local processes train at once; by default one a core.
-        resume: Take the settings of the study in `out`, so that they need not be repeated.
+        resume: Take the settings of the study or sweep in `out`, so that they need not be repeated.
         progress: Called with the number of finished runs and the number of all.
         options: Those of `train`. Each run has its own copy of `fitness` and `on_generation`.
     """
     folder, runs = Path(out), whole_number("runs", runs, 1, MAX_RUNS)
     workers = None if workers is None else whole_number("workers", workers, 1)
-    given = Options.of(**options)
-    settings, own = _settings(folder, given, resume), packed(given.experiment)
-    seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
-    folders = {seed: folder / f"seed-{seed}" for seed in seeds}
-    jobs = {
-        seed: settings.data() | own | {"seed": seed} for seed in seeds if not folders[seed].exists()
-    }
+    axes = axes_of(vary, options)
     with ExitStack() as stack:
+        stack.enter_context(locked(folder))
+        axes = axes_in(folder, axes, resume)
+        variants = variants_of(axes)
+        if (total := runs * len(variants)) > MAX_RUNS:
+            raise InputError(f"{total:,} runs pass the limit of {MAX_RUNS:,}")
+        if axes:
+            _refuse_runs_in(folder)
+            for variant in variants:
+                stack.enter_context(locked(variant.folder_in(folder)))
+        plans = [_plan(variant, folder, options, runs, resume) for variant in variants]
         client = None if scheduler is None else stack.enter_context(cluster(scheduler))
-        plan = {
-            "format": "panda-maze study",
-            "version": version_of(settings.data()),
-            "settings": settings.data(),
-        }
-        write_text(writable_folder(folder) / _PLAN, json.dumps(plan, indent=1) + "\n")
+        for plan in plans:
+            plan.write()
+        if axes:
+            write_axes(folder, axes)
+        jobs = _missing_runs(plans)
         results: Any = (
             run_locally(jobs, workers) if client is None else run_on_cluster(jobs, client)
         )
-        for done in _keep(stack.enter_context(closing(results)), folders, runs - len(jobs)):
-            if progress:
-                progress(done, runs)
-    return _sum_up(folder, folders, settings)
+        report = progress or (lambda done, total: None)
+        report(done := total - len(jobs), total)
+        for run, files in stack.enter_context(closing(results)):
+            write_folder(run, files)
+            report(done := done + 1, total)
+        found = {str(plan.variant): plan.findings() for plan in plans}
+        return sum_up_sweep(folder, found) if axes else sum_up_study(*found.values())
+
+
+def _plan(variant: Variant, out: Path, given: Mapping[str, Any], runs: int, resume: bool) -> _Plan:
+    folder = variant.folder_in(out) if variant.names else out
+    with variant.blamed():
+        options = variant.options(given)
+        settings = _settings(folder, options, resume)
+        variant.refuse_overridden(settings)
+        job = settings.data() | packed(options.experiment) | {"variant": str(variant)}
+    seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
+    return _Plan(variant, folder, settings, job, {seed: folder / f"seed-{seed}" for seed in seeds})
+
+
+def _missing_runs(plans: list[_Plan]) -> dict[Path, dict[str, Any]]:
+    """Seed by seed, so that a sweep that is stopped early has something of each variant."""
+    runs = [(seed, run, plan.job) for plan in plans for seed, run in plan.runs.items()]
+    runs.sort(key=lambda each: each[0])
+    return {run: job | {"seed": seed} for seed, run, job in runs if not run.exists()}
 
 
 def _settings(folder: Path, options: Options, resume: bool) -> Settings:
-    has_runs = any(folder.glob("seed-*"))
-    if not resume and not (has_runs and (folder / _PLAN).exists()):
-        if has_runs or holds_a_run(folder):
-            raise InputError(f"{folder} already holds a run: choose another folder")
+    if not resume and not (any(folder.glob("seed-*")) and (folder / _PLAN).exists()):
+        _refuse_runs_in(folder)
         return Settings.new(options)
     with reading(folder / _PLAN, "study") as text:
         plan = parse_json(text, {"version": object})
@@ -142,38 +149,6 @@ def _settings(folder: Path, options: Options, resume: bool) -> Settings:
     return stored
 
 
-def _keep(
-    results: Iterator[tuple[int, Files]], folders: dict[int, Path], done: int
-) -> Iterator[int]:
-    """Give each run its folder, whole or not at all, and count them."""
-    yield done
-    for count, (seed, files) in enumerate(results, start=done + 1):
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folders[seed].parent) as scratch:
-            staged = writable_folder(Path(scratch) / "run")
-            for name, content in files.items():
-                (staged / Path(name).name).write_bytes(content)
-            staged.rename(folders[seed])
-        yield count
-
-
-def _sum_up(folder: Path, folders: dict[int, Path], settings: Settings) -> Study:
-    from panda_env.baselines.evaluation.charts import plot_curves
-
-    histories = {seed: read_history(run) for seed, run in folders.items()}
-    result = Study([{"seed": seed, **history[-1]} for seed, history in histories.items()])
-    result._title = f"Each champion on {settings.scored_on}. {settings.choice}"
-    write_text(
-        folder / "summary.csv",
-        csv_text(list(result.runs[0]), (run.values() for run in result.runs)),
-    )
-    write_text(folder / "summary.md", result.to_markdown())
-    panels = {
-        "Best panda's training fitness": "best_fitness",
-        f"Champion's efficiency on {settings.scored_on}": "validation_efficiency",
-    }
-    curves = {
-        title: [[row[column] for row in history] for history in histories.values()]
-        for title, column in panels.items()
-    }
-    plot_curves(curves, f"{len(histories)} runs", folder / "curves.png")
-    return result
+def _refuse_runs_in(folder: Path) -> None:
+    if holds_a_run(folder) or any(folder.glob("seed-*")):
+        raise InputError(f"{folder} already holds a run: choose another folder")

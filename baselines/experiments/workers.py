@@ -12,6 +12,7 @@ import base64
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ from panda_env.agents.neat.training.experiment import Experiment
 from panda_env.errors import InputError
 
 Files = dict[str, bytes]
-Jobs = Mapping[int, dict[str, Any]]  # the settings of a run, by its seed
+Job = dict[str, Any]  # the settings of a run, its functions, and the name of its variant
+Jobs = Mapping[Path, Job]  # by the folder that the run will get
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60
@@ -47,14 +49,14 @@ def packed(own: Experiment) -> dict[str, str]:
         ) from None
 
 
-def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[int, Files]]:
+def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[Path, Files]]:
     count = max(1, min(workers or available_threads(), len(jobs)))
     threads, stop = max(1, available_threads() // count), threading.Event()
     with ThreadPoolExecutor(count) as pool:
-        seeds = {pool.submit(train_apart, job, threads, stop): seed for seed, job in jobs.items()}
+        runs = {pool.submit(train_apart, job, threads, stop): run for run, job in jobs.items()}
         try:
-            for future in as_completed(seeds):
-                yield seeds.pop(future), future.result()
+            for future in as_completed(runs):
+                yield runs.pop(future), future.result()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -81,24 +83,24 @@ def cluster(address: str) -> Iterator[Any]:
         yield client
 
 
-def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[int, Files]]:
+def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[Path, Files]]:
     """Dask gives the runs of a worker that dies to another."""
     import distributed
     from distributed import KilledWorker
 
-    seeds = {client.submit(train_apart, job, 1, pure=False): seed for seed, job in jobs.items()}
+    runs = {client.submit(train_apart, job, 1, pure=False): run for run, job in jobs.items()}
     finishing: Any = distributed.as_completed
-    for future in finishing(seeds, loop=client.loop):
+    for future in finishing(runs, loop=client.loop):
         try:
             files = future.result()
         except (InputError, KilledWorker) as error:
             raise InputError(
-                f"the run with seed {seeds[future]} failed on the cluster: {error}"
+                f"{_name(jobs[runs[future]])} failed on the cluster: {error}"
             ) from error
-        yield seeds.pop(future), files
+        yield runs.pop(future), files
 
 
-def train_apart(job: dict[str, Any], threads: int, stop: threading.Event | None = None) -> Files:
+def train_apart(job: Job, threads: int, stop: threading.Event | None = None) -> Files:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as complaints:
         environment = {**os.environ, "NUMBA_NUM_THREADS": str(threads)}
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # import what this process imports
@@ -115,13 +117,18 @@ def train_apart(job: dict[str, Any], threads: int, stop: threading.Event | None 
         if child.returncode:
             complaints.seek(0)
             said = complaints.read().decode(errors="replace").strip()
-            failed = f"the run with seed {job['seed']} failed"
+            failed = f"{_name(job)} failed"
             if child.returncode == _BAD_INPUT:
                 raise InputError(f"{failed}: {said.splitlines()[-1]}")
             if "Traceback" in said:
                 raise RuntimeError(f"{failed}:\n{said}")
             raise InputError(f"{failed}: it was stopped")
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def _name(job: Job) -> str:
+    variant = f" and {job['variant']}" if job.get("variant") else ""
+    return f"the run with seed {job['seed']}{variant}"
 
 
 def serve() -> None:
@@ -132,6 +139,7 @@ def serve() -> None:
 
     def end_with_parent() -> None:
         os.read(lifeline, 1)
+        shutil.rmtree(sys.argv[1], ignore_errors=True)  # a killed parent cannot
         os._exit(1)
 
     job = json.loads(sys.stdin.readline())

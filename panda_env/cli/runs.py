@@ -8,6 +8,7 @@ from typer import Argument, Option
 from panda_env.cli import options
 from panda_env.cli.progress import progress_bar
 from panda_env.cli.task_options import takes_task
+from panda_env.cli.vary import parse_vary
 from panda_env.engine.task import RECIPE_OPTIONS, TRAINING_OPTIONS
 
 _RUN_HELP = "The folder of a run."
@@ -73,6 +74,12 @@ def train(
 def study(
     out: options.Folder,
     runs: Annotated[int, Option(metavar="N", help="How many seeds to train, from --seed upward.")],
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUES", help="Sweep an option or a config key: elitism=0,2. Repeatable."
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")
     ] = None,
@@ -92,13 +99,14 @@ def study(
     *,
     task: dict[str, Any],
 ) -> None:
-    """Train from many seeds, and report the spread."""
+    """Train from many seeds, and report the spread. With --vary, compare settings."""
     from panda_env import baselines
 
     with progress_bar("Run", "Finished runs are kept; the same command continues.") as bar:
         result = baselines.study(
             out,
             runs=runs,
+            vary=parse_vary(vary or []),
             scheduler=scheduler,
             workers=workers,
             recurrent=recurrent,
@@ -114,7 +122,8 @@ def study(
             progress=bar.count,
             **task,
         )
-    print(f"{result}\n\nWrote the runs, summary.csv, summary.md and curves.png into {out}.")
+    plot = "sweep.png" if isinstance(result, baselines.Sweep) else "curves.png"
+    print(f"{result}\n\nWrote the runs, summary.csv, summary.md and {plot} into {out}.")
 
 
 def timelapse(

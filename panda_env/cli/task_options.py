@@ -88,6 +88,15 @@ def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Co
     return lambda command: _with_flags(command, "task", flags, _with_maze_read)
 
 
+def task_value(name: str, text: str) -> Any:
+    """What the flag for this option makes of `text`. For any other name, the text itself."""
+    if (flag := _TASK_FLAGS.get(name)) is None:
+        return text
+    value = [Path(text)] if flag.kind == list[Path] else flag.kind(text)
+    given = {name: flag.parse(f"--{name.replace('_', '-')}", value)}
+    return _with_maze_read(given, None)[name]
+
+
 def takes_reading(command: Command) -> Command:
     """Give a command the flags of `load_maze`, in place of its parameter `reading`."""
     return _with_flags(command, "reading", _READING_FLAGS, lambda given, out: given)

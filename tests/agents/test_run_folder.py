@@ -15,7 +15,7 @@ from panda_env import generate
 from panda_env._util.files import atomic_path, remove_leftovers, write_folder
 from panda_env.agents import train
 from panda_env.agents.neat.training.saved_run import read_run
-from panda_env.baselines import export_web, record
+from panda_env.baselines import export_web, record, study
 
 SMALL = {"preset": "classic", "size": 5, "population": 20, "replays": True}  # as `small_run`
 RESULTS = ("champion.json", "history.csv", "checkpoint.json", "replays.jsonl")
@@ -53,6 +53,7 @@ def test_a_second_writer_is_refused_and_changes_nothing(small_run, tmp_path):
         for call in (
             lambda: train(tmp_path, resume=True),
             lambda: train(tmp_path, seed=2),
+            lambda: study(tmp_path, runs=1),
         ):
             with pytest.raises(ValueError, match="still going"):
                 call()
@@ -200,3 +201,10 @@ def test_recording_reports_each_frame(cli, tmp_path):
     assert counts == [(done, len(counts)) for done in range(1, len(counts) + 1)]
     _, _, shown = cli("record", "oracle", "--size", 3, "--out", tmp_path / "b.gif")
     assert f"Frame {len(counts)}/{len(counts)}" in shown
+
+
+@pytest.mark.parametrize("command", ["train", "study"])
+def test_a_command_without_a_folder_trains_nothing(command, cli):
+    """typer before 0.17.5 let a missing option through as None."""
+    status, _, complaint = cli(command)
+    assert (status, "Missing option '--out'" in complaint) == (2, True)
