@@ -47,9 +47,14 @@ def test_a_sweep_ends_in_one_table_and_one_plot(swept):
     *_, header, _, _, last = str(result).splitlines()
     assert header.split()[:3] == ["population", "elitism", "generations"]
     assert (last.split()[:3], last.split()[-3]) == (["12", "1", "3"], f"{mean:.3f}")
-    assert [row["agent"] for row in compare(result.folders, size=4, seeds="31-33")] == [
-        *result.studies
-    ]
+
+
+def test_compare_makes_a_row_of_each_variant(swept):
+    folder, result = swept
+    rows = compare(result.folders, size=6, seeds="31-33")
+    assert [row["agent"] for row in rows] == list(result.studies)
+    with pytest.raises(ValueError, match="is a sweep"):
+        compare(folder)
 
 
 def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
