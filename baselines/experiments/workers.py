@@ -53,8 +53,8 @@ def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[Path, Files]]
     count = max(1, min(workers or available_threads(), len(jobs)))
     threads, stop = max(1, available_threads() // count), threading.Event()
     with ThreadPoolExecutor(count) as pool:
-        runs = {pool.submit(train_apart, job, threads, stop): run for run, job in jobs.items()}
         try:
+            runs = {pool.submit(train_apart, job, threads, stop): run for run, job in jobs.items()}
             for future in as_completed(runs):
                 yield runs.pop(future), future.result()
         finally:
