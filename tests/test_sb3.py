@@ -12,7 +12,6 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from panda_env.agents import make_agent
@@ -140,4 +139,6 @@ def test_the_adapter_takes_the_keywords_of_its_own_make_vec_env(tmp_path):
         envs.set_attr("team", "red", indices=[0, 1])
         assert envs.get_attr("team") == ["red"] * 2
         rollout(envs)
-        assert len(load_results(tmp_path / name)["is_success"]) > 3
+        _, columns, *episodes = (tmp_path / name / "0.monitor.csv").read_text().splitlines()
+        assert columns == "r,l,t,is_success"
+        assert len(episodes) > 2

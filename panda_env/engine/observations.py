@@ -68,16 +68,21 @@ def _crumbs(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
             write_crumbs(games, lane, crumbs, 4 * lane - CRUMB, 1)
             crumbs[4 * lane + CRUMBS] = 0
         for lane in range(lanes):
-            _copy_row(out[first + lane], sensors, crumbs, np.uint64(lane))
+            row = np.uint64(first + lane)
+            _copy_four(sensors, SENSORS * lane, out, row, 0)
+            _copy_four(sensors, SENSORS * lane + 4, out, row, 4)
+            out[row, CRUMB], out[row, CRUMB + 1], out[row, CRUMB + 2] = _four(crumbs, 4 * lane)[:3]
 
 
 @inline
-def _copy_row(row: Array, sensors: Array, crumbs: Array, lane: np.uint64) -> None:
-    at, crumbs_at = np.uint64(SENSORS) * lane, np.uint64(4) * lane
-    for index in range(np.uint64(SENSORS)):
-        row[index] = sensors[at + index]
-    for index in range(np.uint64(CRUMBS)):
-        row[np.uint64(CRUMB) + index] = crumbs[crumbs_at + index]
+def _four(values: Array, at: int) -> tuple[np.float32, ...]:
+    return values[at], values[at + 1], values[at + 2], values[at + 3]
+
+
+@inline
+def _copy_four(values: Array, at: int, out: Array, row: np.uint64, col: int) -> None:
+    """All are read before any is written, so that they move in one instruction."""
+    out[row, col], out[row, col + 1], out[row, col + 2], out[row, col + 3] = _four(values, at)
 
 
 @lean_kernel
