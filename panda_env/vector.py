@@ -25,7 +25,7 @@ from panda_env.engine.step_kernels import (
     TRUNCATED,
     Report,
 )
-from panda_env.engine.supply import DRAW, REQUEST
+from panda_env.engine.supply import CARVE_AHEAD, DRAW, REQUEST
 from panda_env.engine.task import OPTIONS, Task, TaskOptions
 from panda_env.engine.trails import Trails
 from panda_env.env import PandaMazeEnv
@@ -46,8 +46,9 @@ if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
 # Waking a thread costs about as much as this much work, so smaller shares would lose.
-_SLOTS_PER_THREAD = 8192, 1536  # on shared mazes, and where resets carve
+_SLOTS_PER_THREAD = 8192, 512  # to step, and to carve
 _OBSERVED_BYTES_PER_THREAD = 400_000
+_STEPS_A_CARVING = 8  # so the threads wake once for the resets of this many steps
 
 _SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # slow to look up
 _NO_SENSORS = np.empty(0, np.float32)
@@ -101,7 +102,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self._all_masks = np.ones((5, count), bool)
         self._shares = [self._count_shares(each) for each in _SLOTS_PER_THREAD]
-        self._has_reset = False
+        self._has_reset, self._clock = False, 0
         self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
         self._show_solution = show_solution
@@ -140,7 +141,10 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         if self.autoreset_mode is _DISABLED:
             self._refuse_ended_slots()
         arrays, report = self._new_report()
-        self._in_shares(_step_share, slots, checked, arrays, report)
+        self._clock += 1
+        if self._clock % _STEPS_A_CARVING == 1 and len(slots.supply.spares):
+            self._in_shares(CARVE_AHEAD.call, self._shares[True], slots.world, slots.supply)
+        self._in_shares(_step_share, self._shares[slots.carves], slots, checked, arrays, report)
         rewards, flags = report.scores[REWARD], report.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
@@ -247,9 +251,9 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             if not is_one:
                 self._np_random_seed = tuple(self._seeds)  # type: ignore[assignment]
 
-    def _in_shares(self, work: Callable[..., None], *given: Any) -> None:
-        """Do `work(*given, low, high)` for all slots, on as many threads as pay off."""
-        count, shares = self.num_envs, self._shares[self._slots.carves]
+    def _in_shares(self, work: Callable[..., None], shares: int, *given: Any) -> None:
+        """Do `work(*given, low, high)` for all slots, in shares of a thread each."""
+        count = self.num_envs
         if shares == 1:
             work(*given, 0, count)
             return
@@ -275,7 +279,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         slots, (arrays, report) = self._slots, self._new_report()
         RESTART_MANY.call(slots.world, slots.supply, slots.rules, requests, report)
         if not slots.observer.is_plain:
-            self._in_shares(slots.observer.write, slots.world, arrays)
+            self._in_shares(slots.observer.write, self._shares[False], slots.world, arrays)
         return arrays, report
 
     def _require_reset(self) -> None:

@@ -187,3 +187,19 @@ def test_actions_may_be_read_only():
     envs.reset(seed=1)
     for given_actions in (np.frombuffer(actions.tobytes(), np.int64), actions):
         assert envs.step(given_actions)[0][:, 4].tolist() == [1, 0, 1]
+
+
+def test_carving_ahead_changes_no_maze(monkeypatch):
+    monkeypatch.setattr("panda_env.engine.slots._SLOTS_WITH_SPARES", 1)
+    native, sync = pair(5, size=3, max_steps=6)
+    same(native.reset(seed=1), sync.reset(seed=1))
+    changes = {20: {"maze_seeds": range(10**7)}, 43: {"order": "in_turn"}, 66: {"size": (2, 4)}}
+    for step, actions in enumerate(np.random.default_rng(0).integers(3, size=(100, 5))):
+        same(native.step(actions), sync.step(actions))
+        same(native.call("best_action"), sync.call("best_action"))
+        native.set_state(native.get_state())
+        for envs in (native, sync):
+            envs.call("set_task", **changes.get(step, {}))
+            if step % 17 == 0:
+                options = {"reset_mask": actions > 0, "maze": ROOM if step % 2 else None}
+                envs.reset(seed=step, options=options if (actions > 0).any() else None)

@@ -24,6 +24,8 @@ MAX_BYTES = 8 * 2**30
 _SLOT_BYTES = GAMES.itemsize // LANES + FACTS.itemsize + 120  # and its request and its report
 _OBSERVATION_COPIES = 5  # this step's, the last one's, and the bounds that its space holds
 _BANK_CELL_BYTES = 5
+# Fewer slots gain nothing from carving ahead, and nor do larger mazes.
+_SLOTS_WITH_SPARES, _SPARE_CELLS = 1024, 400
 
 
 class Wish(NamedTuple):
@@ -49,7 +51,7 @@ class Slots(OwnsItsArrays):
         self.rules, self.supply = task.rules, Supply.unseeded(count)
         traces = Traces.blank(count, 0, False)
         self.world = World(np.zeros(-(-count // LANES), GAMES), traces, Bank.with_room([]))
-        self._own_cells = 0
+        self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
         self._advice: Array | None = None
         self._stock(task)
@@ -64,7 +66,7 @@ class Slots(OwnsItsArrays):
             bank = own_copy(bank) if self._own_cells else bank._replace(facts=bank.facts.copy())
             twin._advice = own_copy(self._advice)
         twin.world = World(blocks.copy(), own_copy(traces), bank)
-        changing = ("streams", "turns", "requests")
+        changing = ("streams", "turns", "requests", "spares")
         twin.supply = self.supply._replace(**{n: getattr(self.supply, n).copy() for n in changing})
         return twin
 
@@ -111,12 +113,12 @@ class Slots(OwnsItsArrays):
         area = max(maze.shape[0] * maze.shape[1] for maze in mazes.values())
         if area > self._own_cells:
             cells, distances, facts = self.world.bank
-            shared = len(cells) - self.count * self._own_cells
+            shared, has_spares = self._shared_cells, len(self.supply.spares) > 0
             kept = {place: maze for place, maze in self._given.items() if place >= self.count}
             own = max(area, self._area_under_way())
-            self._check_memory(max(own, self.task.area), own, shared)
+            self._check_memory(max(own, self.task.area), own * (1 + has_spares), shared)
             bank = Bank(cells[:shared], distances[:shared], facts[self.count :])
-            self._move_to(bank, kept, own, max(own, self.task.area))
+            self._move_to(bank, kept, own, max(own, self.task.area), has_spares)
         for slot, maze in mazes.items():
             self.world.bank.put(slot, maze)
         self._given |= mazes
@@ -153,28 +155,36 @@ class Slots(OwnsItsArrays):
         counts = count_shared(sources, self.count)
         own = max([self._area_under_way(), *(each.area for each in sources if not each.maze)])
         shared = sum(count * each.area for count, each in zip(counts, sources, strict=True))
-        self._check_memory(max(own, task.area), own, shared)
+        has_spares = counts == [0] and self.count >= _SLOTS_WITH_SPARES and own <= _SPARE_CELLS
+        self._check_memory(max(own, task.area), own * (1 + has_spares), shared)
         places = (self.count + np.cumsum(counts) - counts).tolist()
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
-        self._move_to(shared_bank(sources, counts), given, own, max(own, task.area))
-        self.supply, self.carves = self.supply.drawing_from(sources, counts), not all(counts)
+        self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), has_spares)
+        self.supply, self.carves = (
+            self.supply.drawing_from(sources, counts),
+            not (all(counts) or has_spares),
+        )
 
     def _area_under_way(self) -> int:
         places = self.field("maze")[self.field("cols") > 0]
         return int(self.world.bank.areas[places].max(initial=0))
 
-    def _move_to(self, shared: Bank, given: dict[int, Maze], own: int, largest: int) -> None:
+    def _move_to(
+        self, shared: Bank, given: dict[int, Maze], own: int, largest: int, has_spares: bool
+    ) -> None:
         """Move to a bank with these shared mazes. Each game under way takes its maze along."""
         (blocks, old_traces, old), count, kept = self.world, self.count, self._area_under_way()
-        room = Bank.with_room(np.full(count, own))
+        room = Bank.with_room(np.full(count * (1 + has_spares), own))
         begun = np.flatnonzero(self.field("cols"))
         places, offsets = self.field("maze")[begun], len(shared.cells) + room.facts["offset"]
         taken = old.facts["offset"][places, None] + np.arange(kept, dtype=np.int32)
         for target, source in ((room.cells, old.cells), (room.distances, old.distances)):
-            target.reshape(count, own)[begun, :kept] = source.take(taken, mode="clip")
+            target.reshape(len(room.facts), own)[begun, :kept] = source.take(taken, mode="clip")
         room.facts[begun] = old.facts[places]
         room.facts["offset"] = offsets
-        facts = np.concatenate([room.facts, shared.facts], dtype=FACTS).view(FACTS)
+        room.facts["seed"][count:] = NO_SEED
+        self.supply = self.supply._replace(spares=room.facts[count:].copy())
+        facts = np.concatenate([room.facts[:count], shared.facts], dtype=FACTS).view(FACTS)
         facts["advised"] = False
         cells, distances = map(np.concatenate, zip(shared[:2], room[:2], strict=True))
         traces = Traces.blank(count, largest, self.observer.reads_marks)
@@ -185,7 +195,7 @@ class Slots(OwnsItsArrays):
         for slot in np.flatnonzero(self.field("seed") == NO_SEED).tolist():
             given[slot] = self._given[int(places[np.searchsorted(begun, slot)])]
         self.world, self._given = World(blocks, traces, Bank(cells, distances, facts)), given
-        self._own_cells, self._advice = own, None
+        self._own_cells, self._shared_cells, self._advice = own, len(shared.cells), None
 
     def _check_memory(self, largest: int, own: int, shared: int) -> None:
         traces = (4 + 2 * self.observer.reads_marks) * largest

@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, kernel, lean_kernel, record_type
+from panda_env._util.compiled import (
+    Array,
+    Record,
+    Unchecked,
+    inline,
+    kernel,
+    lean_kernel,
+    record_type,
+)
 from panda_env.engine.levels import Levels, Source
 from panda_env.engine.observations import World
 from panda_env.engine.rules import LANES, Rules, begin
-from panda_env.mazes.generation.bank import Bank
+from panda_env.mazes.generation.bank import FACTS, NO_SEED, Bank
 from panda_env.mazes.generation.carving import Plan, carve_mazes
 from panda_env.mazes.generation.splitmix import draw_below, draw_weighted
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT
@@ -41,12 +49,14 @@ class Supply(NamedTuple):
     streams: Array  # a SplitMix64 word a slot
     turns: Array  # a slot's next turn: its own number at first, and then on by the number of slots
     requests: Array  # REQUEST: scratch, one a slot
+    spares: Array  # FACTS of each slot's next maze, where those are carved ahead; or empty
 
     @classmethod
     def unseeded(cls, count: int) -> "Supply":
         streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
         nothing = np.empty(0, _SOURCE), np.empty(0, np.int64), np.empty(0)
-        return cls(*nothing, False, False, streams, np.arange(count), np.empty(count, REQUEST))
+        by_slot = streams, np.arange(count), np.empty(count, REQUEST), np.empty(0, FACTS)
+        return cls(*nothing, False, False, *by_slot)
 
     def drawing_from(self, sources: Sequence[Source], shared: Sequence[int]) -> "Supply":
         """The `shared[i]` mazes of each source lie in the bank after the slots' own places."""
@@ -123,6 +133,11 @@ def _choose(supply: Supply, request: Record) -> int:
     return int(request.slot)
 
 
+@inline
+def _plan_of(source: Record) -> Plan:
+    return Plan(source.rows, source.cols, source.generator, source.braid, source.random_ends)
+
+
 @kernel
 def _carve(bank: Bank, sources: Array, requests: Array) -> None:
     """Carve what is not placed, the mazes of one source side by side."""
@@ -135,9 +150,32 @@ def _carve(bank: Bank, sources: Array, requests: Array) -> None:
             if request.entry == entry and request.seed != PLACED:
                 slots[count], seeds[count], request.seed = request.slot, request.seed, PLACED
                 count += 1
-        source = sources[max(entry, 0)]
-        plan = Plan(source.rows, source.cols, source.generator, source.braid, source.random_ends)
-        carve_mazes(bank, slots[:count], seeds[:count], plan)
+        carve_mazes(bank, slots[:count], seeds[:count], _plan_of(sources[max(entry, 0)]))
+
+
+@kernel
+def _carve_ahead(world: World, supply: Supply, low: int, high: int) -> None:
+    """Carve the maze that each of these slots will draw next, unless it has it. No draw is used."""
+    slots, seeds, count = np.empty(high - low, np.int64), np.empty(high - low, np.int64), 0
+    for slot in range(low, high):
+        if supply.spares[slot].seed == NO_SEED:
+            request, stream, turn = supply.requests[slot], supply.streams[slot], supply.turns[slot]
+            request.slot, request.seed, request.entry = slot, DRAW, DRAW
+            _choose(supply, request)
+            supply.streams[slot], supply.turns[slot] = stream, turn
+            slots[count], seeds[count], count = slot, request.seed, count + 1
+    spare = Bank(world.bank.cells, world.bank.distances, supply.spares)
+    carve_mazes(spare, slots[:count], seeds[:count], _plan_of(supply.sources[0]))
+
+
+@inline
+def _take_spare(bank: Bank, spares: Array, request: Record) -> None:
+    """Change places with the spare maze, if it is the one wanted. Either way it is spent."""
+    spare, room = spares[request.slot], bank.facts[request.slot].offset
+    if spare.seed == request.seed:
+        bank.facts[request.slot], request.seed = spare, PLACED
+        spare.offset = room
+    spare.seed = NO_SEED
 
 
 @lean_kernel
@@ -148,8 +186,13 @@ def restart(world: World, supply: Supply, rules: Rules, requests: Array) -> None
         games, lane = world.blocks[request.slot // LANES], request.slot % LANES
         games.maze[lane] = _choose(supply, request) if request.seed == DRAW else request.slot
         games.entry[lane] = request.entry
+        if len(supply.spares):
+            _take_spare(world.bank, supply.spares, request)
         must_carve |= request.seed != PLACED
     if must_carve:
         _carve(world.bank, supply.sources, requests)
     for request in requests:
         begin(world.blocks[request.slot // LANES], request.slot, world.traces, world.bank, rules)
+
+
+CARVE_AHEAD = Unchecked(_carve_ahead)
