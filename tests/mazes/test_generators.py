@@ -79,6 +79,15 @@ def test_carving_many_at_once_gives_the_same_mazes(generator):
     ]
 
 
+@pytest.mark.parametrize("size", [(10, 10), (2, 2), (7, 15), (3, 30), (41, 2), (11, 10), (2, 31)])
+def test_walks_in_vector_lanes_carve_what_single_walks_do(size):
+    seeds = [*range(300), *range(2**52, 2**52 + 300)]
+    bank = Recipe(size).bank(seeds)
+    for place, seed in enumerate(seeds):
+        maze = generate(size, seed)
+        assert (bank.generated(place), bank.facts["min_actions"][place]) == (maze, maze.min_actions)
+
+
 def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():
     counts = Counter(map(bytes, Recipe((3, 3), "wilson").bank(range(40_000)).cells.reshape(-1, 9)))
     assert len(counts) == 192

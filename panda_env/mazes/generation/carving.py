@@ -15,10 +15,12 @@ from panda_env.mazes.generation.backtracker import (
     write_walls,
 )
 from panda_env.mazes.generation.bank import FACTS, Bank
+from panda_env.mazes.generation.bitboards import fits_in_lanes, walk_in_lanes
 from panda_env.mazes.generation.generators import BACKTRACKER, carve, open_dead_ends
 from panda_env.mazes.generation.splitmix import draw_below, next_word
 from panda_env.mazes.generation.twister import LANES, new_twisters, start_twisters
 
+_FEWEST_ON_BITBOARDS = 24
 _FEWEST_IN_LANES = 3  # fewer twisters are seeded sooner one by one
 
 
@@ -68,7 +70,9 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
     rows, cols, generator, braid, random_ends = plan
     area, is_walked = rows * cols, generator == BACKTRACKER
     lanes = LANES if is_walked and len(seeds) >= _FEWEST_IN_LANES else 1
-    together = min(lanes, WALKS, len(seeds))
+    in_lanes = is_walked and len(seeds) >= _FEWEST_ON_BITBOARDS and fits_in_lanes(rows, cols)
+    group = LANES if in_lanes else WALKS
+    together = LANES if in_lanes else min(lanes, WALKS, len(seeds))
     twisters, walks = new_twisters(lanes), new_walks(together, rows * is_walked or 1, cols)
     is_plain = is_walked and not braid and not random_ends
     scratch, stream = np.empty(0 if is_plain else 8 * area, np.int32), np.empty(1, np.uint64)
@@ -79,9 +83,11 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
         if is_walked:
             if lane == 0:
                 start_twisters(twisters, seeds[index:])
-            if lane % WALKS == 0:
+            if lane == 0 and in_lanes:
+                walk_in_lanes(walks, rows, twisters)
+            elif lane & (group - 1) == 0:
                 walk(walks, min(together, len(seeds) - index), twisters, lane)
-            write_walls(walks, lane % WALKS, maze)
+            write_walls(walks, lane & (group - 1), maze)
         else:
             maze[:] = WALLS
             carve(generator, maze, rows, cols, stream, scratch)
@@ -93,7 +99,7 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
             continue
         to_exit = bank.distances[fact.offset : fact.offset + area]
         if is_plain:
-            fact.min_actions = measure_route(walks, lane % WALKS, to_exit)
+            fact.min_actions = measure_route(walks, lane & (group - 1), to_exit)
             continue
         scratch[0] = goal
         flood(maze, cols, to_exit, scratch, 1)
