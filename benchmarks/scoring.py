@@ -9,7 +9,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import torch
-from timing import describe_machine, heading, median_seconds, row, times
+from timing import describe_machine, heading, median_seconds, row
 
 from panda_env.baselines import compare
 from panda_env.baselines.experiments.ppo import ALGORITHMS, learn
@@ -20,7 +20,7 @@ TRAINING_STEPS = 50_000  # enough for episodes of a usual length
 def main() -> None:
     describe_machine()
     torch.set_num_threads(1)
-    heading("model", "actions", "one at a time", "batched", "ratio", "target", "rows that differ")
+    heading("model", "actions", "one at a time", "batched", "ratio", "rows that differ")
     for name in ALGORITHMS:
         model, rows = learn(name, {}, TRAINING_STEPS), {}
 
@@ -32,8 +32,8 @@ def main() -> None:
         slow, fast = median_seconds([partial(score, *each) for each in policies.items()], rounds=1)
         actions = sum(episode.steps for episode in rows["batched"])
         differing = sum(one != other for one, other in zip(*rows.values(), strict=True))
-        times = f"{slow:.1f} s", f"{fast:.2f} s"
-        row(name, f"{actions:,}", *times, *against(slow / fast, 10), differing)
+        seconds = f"{slow:.1f} s", f"{fast:.2f} s"
+        row(name, f"{actions:,}", *seconds, times(slow / fast), differing)
 
 
 if __name__ == "__main__":

@@ -191,16 +191,20 @@ def test_actions_may_be_read_only():
 
 
 def test_carving_ahead_changes_no_maze(monkeypatch):
-    monkeypatch.setattr("panda_env.engine.slots._SLOTS_WITH_SPARES", 1)
-    native, sync = pair(5, size=3, max_steps=6)
-    same(native.reset(seed=1), sync.reset(seed=1))
-    changes = {20: {"maze_seeds": range(10**7)}, 43: {"order": "in_turn"}, 66: {"size": (2, 4)}}
-    for step, actions in enumerate(np.random.default_rng(0).integers(3, size=(100, 5))):
-        same(native.step(actions), sync.step(actions))
-        same(native.call("best_action"), sync.call("best_action"))
-        native.set_state(native.get_state())
-        for envs in (native, sync):
-            envs.call("set_task", **changes.get(step, {}))
+    def play():
+        envs = gym.make_vec(PANDA, 5, size=3, max_steps=6)
+        seen = [envs.reset(seed=1)]
+        changes = {20: {"maze_seeds": range(10**7)}, 43: {"order": "in_turn"}, 66: {"size": (2, 4)}}
+        for step, actions in enumerate(np.random.default_rng(0).integers(3, size=(100, 5))):
+            seen += [envs.step(actions), envs.best_actions()]
+            envs.set_state(envs.get_state())
+            envs.set_task(**changes.get(step, {}))
             if step % 17 == 0:
                 options = {"reset_mask": actions > 0, "maze": ROOM if step % 2 else None}
-                envs.reset(seed=step, options=options if (actions > 0).any() else None)
+                seen.append(envs.reset(seed=step, options=options))
+        return seen, len(envs._slots.supply.spares)
+
+    expected, spares = play()
+    monkeypatch.setattr("panda_env.engine.slots._SLOTS_WITH_SPARES", 1)
+    same(play(), (expected, 5))
+    assert spares == 0
