@@ -6,11 +6,15 @@ may land between the start of a thread and the note that ends the thread at exit
 
 import functools
 import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # `signal` wraps it in enums, which would slow each threaded step
 
 POOL_THREADS = "panda-maze"  # how their names begin
 
