@@ -9,7 +9,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import torch
-from timing import describe_machine, heading, median_seconds, row
+from timing import describe_machine, heading, median_seconds, row, times
 
 from panda_env.baselines import compare
 from panda_env.baselines.experiments.ppo import ALGORITHMS, learn
