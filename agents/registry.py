@@ -31,6 +31,7 @@ Policy = Any  # a name or path, an agent or its class, a function, or an object 
 
 CHAMPIONS = Path(__file__).parent / "neat" / "champions"
 _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
+    "neat-crumbs": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-crumbs.json"),
     "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
     "neat-sure": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-sure.json"),
     "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),

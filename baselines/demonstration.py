@@ -18,6 +18,7 @@ _GENERATIONS = 400
 _SEED = 1
 _RIVALS = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
 _FILMED_MAZE = 21
+_UNSEEN_LAYOUT = "island"
 
 
 def demo(
@@ -29,6 +30,7 @@ def demo(
 ) -> Comparison:
     """Evolve a panda, compare it with the baselines, and write a video and a web page into `out`.
 
+    It ends with a film of `neat-crumbs` in a kind of maze that it was never trained on.
     A demo that is already there is continued, not replaced.
     """
     folder, mazes = Path(out), Recipe().changed(**task).arguments()
@@ -51,5 +53,18 @@ def demo(
     pair = {"your champion": run.champion, "wall follower": "wall-follower"}
     say(f"Video:    {record(pair, maze_seed=_FILMED_MAZE, out=folder / 'champion.mp4', **mazes)}")
     say(f"Web page: {export_web(folder, out=folder / 'page.html')}")
-    say(f"The champion, its history and its plots are in {folder} too.")
+    say(f"The champion, its history and its plots are in {folder} too.\n")
+    say(_transfer(folder / "unseen.mp4"))
     return table
+
+
+def _transfer(video: Path) -> str:
+    row = compare("neat-crumbs", maze=_UNSEEN_LAYOUT)[0]
+    ending = "gets out" if row["success_rate"] else "stays inside"
+    pace = row["mean_ratio"] and f" in {row['mean_ratio']:.1f} × the fewest actions"
+    film = record(["neat-crumbs", "wall-follower"], maze=_UNSEEN_LAYOUT, out=video)
+    return (
+        "Your champion knows one kind of maze. The shipped neat-crumbs evolved with crumbs that "
+        "mark its way, in generated mazes only. In a drawn one, with the goal on an island, it "
+        f"{ending}{pace or ''}.\nVideo:    {film}"
+    )

@@ -17,8 +17,9 @@ def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(cli, tmp_path):
     assert all(words in out for words in ("validation mazes", "your champion", "wall-follower"))
     assert all(
         (tmp_path / name).stat().st_size > 1000
-        for name in ("champion.json", "champion.mp4", "page.html")
+        for name in ("champion.json", "champion.mp4", "page.html", "unseen.mp4")
     )
+    assert "on an island, it gets out in" in out
 
 
 def test_the_default_demo_evolves_an_efficient_champion():

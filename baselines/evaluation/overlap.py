@@ -1,6 +1,7 @@
 """Whether the mazes that an agent is scored on were among those that it learnt from."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -63,9 +64,14 @@ def trained_seeds(runs: Sequence[Agent], recipe: Recipe, most: int) -> list[int]
 
 def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) -> int:
     """How many mazes of the sources have the layout of one of a recipe's `seen` mazes."""
-    if not (alike := [source for source in sources if source.shape == recipe.size]):
+    alike = [
+        source
+        for source in sources
+        if source.shape == recipe.size and (source.maze or source.recipe.ends == recipe.ends)
+    ]
+    if not alike:
         return 0
-    known = set(_layouts(recipe, seen[: max(1, _MAX_CELLS_CARVED // recipe.area)]))
+    known = _known_layouts(recipe, seen[: max(1, _MAX_CELLS_CARVED // recipe.area)])
     members, count = seen if isinstance(seen, range) else set(seen), 0
     for source in alike:
         if source.maze is not None:
@@ -75,6 +81,11 @@ def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) 
         scored = zip(seeds, _layouts(source.recipe, seeds), strict=True)
         count += sum(layout in known or seed in same_seeds for seed, layout in scored)
     return count
+
+
+@lru_cache(maxsize=8)  # the tasks of the suite ask for the same ones
+def _known_layouts(recipe: Recipe, seeds: Sequence[int]) -> frozenset[int]:
+    return frozenset(_layouts(recipe, seeds))
 
 
 def _layouts(recipe: Recipe, seeds: Sequence[int]) -> Iterator[int]:

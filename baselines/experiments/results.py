@@ -21,6 +21,7 @@ from panda_env.baselines.evaluation.comparison import compare
 from panda_env.baselines.evaluation.report import SCORES, score_cells
 from panda_env.baselines.evaluation.suite import efficiency_table, success_table
 from panda_env.baselines.evaluation.tables import Table, figure
+from panda_env.baselines.experiments import crumbs
 from panda_env.baselines.experiments.studies import study
 from panda_env.engine.task import RECIPE_OPTIONS
 from panda_env.gym_glue.registration import TASKS as REGISTERED
@@ -136,6 +137,8 @@ def main() -> None:
     if given.runs is not None:
         trainer = _Trainer(given.runs)
         tables = {
+            "crumbs seeds": crumbs.seeds_table(given.runs),
+            "crumbs ablation": crumbs.ablation_table(given.runs),
             "recipes": trainer.recipes(),
             "other tasks": trainer.other_tasks(),
             "maze counts": trainer.maze_counts(),

@@ -12,8 +12,8 @@ Fps = Annotated[int, Option(metavar="N", help="Frames a second.")]
 Agents = Annotated[
     list[str] | None,
     Argument(
-        help="neat-recurrent, neat-sure, neat, explorer, flood-fill, tremaux, turn-counter, "
-        "wall-follower, wall-follower-right, "
+        help="neat-crumbs, neat-recurrent, neat-sure, neat, explorer, flood-fill, tremaux, "
+        "turn-counter, wall-follower, wall-follower-right, "
         "random, oracle, a network .json, a Stable-Baselines3 .zip, module:name or file.py:name."
     ),
 ]

@@ -99,11 +99,14 @@ class Evolution:
         played = population.genomes, population.species_keys()
         if self.settings.replays:
             self.games = {"best": best, "games": self._replays.replay(brains)}
+        is_tried = len(self.history) % max(1, self._method.validate_every) == 0
+        candidate = genome if is_tried else None
         # Validation may wait for threads of the pool, so it must not be on one of them.
         side_by_side(
-            lambda: self._validate(genome, brains.only(best)), lambda: self._breed(fitness)
+            lambda: self._validate(candidate, brains.only(best)), lambda: self._breed(fitness)
         )
-        self._consider(genome, float(merits[best]), age)
+        if is_tried:
+            self._consider(genome, float(merits[best]), age)
         self._add_row(games, best, counts)
         patience = self._method.restart_after
         if patience and population.generation - self._attempt["improved"] >= patience:
@@ -119,7 +122,7 @@ class Evolution:
     def scores(self, games: Games) -> tuple[Array, Array]:
         """Each genome's own merit, and the fitness that it breeds by."""
         if self._own.fitness is None:
-            return scores(games, self._method)
+            return scores(games, self._method, self.population.generation)
         own = own_scores(self._own.fitness, games)
         return own, own
 
@@ -156,9 +159,9 @@ class Evolution:
             population.threshold, len(population.species), self._method
         )
 
-    def _validate(self, genome: PlainGenome, brains: Brains) -> None:
+    def _validate(self, genome: PlainGenome | None, brains: Brains) -> None:
         """Try a generation's best network, and carve the next generation's mazes."""
-        if genome.key != self._candidate[0]:
+        if genome is not None and genome.key != self._candidate[0]:
             games = self._validation.play(brains)
             self._candidate = genome.key, validation_of(games, self._validation_weights)
         if self._course.rotates:

@@ -18,10 +18,12 @@ class Method:
     mazes_per_generation: int
     efficiency_power: float
     failure_cost: float
+    warm_up: int
     maze_sharing: float
     species_target: int
     weight_step: float
     hide_compass: bool
+    validate_every: int
     restart_after: int
     choose_on_validation: bool
     efficiency_first: bool

@@ -10,6 +10,7 @@ from panda_env.agents.neat.genetics.genomes import Genomes
 from panda_env.agents.neat.training.method import Method
 from panda_env.engine.sensors import COMPASS
 
+_WARM_UP_DISCOUNT = 6
 _THRESHOLD_STEP = 1.05
 _FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
 
@@ -51,13 +52,14 @@ def standing(result: Validation, merit: float, method: Method) -> list[float]:
     return [meets_goal, worth(result, method), merit]
 
 
-def scores(games: Games, method: Method) -> tuple[Array, Array]:
-    """Each genome's own merit, and the fitness that it breeds by."""
+def scores(games: Games, method: Method, age: int) -> tuple[Array, Array]:
+    """Each genome's own merit, and the fitness that it breeds by, in a population of this age."""
     each = games.fitness
     if method.efficiency_power:
         efficiency = (games.min_actions / games.steps) ** method.efficiency_power
         each = np.where(games.success, efficiency, _FAILURE_WEIGHT * games.fitness)
-    each = each + method.failure_cost * games.success
+    cost = method.failure_cost / (_WARM_UP_DISCOUNT if age < method.warm_up else 1)
+    each = each + cost * games.success
     shared = each / (each.mean(axis=0) + method.maze_sharing) if method.maze_sharing else each
     return each.sum(axis=1), shared.sum(axis=1)
 

@@ -50,14 +50,23 @@ _MAX_GAMES = 50_000_000  # in one generation
 _MAX_GENES = 100_000_000  # in the first
 PRESET_FOLDER = Path(__file__).parents[1] / "presets"
 # What `best` trains a panda with crumbs on, unless the caller names mazes.
-CRUMBS_MIX = (
-    {"generator": "wilson"},
-    {"generator": "wilson", "braid": 0.5},
-    {"generator": "wilson", "ends": "random"},
-    {"generator": "wilson", "braid": 0.5, "ends": "random"},
-)
+CRUMBS_MIX: dict[str, Any] = {
+    "mazes": (
+        {"generator": "wilson", "braid": 1.0, "ends": "random"},  # where wall followers fail
+        {"generator": "wilson"},
+        {"generator": "wilson", "braid": 0.5},
+        {"generator": "wilson", "size": 20},
+        {"generator": "wilson", "size": 20, "braid": 0.5},
+    ),
+    "weights": (8, 3, 1, 2, 2),
+}
 # As they stand for a run stored without them.
-_LATER_KEYS = {"efficiency_first": "False", "failure_cost": "0"}
+_LATER_KEYS = {
+    "efficiency_first": "False",
+    "failure_cost": "0",
+    "warm_up": "0",
+    "validate_every": "0",
+}
 _UNAIDED = {"restart_after": "0", "goal_success": "0", "goal_ratio": "0"}  # by validation
 _STORED = {
     "preset": str,
@@ -120,7 +129,7 @@ class Settings:
         if preset == "best" and task.observation == "crumbs":
             layers["best-crumbs"] = True
             if all(options.task.get(name) is None for name in LEVEL_OPTIONS):
-                task = task.changed({"mazes": CRUMBS_MIX})
+                task = task.changed(CRUMBS_MIX)
         elif preset == "best":
             layers["best-nearest"] = nearest
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
