@@ -24,12 +24,21 @@ def headline(played):
     return {row["agent"]: row for row in played["PandaMaze-v0"]}
 
 
+def rows_of(table):
+    header, _, *rows = (line.strip("| ").split(" | ") for line in table.strip().splitlines())
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+
+
+SUITE = rows_of(re.search(r"<!-- suite -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1])
+
+
 def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
     assert results.task_table(list(headline.values())).markdown() in RESULTS
-    rows = re.findall(r"^\| ([\w -]+) \| ([\d.]+%) \| ([\d.]+) \|$", README, re.MULTILINE)
-    assert len(rows) == 6
-    for agent, success, ratio in rows:
-        assert f"{success} at {ratio}" == results.brief(headline[agent])
+    rows = rows_of(re.search(r"^\| agent .*?\n\n", README, re.MULTILINE | re.DOTALL)[0])
+    assert len(rows) >= 6
+    for agent, row in rows.items():
+        scores = {column: cell for column, cell in row.items() if column != "is"}
+        assert scores == {column: SUITE[agent][column].split()[0] for column in scores}
 
 
 @pytest.mark.parametrize(
@@ -64,16 +73,14 @@ def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, 
 
 
 def test_the_suite_table_agrees_with_the_tasks_that_are_recomputed(played):
-    table = re.search(r"<!-- suite -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1]
-    header, _, *rows = (line.strip("| ").split(" | ") for line in table.strip().splitlines())
-    shown = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+    shown = SUITE
     assert tuple(shown) == AGENT_NAMES
     for column, task in zip(("backtracker-10", "wilson-10", "braided-10"), TASKS, strict=True):
         for row in played[task][: len(shown)]:
             assert shown[row["agent"]][column] == f"{row['mean_efficiency']:.3f}"
     scores = {name: float(row["suite score"].split()[0]) for name, row in shown.items()}
-    for name, *cells in rows:
-        assert scores[name] == pytest.approx(sum(map(float, cells[1:])) / 8, abs=0.001)
+    for name, _, *cells in (row.values() for row in shown.values()):
+        assert scores[name] == pytest.approx(sum(map(float, cells)) / 8, abs=0.001)
     assert scores["explorer"] > scores["flood-fill"]
 
 

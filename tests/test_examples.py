@@ -100,6 +100,6 @@ def test_the_generalisation_study_ends_in_a_table_a_plot_and_a_video(tmp_path, m
     code, names = (EXAMPLES / "generalisation_study.py").read_text(encoding="utf-8"), {}
     assert len(code.splitlines()) <= 60
     exec(code.replace("100_000, 100", "2000, 30"), names)  # a shorter training
-    assert [row["runs"] for row in names["table"]] == [3] * 4
+    assert [len(row["runs"]) for row in names["table"]] == [3] * 4
     for file in ("table.md", "scores.png", "race.mp4"):
         assert (tmp_path / "generalisation" / file).stat().st_size > 500

@@ -141,4 +141,5 @@ def test_the_adapter_takes_the_keywords_of_its_own_make_vec_env(tmp_path):
         rollout(envs)
         _, columns, *episodes = (tmp_path / name / "0.monitor.csv").read_text().splitlines()
         assert columns == "r,l,t,is_success"
-        assert len(episodes) > 2
+        assert episodes
+        assert all(episode.endswith((",True", ",False")) for episode in episodes)

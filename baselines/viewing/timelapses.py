@@ -41,9 +41,9 @@ def timelapse(
     stored = read_run(run)
     if (replays := stored.replays) is None:
         raise InputError(f"{run} has no replays: train it with `replays=True`")
-    last = len(replays.generations)
+    last = len(replays.generations)  # before the run's last, if the file was cut
     if generations is None:
-        generations = _toward_the_champion(stored)
+        generations = sorted({min(each, last) for each in _toward_the_champion(stored)})
     chosen = [
         whole_number("each generation", each, 1, last)
         for each in as_seeds(generations, "generations")

@@ -62,10 +62,9 @@ def test_a_timelapse_has_the_chosen_generations(small_run, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"F', '"Q'), "letters F, L and R"),
         (lambda text: text.replace('["F', '["' + "F" * 200), "damaged"),
-        (lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
+        (lambda text: text.replace('"version":1', '"version":99'), "upgrade"),
         (lambda text: "", "damaged"),
     ],
 )
@@ -77,6 +76,13 @@ def test_damaged_replays_are_named(damage, cause, small_run, tmp_path):
     assert not (tmp_path / "t.gif").exists()
 
 
+def test_a_timelapse_shows_what_is_left_of_cut_replays(small_run, tmp_path):
+    path = shutil.copytree(small_run, tmp_path / "run") / "replays.jsonl"
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.warns(UserWarning, match=r"replays\.jsonl"):
+        assert timelapse(path.parent, out=tmp_path / "t.gif").path.stat().st_size > 5000
+
+
 def watch_window(monkeypatch, keys):
     """Press a key a frame, then close the window. Returns the list of what gets drawn."""
     events = [[pygame.event.Event(pygame.KEYDOWN, key=key)] if key else [] for key in keys]
@@ -84,9 +90,9 @@ def watch_window(monkeypatch, keys):
     monkeypatch.setattr(pygame.event, "get", lambda: events.pop(0))
     drawn, frame = [], Scene.frame
 
-    def noting(scene, poses, steps, outcome):
+    def noting(scene, poses, steps, outcome, odds):
         drawn.append((scene.maze, poses[-1], outcome))
-        return frame(scene, poses, steps, outcome)
+        return frame(scene, poses, steps, outcome, odds)
 
     monkeypatch.setattr(Scene, "frame", noting)
     return drawn
