@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, kernel
+from panda_env._util.compiled import Array, Record, Unchecked, inline, kernel
 from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS
 from panda_env.mazes.distances import actions_on_only_route, flood, flood_poses
 from panda_env.mazes.generation.backtracker import (
@@ -111,7 +111,7 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
 
 
 @kernel
-def carve_one(
+def _carve_one(
     cells: Array, seed: int, generator: int, braid: float, random_ends: bool
 ) -> tuple[int, int]:
     """Carve into a `(rows, cols)` array, and measure nothing. Returns the start and the goal."""
@@ -121,3 +121,6 @@ def carve_one(
     carve_mazes(bank, np.zeros(1, np.int64), np.full(1, seed), plan)
     fact = bank.facts[0]
     return fact.start, fact.start + fact.south * cols + fact.east
+
+
+CARVE_ONE = Unchecked(_carve_one)

@@ -10,7 +10,7 @@ from panda_env._util.checks import one_of, whole_number
 from panda_env._util.compiled import Array
 from panda_env.errors import InputError
 from panda_env.mazes.generation.bank import Bank
-from panda_env.mazes.generation.carving import Plan, carve_mazes, carve_one
+from panda_env.mazes.generation.carving import CARVE_ONE, Plan, carve_mazes
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
@@ -41,12 +41,13 @@ class Recipe(NamedTuple):
 
     def changed(self, **options: Unpack[RecipeOptions]) -> "Recipe":
         """A copy with the given parts checked and replaced."""
-        given: Mapping[str, Any] = options
-        for name in given.keys() - _CHECKS.keys():
-            raise TypeError(f"unexpected keyword argument {name!r}")
-        return self._replace(
-            **{name: _CHECKS[name](value) for name, value in given.items() if value is not None}
-        )
+        parts: list[Any] = list(self)
+        for name, value in options.items():
+            if name not in _CHECKS:
+                raise TypeError(f"unexpected keyword argument {name!r}")
+            if value is not None:
+                parts[self._fields.index(name)] = _CHECKS[name](value)
+        return Recipe(*parts)
 
     @property
     def area(self) -> int:
@@ -81,8 +82,9 @@ class Recipe(NamedTuple):
 
     def maze(self, seed: int) -> Maze:
         cells = np.empty(self.size, np.uint8)
-        start, goal = carve_one(cells, seed, *self.plan[2:])
-        return Maze(cells, divmod(start, self.size[1]), (divmod(goal, self.size[1]),), thin=True)
+        _, cols, generator, braid, random_ends = self.plan
+        start, goal = CARVE_ONE.call(cells, seed, generator, braid, random_ends)
+        return Maze(cells, divmod(start, cols), (divmod(goal, cols),), thin=True)
 
 
 def stored_recipe(arguments: Mapping[str, Any]) -> Recipe:
