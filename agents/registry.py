@@ -30,19 +30,20 @@ from panda_env.errors import InputError
 Policy = Any  # a name or path, an agent or its class, a function, or an object with `predict`
 
 CHAMPIONS = Path(__file__).parent / "neat" / "champions"
+# New names go last, since programs may read `compare`'s rows by their places.
 _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
-    "neat-crumbs": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-crumbs.json"),
     "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
-    "neat-sure": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-sure.json"),
     "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
-    "explorer": lambda env, seed: Explorer(env),
     "flood-fill": lambda env, seed: FloodFill(env),
-    "tremaux": lambda env, seed: Tremaux(),
     "turn-counter": lambda env, seed: TurnCounter(),
     "wall-follower": lambda env, seed: WallFollower(LEFT),
     "wall-follower-right": lambda env, seed: WallFollower(RIGHT),
     "random": lambda env, seed: RandomAgent(seed, env),
     "oracle": lambda env, seed: Oracle(env),
+    "neat-sure": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-sure.json"),
+    "neat-crumbs": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-crumbs.json"),
+    "tremaux": lambda env, seed: Tremaux(),
+    "explorer": lambda env, seed: Explorer(env),
 }
 AGENT_NAMES = tuple(_BUILT_IN)
 
