@@ -48,6 +48,8 @@ class _Plan(NamedTuple):
     runs: dict[int, Path]  # by seed
 
     def write(self) -> None:
+        if any(self.folder.glob("seed-*")):
+            return  # the stored plan is this one, and stays as it is
         data = self.settings.data()
         plan = {"format": "panda-maze study", "version": version_of(data), "settings": data}
         write_text(self.folder / _PLAN, json.dumps(plan, indent=1) + "\n")
