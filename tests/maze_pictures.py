@@ -126,6 +126,6 @@ def _plotted(picture, rng):
         ax.set_title("Maze")
     figure.savefig(buffer := io.BytesIO(), format="png")
     plotted = Image.open(buffer)
-    # Matplotlib 3.8 moves some inner rows by a pixel, which the expected floor would not follow.
-    plotted.paste(picture.crop((3, 3, picture.width - 3, picture.height - 3)), (48, 48))
+    # Matplotlib 3.8 moves some rows by a pixel, which the expected floor would not follow.
+    plotted.paste(picture.crop((1, 1, *picture.size)), (46, 46))  # all but what the axes cover
     return plotted, (45, 45)
