@@ -200,8 +200,9 @@ def _search(chart: _Map, start: int) -> tuple[int, int, int]:
     """Search the known ways: the counts of poses and of openings, and a goal or an opening."""
     trips, queue, wear = chart.trips, chart.queue, chart.wear
     queue[0], trips[start], wear[start], chart.parents[start] = start, 1, 0, start
-    head, tail, openings, found, limit = 0, 1, 0, start, len(queue)
-    while head < tail and trips[queue[head]] <= limit:
+    head, tail, openings, found = 0, 1, 0, start
+    limit = least_worn = len(queue)
+    while head < tail and (least_worn or trips[queue[head]] <= limit):
         pose = queue[head]
         head += 1
         cell, heading, worn = pose >> 2, pose & 3, wear[pose]
@@ -209,7 +210,11 @@ def _search(chart: _Map, start: int) -> tuple[int, int, int]:
             return tail, 1, pose
         if _is_opening(chart, pose):
             openings, found = openings + 1, pose
-            limit = limit if worn else min(limit, trips[pose] + _HORIZON)
+            if worn < least_worn:
+                least_worn, limit = worn, trips[pose] + _HORIZON
+        # Wear only grows along a trip, so in a large maze this spares it all the ways behind.
+        if len(chart.known) > MAX_ODDS_CELLS and (worn, trips[pose]) > (least_worn, limit):
+            continue
         ahead = pose
         if chart.opened[cell] >> heading & 1:
             ahead = 4 * beyond(cell, heading, chart.cols) + heading
