@@ -1,6 +1,7 @@
 """Agents that play PandaMaze, and the evolution of NEAT networks."""
 
 from panda_env.agents.base import Agent
+from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.evaluator import Evaluator
@@ -14,6 +15,7 @@ __all__ = [
     "Evaluator",
     "Games",
     "Generation",
+    "LstmAgent",
     "Model",
     "NeatAgent",
     "Run",

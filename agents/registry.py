@@ -20,6 +20,7 @@ from panda_env.agents.classic.random_agent import RandomAgent
 from panda_env.agents.classic.tremaux import Tremaux
 from panda_env.agents.classic.turn_counter import TurnCounter
 from panda_env.agents.classic.wall_follower import WallFollower
+from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent, is_sb3_model
 from panda_env.agents.neat.agent import NeatAgent
@@ -30,6 +31,7 @@ from panda_env.errors import InputError
 Policy = Any  # a name or path, an agent or its class, a function, or an object with `predict`
 
 CHAMPIONS = Path(__file__).parent / "neat" / "champions"
+PPO_WEIGHTS = Path(__file__).parent / "learned" / "ppo-recurrent.npz"
 # New names go last, since programs may read `compare`'s rows by their places.
 _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
@@ -44,12 +46,13 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "neat-crumbs": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-crumbs.json"),
     "tremaux": lambda env, seed: Tremaux(),
     "explorer": lambda env, seed: Explorer(env),
+    "ppo-recurrent": lambda env, seed: LstmAgent.load(PPO_WEIGHTS),
 }
 AGENT_NAMES = tuple(_BUILT_IN)
 
 
 def make_agent(name: PathLike | Model, env: Any = None, seed: int = 0) -> Agent:
-    """A built-in agent, a network `.json`, a Stable-Baselines3 `.zip`, a `Model`, or your own.
+    """A built-in agent, a `.json` or `.npz` network, an SB3 `.zip`, a `Model`, or your own.
 
     Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
     and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for an agent that draws.
@@ -79,6 +82,8 @@ def _read(policy: Policy) -> Policy:
         return policy
     if text.lower().endswith(".json"):
         return NeatAgent.load(text)
+    if text.lower().endswith(".npz"):
+        return LstmAgent.load(text)
     if text.lower().endswith(".zip"):
         from panda_env.agents.learned.saved_model import load_model
 
@@ -87,7 +92,7 @@ def _read(policy: Policy) -> Policy:
         return _Factory(text, _import(text))
     raise InputError(
         f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
-        "or give a .json network, a .zip model, module:name or file.py:name"
+        "or give a .json network, .npz weights, a .zip model, module:name or file.py:name"
     )
 
 

@@ -6,6 +6,7 @@ from panda_env.baselines.evaluation.episodes import Episode
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.suite import Suite
 from panda_env.baselines.experiments.datasets import dataset
+from panda_env.baselines.experiments.ppo_run import train_ppo
 from panda_env.baselines.experiments.studies import study
 from panda_env.baselines.experiments.study_reports import Study, Sweep
 from panda_env.baselines.viewing.playing import play
@@ -29,4 +30,5 @@ __all__ = [
     "record",
     "study",
     "timelapse",
+    "train_ppo",
 ]

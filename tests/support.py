@@ -10,7 +10,8 @@ import neat
 import numpy as np
 
 from panda_env.agents.neat.training.config_file import neat_config, overlaid
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.options import Options
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.baselines import compare
 
 ROOT = Path(__file__).parent.parent

@@ -4,11 +4,12 @@ import hashlib
 import json
 import shutil
 
+import numpy as np
 import pytest
 from support import DATA, ROOM
 
 from panda_env import Maze, generate, load_maze
-from panda_env.agents import NeatAgent, train
+from panda_env.agents import LstmAgent, NeatAgent, train
 from panda_env.baselines import export_web, study, timelapse
 
 SAMPLES = DATA / "formats"
@@ -17,6 +18,15 @@ SAMPLES = DATA / "formats"
 def test_a_champion_of_version_1_keeps_every_byte(tmp_path):
     NeatAgent.load(SAMPLES / "run-1/champion.json").save(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_bytes() == (SAMPLES / "run-1/champion.json").read_bytes()
+
+
+def test_weights_of_version_1_play_as_they_did_and_are_saved_whole(tmp_path):
+    agent = LstmAgent.load(SAMPLES / "weights-1.npz")
+    sights = np.sin(np.arange(240) ** 2).reshape(30, 8)
+    assert "".join("FLR"[agent.act(seen)] for seen in sights) == "LRRRLRRFLLLRRLLLLRLRRLLRLLLLRL"
+    agent.save(tmp_path / "again.npz")
+    with np.load(tmp_path / "again.npz") as again, np.load(SAMPLES / "weights-1.npz") as sample:
+        np.testing.assert_equal(dict(again), dict(sample))
 
 
 def test_a_run_of_version_1_resumes_and_is_shown(tmp_path):

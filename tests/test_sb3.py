@@ -13,6 +13,7 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv
+from support import one_at_a_time
 
 from panda_env.agents import make_agent
 from panda_env.baselines import compare, record
@@ -107,12 +108,10 @@ def test_a_model_of_another_task_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("name", ppo.ALGORITHMS)
-def test_the_baseline_script_scores_in_a_batch_what_compare_scores(name):
-    model = ppo.learn(name, {}, steps=6000)
-    assert (
-        ppo.play_all(name, model, range(10), {"size": 3})
-        == compare({name: model}, seeds=range(10), size=3).episodes
-    )
+def test_the_baseline_script_trains_for_its_steps_and_its_models_play_in_batches(name):
+    model, mazes = ppo.learn(name, {}, steps=6000), {"seeds": range(10), "size": 3}
+    assert model.num_timesteps == 6144
+    assert compare(model, **mazes).episodes == one_at_a_time(model, **mazes).episodes
 
 
 @pytest.mark.parametrize("observation", ["crumbs", "pose", "pixels", ["map", "view"]])

@@ -9,19 +9,19 @@ from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
 from panda_env._util.packs import PACK
 from panda_env._util.stored_json import parse_json
-from panda_env.agents.base import BuiltInAgent, Team
+from panda_env.agents.base import Team
 from panda_env.agents.neat.forward_pass import Brains, decide
 from panda_env.agents.neat.network import OUTPUTS, Network, likely_width
 from panda_env.agents.neat.network_file import from_export, to_export
-from panda_env.agents.neat.provenance import SeenLayouts, SeenMazes, seen_in
 from panda_env.agents.neat.teamwork import network_team
+from panda_env.agents.provenance import Learner, seen_in
 from panda_env.engine.sensors import SENSORS, WIDTHS
 
 FORMAT_VERSION = 2  # which adds crumbs, random ends and given mazes; other files stay at 1
 _OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
 
 
-class NeatAgent(BuiltInAgent):
+class NeatAgent(Learner):
     """Plays the largest output of a feed-forward or recurrent network.
 
     Make one with `from_genome` or `load`. `metadata` is saved with it.
@@ -80,13 +80,5 @@ def to_data(agent: NeatAgent) -> dict[str, Any]:
 def from_data(data: Any, kind: type[NeatAgent] = NeatAgent) -> NeatAgent:
     agent = kind(from_export(data), data.get("metadata"))
     check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
-    seen_mazes(agent)  # fail now if that part is damaged
+    seen_in(agent.metadata["panda_maze"])  # fail now if that part is damaged
     return agent
-
-
-def seen_mazes(agent: NeatAgent) -> list[SeenMazes]:
-    return [each for each in seen_in(agent.metadata["panda_maze"]) if isinstance(each, SeenMazes)]
-
-
-def seen_layouts(agent: NeatAgent) -> list[SeenLayouts]:
-    return [each for each in seen_in(agent.metadata["panda_maze"]) if isinstance(each, SeenLayouts)]

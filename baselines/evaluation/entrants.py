@@ -55,7 +55,8 @@ def runs_of(policy: Policy) -> list[Policy]:
         raise InputError(f"{folder} is a sweep: name the folders in it, and each makes a row")
     files = [*folder.glob(f"seed-*/{_CHAMPION}"), *folder.glob(_CHAMPION)]
     if not (files or (folder / "study.json").exists()):
-        files = [*folder.glob("[!.]*.zip")] or [*folder.glob("[!.]*.json")]
+        saved = ([*folder.glob(f"[!.]*.{suffix}")] for suffix in ("zip", "npz", "json"))
+        files = next(filter(None, saved), [])
     if not files:
-        raise InputError(f"the folder {folder} holds no finished run, no .zip and no .json network")
+        raise InputError(f"the folder {folder} holds no finished run, and no .zip, .json or .npz")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

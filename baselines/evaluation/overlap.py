@@ -6,8 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from panda_env.agents.base import Agent
-from panda_env.agents.neat.agent import NeatAgent, seen_layouts, seen_mazes
-from panda_env.agents.neat.provenance import SeenLayouts, layout_digest
+from panda_env.agents.provenance import SeenLayouts, layout_digest, seen_layouts, seen_mazes
 from panda_env.baselines.evaluation.lineup import Lineup
 from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
@@ -19,17 +18,17 @@ _CELLS_AT_ONCE = 1_000_000
 
 
 def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
-    """A sentence for `train_seeds`, and for each champion, if they hold some of the mazes."""
+    """A sentence for `train_seeds`, and for each learner, if they hold some of the mazes."""
     sources, of_all = lineup.sources, f"of the {len(lineup.levels):,} mazes"
     if (trained := lineup.train_seeds) is not None:
         own = [source for source in sources if source.maze is None]
         if count := sum(_count_seen([source], source.recipe, trained) for source in own):
             yield f"{count:,} {of_all} have the layout of a training maze in train_seeds"
     for name, agent in agents.items():
-        for use, recipe, seen in seen_mazes(agent) if isinstance(agent, NeatAgent) else []:
+        for use, recipe, seen in seen_mazes(agent):
             if count := _count_seen(sources, recipe, seen):
                 yield f"{name} was {use} on the layout of {count:,} {of_all}"
-        given = seen_layouts(agent) if isinstance(agent, NeatAgent) else []
+        given = seen_layouts(agent)
         if count := sum(_count_given(source, seen) for source in sources for seen in given):
             yield f"{name} was trained on the layout of {count:,} {of_all}"
 
@@ -48,11 +47,11 @@ def _count_given(source: Source, seen: SeenLayouts) -> int:
 
 
 def trained_seeds(runs: Sequence[Agent], recipe: Recipe, most: int) -> list[int]:
-    """Those of a champion's first training mazes of this kind that every other run has too."""
+    """Those of a learner's first training mazes of this kind that every other run has too."""
     each = [
         [
             seed
-            for use, kind, seeds in (seen_mazes(run) if isinstance(run, NeatAgent) else [])
+            for use, kind, seeds in seen_mazes(run)
             if (use, kind) == ("trained", recipe)
             for seed in seeds[:most]
         ]

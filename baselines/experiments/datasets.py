@@ -86,13 +86,8 @@ def _minari() -> Any:
 def _recoverable(arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     """The environment as Minari will make it again, with its mazes in its spec, not in files."""
     levels, own = Task.of(arguments).levels, dict(arguments)
-    if levels.is_mix:
-        own["mazes"] = [
-            each.maze or each.recipe.arguments() | {"maze_seeds": each.seeds}
-            for each in levels.sources
-        ]
-    elif levels.maze:
-        own["maze"] = levels.maze
+    if levels.is_mix or levels.maze:
+        own |= levels.maze_arguments()
     spec = gymnasium.make("PandaMaze-v0", **own).spec
     assert spec is not None
     return gymnasium.make(EnvSpec(**json.loads(spec.to_json()) | {"additional_wrappers": ()}))

@@ -1,6 +1,6 @@
-"""Train PPO and recurrent PPO on each registered task, and record their scores on the test mazes.
+"""Train Stable-Baselines3's two PPOs on each registered task, and score them on the test mazes.
 
-    python -m panda_env.baselines.ppo --out baselines/recorded/ppo.json
+    python -m panda_env.baselines.ppo --out ppo.json
 
 It needs the `sb3` extra. The weights are not kept.
 """
@@ -12,16 +12,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
 import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 from panda_env._util.files import atomic_path
-from panda_env.baselines.evaluation.episodes import Episode
-from panda_env.baselines.evaluation.scores import summarise
+from panda_env.baselines.evaluation.comparison import compare
+from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.experiments.results import SIZES, TASKS
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED, TEST_SEEDS, VALIDATION_SEEDS
 from panda_env.sb3 import make_vec_env
@@ -55,7 +53,7 @@ def learn(name: str, task: dict[str, Any], steps: int = STEPS) -> Any:
     for check in range(1, _CHECKS + 1):
         if (due := steps * check // _CHECKS - model.num_timesteps) > 0:
             model.learn(due, reset_num_timesteps=False)
-            score = summarise(play_all(name, model, VALIDATION_SEEDS, task))["mean_efficiency"]
+            score = _scores(name, model, VALIDATION_SEEDS, task)["mean_efficiency"]
             if score > best:
                 best = score
                 weights = {key: value.clone() for key, value in model.policy.state_dict().items()}
@@ -63,22 +61,9 @@ def learn(name: str, task: dict[str, Any], steps: int = STEPS) -> Any:
     return model
 
 
-def play_all(name: str, model: Any, seeds: Sequence[int], task: dict[str, Any]) -> list[Episode]:
-    """What `compare` would find, but with all mazes in one batch, as a network likes them."""
-    envs = gymnasium.make_vec("PandaMaze-v0", len(seeds), **task)
-    observations, _ = envs.reset(options={"maze_seed": list(seeds)})
-    episodes: dict[int, Episode] = {}
-    state = None
-    while len(episodes) < len(seeds):
-        actions, state = model.predict(observations, state, deterministic=True)
-        observations, _, terminated, truncated, info = envs.step(actions)
-        for slot in set(np.flatnonzero(terminated | truncated).tolist()) - set(episodes):
-            out, *numbers = (
-                info[key][slot].item() for key in ("is_success", "steps", "min_actions", "fitness")
-            )
-            ending = "out" if out else "looped" if terminated[slot] else "timed_out"
-            episodes[slot] = Episode(name, seeds[slot], out, ending, *numbers)
-    return [episodes[slot] for slot in range(len(seeds))]
+def _scores(name: str, model: Any, seeds: Sequence[int], task: dict[str, Any]) -> dict[str, Any]:
+    table: Comparison = compare({name: model}, seeds=seeds, **task)
+    return table[0]
 
 
 def main() -> None:
@@ -95,7 +80,7 @@ def main() -> None:
                 model = learn(name, task, given.steps)
                 seconds = round(time.process_time() - started)
                 scores = {
-                    size: summarise(play_all(name, model, TEST_SEEDS, {**task, "size": size}))
+                    size: _scores(name, model, TEST_SEEDS, {**task, "size": size})
                     for size in ([10] if task else SIZES)
                 }
                 runs.append({"agent": name, "task": task_id, "seconds": seconds, "sizes": scores})

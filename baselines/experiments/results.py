@@ -4,11 +4,10 @@
 
 The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Finished
 training runs are kept in `--runs` and used again, and without `--runs` their tables stay as they
-are. PPO's scores come from `recorded/ppo.json`.
+are.
 """
 
 import argparse
-import json
 import re
 import statistics
 from pathlib import Path
@@ -19,30 +18,34 @@ from panda_env.agents.neat.training.settings import PRESET_FOLDER
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.comparison import compare
 from panda_env.baselines.evaluation.report import SCORES, score_cells
-from panda_env.baselines.evaluation.suite import efficiency_table, success_table
+from panda_env.baselines.evaluation.suite import Suite, efficiency_table, success_table
 from panda_env.baselines.evaluation.tables import Table, figure
-from panda_env.baselines.experiments import crumbs
+from panda_env.baselines.experiments import learners
 from panda_env.baselines.experiments.studies import study
 from panda_env.engine.task import RECIPE_OPTIONS
 from panda_env.gym_glue.registration import TASKS as REGISTERED
 
 TASKS = {name: task for name, task in REGISTERED.items() if task.keys() <= RECIPE_OPTIONS}
 SIZES = (5, 10, 20, 40)
-RECORDED_PPO = Path(__file__).parents[1] / "recorded" / "ppo.json"
 
-_KINDS = {"feed-forward": False, "recurrent": True}
 _Row = dict[str, Any]
 
 
 def scores(task_id: str, size: int = 10) -> list[_Row]:
-    """Every built-in agent, played now, and PPO as recorded."""
-    recorded = [
-        run for run in json.loads(RECORDED_PPO.read_text())["runs"] if run["task"] == task_id
-    ]
-    return [
-        *compare(AGENT_NAMES, size=size, **TASKS[task_id]),
-        *(run["sizes"][str(size)] for run in recorded),
-    ]
+    return list(compare(AGENT_NAMES, size=size, **TASKS[task_id]))
+
+
+def paired_table(suite: Suite) -> Table:
+    """The best learners and the explorer, each minus flood fill on the same mazes."""
+    rows, tasks = [], ("wilson-10", "braided-10", "prim-15", "anywhere-10", "wilson-20")
+    for agent in ("explorer", learners.PPO, learners.CRUMBS):
+        gaps = [(suite[agent], "suite_score")]
+        gaps += [(suite[agent, task], "mean_efficiency") for task in tasks]
+        paired = ((row["differences"]["flood-fill"], key) for row, key in gaps)
+        rows.append(
+            [agent, *(figure(gap[key], "+z.3f", gap[f"{key}_interval"]) for gap, key in paired)]
+        )
+    return Table("", ["minus flood-fill", "suite score", *tasks], rows)
 
 
 def task_table(rows: list[_Row]) -> Table:
@@ -83,22 +86,9 @@ class _Trainer:
         }
         rows = []
         for name, options in recipes.items():
-            runs = self._runs(name, 5, {}, **options)
+            runs = self._runs(name, **options)
             rows.append([name, *(f"{brief(run)} ({run['generations']:,})" for run in runs)])
         return Table("", ["recipe", *(f"seed {seed}" for seed in range(1, 6))], rows)
-
-    def other_tasks(self) -> Table:
-        rows = [
-            [
-                task_id,
-                kind,
-                *map(brief, self._runs(f"{task_id} {kind}", 3, task, recurrent=recurrent)),
-            ]
-            for task_id, task in TASKS.items()
-            if task
-            for kind, recurrent in _KINDS.items()
-        ]
-        return Table("", ["trained and tested on", "network", "seed 1", "seed 2", "seed 3"], rows)
 
     def maze_counts(self) -> Table:
         # Choosing on the validation mazes would blur what the training mazes teach.
@@ -106,9 +96,7 @@ class _Trainer:
         write_text(config := self._folder / "unaided.cfg", method)
         rows = []
         for label, seeds in (("5", "1-5"), ("20", "train"), ("endless", "endless")):
-            runs = self._runs(
-                f"{label} mazes", 5, {}, config=config, train_seeds=seeds, generations=300
-            )
+            runs = self._runs(f"{label} mazes", config=config, train_seeds=seeds, generations=300)
             mean = statistics.fmean(run["mean_efficiency"] for run in runs)
             rows.append([label, *map(brief, runs), figure(mean, ".3f")])
         return Table(
@@ -117,14 +105,14 @@ class _Trainer:
             rows,
         )
 
-    def _runs(self, name: str, count: int, task: dict[str, Any], **options: Any) -> list[_Row]:
+    def _runs(self, name: str, **options: Any) -> list[_Row]:
         print(f"Training {name}", flush=True)
         folder = self._folder / re.sub(r"\W+", "-", name)
-        runs = study(folder, runs=count, **task, **options).runs
+        runs = study(folder, runs=5, **options).runs
         champions = [folder / f"seed-{run['seed']}" / "champion.json" for run in runs]
         return [
             {**row, "generations": run["generation"]}
-            for row, run in zip(compare(champions, **task), runs, strict=True)
+            for row, run in zip(compare(champions), runs, strict=True)
         ]
 
 
@@ -136,21 +124,19 @@ def main() -> None:
     page, tables = given.page.read_text(encoding="utf-8"), {}
     if given.runs is not None:
         trainer = _Trainer(given.runs)
-        tables = {
-            "crumbs seeds": crumbs.seeds_table(given.runs),
-            "crumbs ablation": crumbs.ablation_table(given.runs),
-            "recipes": trainer.recipes(),
-            "other tasks": trainer.other_tasks(),
-            "maze counts": trainer.maze_counts(),
-        }
+        tables = {"recipes": trainer.recipes(), "maze counts": trainer.maze_counts()}
+        tables |= learners.tables(given.runs)
     suite = compare(suite=True)
-    tables |= {"suite": efficiency_table(suite), "suite success": success_table(suite)}
-    tables |= {task_id: task_table(scores(task_id)) for task_id in TASKS} | {
-        "sizes": _sizes_table()
+    tables |= {
+        "suite": efficiency_table(suite),
+        "suite success": success_table(suite),
+        "paired": paired_table(suite),
+        "PandaMaze-v0": task_table(list(suite.tasks["backtracker-10"])),
+        "sizes": _sizes_table(),
     }
 
     def filled(match: re.Match[str]) -> str:
-        if given.runs is None and match[1] not in tables:
+        if match[1] not in tables:
             return match[0]
         return f"<!-- {match[1]} -->\n\n{tables[match[1]].markdown()}\n<!-- end -->"
 

@@ -11,9 +11,10 @@ from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_folder, write_text
 from panda_env._util.folder_lock import locked
 from panda_env._util.stored_json import parse_json, shaped
+from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.run_folder import holds_a_run, version_of
 from panda_env.agents.neat.training.saved_run import read_history
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.baselines.experiments.study_reports import (
     Findings,
     Study,

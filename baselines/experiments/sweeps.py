@@ -17,7 +17,8 @@ from panda_env._util.files import write_text
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.training.config_file import given_sections, overlaid, read_sections
 from panda_env.agents.neat.training.config_keys import all_keys, refuse_unknown, section_of
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.options import Options
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.engine.task import TRAINING_OPTIONS
 from panda_env.errors import DamageError, InputError
 from panda_env.mazes.seeds import format_seeds

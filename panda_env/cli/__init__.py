@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from panda_env.cli import agents, datasets, mazes, runs
+from panda_env.cli import agents, datasets, mazes, ppo, runs
 from panda_env.cli.messages import with_flags
 from panda_env.errors import InputError, NoPathError
 
@@ -23,7 +23,7 @@ _app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
-    *(runs.demo, runs.train, runs.study, agents.compare, agents.record, agents.play),
+    *(runs.demo, runs.train, runs.study, ppo.train_ppo, agents.compare, agents.record, agents.play),
     *(runs.timelapse, runs.export_web, datasets.dataset, mazes.generate, mazes.solve),
 ):
     _app.command()(_command)

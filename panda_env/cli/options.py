@@ -12,9 +12,9 @@ Fps = Annotated[int, Option(metavar="N", help="Frames a second.")]
 Agents = Annotated[
     list[str] | None,
     Argument(
-        help="neat-crumbs, neat-recurrent, neat-sure, neat, explorer, flood-fill, tremaux, "
-        "turn-counter, wall-follower, wall-follower-right, "
-        "random, oracle, a network .json, a Stable-Baselines3 .zip, module:name or file.py:name."
+        help="ppo-recurrent, neat-crumbs, neat-recurrent, neat-sure, neat, explorer, flood-fill, "
+        "tremaux, turn-counter, wall-follower, wall-follower-right, random, oracle, "
+        "a network .json or .npz, a Stable-Baselines3 .zip, module:name or file.py:name."
     ),
 ]
 

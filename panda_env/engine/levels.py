@@ -20,7 +20,7 @@ from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.exact import read_exact
 from panda_env.mazes.io.loading import LAYOUTS, MazeLike, as_maze
 from panda_env.mazes.maze import Maze, has_thin_walls
-from panda_env.mazes.seeds import ENDLESS, Seeds, as_seeds
+from panda_env.mazes.seeds import Seeds, as_seeds, is_endless
 
 ORDERS = ("random", "in_turn")
 MAX_ENTRIES = 1_000_000
@@ -94,6 +94,16 @@ class Levels:
         """The sources, with these seeds in place of endless ones."""
         return [each if each.maze_count else each._replace(seeds=seeds) for each in self.sources]
 
+    def maze_arguments(self) -> dict[str, Any]:
+        """The options that give these mazes again, with no file or iterator among them."""
+        entries: list[Any] = [
+            each.maze or each.recipe.arguments() | {"maze_seeds": each.seeds}
+            for each in self.sources
+        ]
+        return (
+            {"mazes": entries} if self.is_mix else {"maze": self.maze} if self.maze else entries[0]
+        )
+
     def changed(self, **options: Unpack[LevelOptions]) -> "Levels":
         """A copy with the given parts checked and replaced. Weights go with what they weighed."""
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -125,7 +135,7 @@ class Levels:
             levels.refuse_unless_generated(**given)
             return levels
         seeds = given.get("maze_seeds")
-        if not (_is_endless(seeds) or (self.is_mix and seeds is not None)):
+        if not (is_endless(seeds) or (self.is_mix and seeds is not None)):
             self.refuse_unless_generated(**given)
         source = _generated(Source(self.recipe, self.sources[0].seeds), given)
         return replace(self, recipe=source.recipe, sources=(source,), is_mix=False)
@@ -175,15 +185,11 @@ def names_a_maze(text: str) -> bool:
     return text in LAYOUTS or os.path.isfile(text)  # noqa: PTH113
 
 
-def _is_endless(seeds: object) -> bool:
-    return isinstance(seeds, str) and seeds.strip().lower() == ENDLESS
-
-
 def _generated(source: Source, options: Mapping[str, Any]) -> Source:
     rest = dict(options)
     seeds = rest.pop("maze_seeds", None)
     if seeds is not None:
-        source = source._replace(seeds=None if _is_endless(seeds) else as_seeds(seeds))
+        source = source._replace(seeds=None if is_endless(seeds) else as_seeds(seeds))
     return source._replace(recipe=source.recipe.changed(**rest))
 
 

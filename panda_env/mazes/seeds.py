@@ -24,6 +24,10 @@ def check_seed(seed: object, name: str = "maze_seed") -> int:
     return whole_number(name, seed, 0, SEED_LIMIT - 1)
 
 
+def is_endless(seeds: object) -> bool:
+    return isinstance(seeds, str) and seeds.strip().lower() == ENDLESS
+
+
 def as_seeds(seeds: Seeds, name: str = "maze_seeds") -> Sequence[int]:
     """A checked, non-empty range or tuple, from any collection or from text like `1-20,35`."""
     if isinstance(seeds, str):

@@ -19,9 +19,10 @@ from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.agent import network_of, to_data
 from panda_env.agents.neat.training import checkpoint, course
+from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.run_folder import read_replays
 from panda_env.agents.neat.training.saved_run import read_run
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.baselines import compare
 
 SMALL = {"size": 5, "population": 20}

@@ -12,9 +12,10 @@ from support import ROOM, TheirNetwork, genome_config, play_episode
 
 from panda_env import Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
-from panda_env.agents.neat.agent import seen_mazes
+from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.saved_run import read_run
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.provenance import seen_mazes
 from panda_env.baselines import compare, export_web, study, timelapse
 
 FEW = {"population": 12, "generations": 4}
@@ -162,3 +163,15 @@ def test_a_neat_python_script_evolves_on_crumbs(tmp_path):
     assert evaluator.play([winner], config).steps.tolist() == [list(map(len, games))]
     with pytest.raises(ValueError, match='11 inputs go with `observation="crumbs"`'):
         Evaluator().play([winner], config)
+
+
+@pytest.mark.parametrize("name", ["maze.json", "maze.txt", "maze.png"])
+@pytest.mark.parametrize(("size", "generator"), [(10, "backtracker"), (15, "prim")])
+def test_a_test_maze_is_refused_in_any_file_and_its_neighbour_is_not(
+    name, size, generator, tmp_path
+):
+    generate(size, 1_000_003, generator).save(tmp_path / name)
+    with pytest.raises(ValueError, match=f"{name}: maze 1,000,003 is a test maze"):
+        train(mazes=["spiral", tmp_path / name], generations=1)
+    generate(size, 999_999, generator).save(tmp_path / name)
+    assert len(train(mazes=[tmp_path / name], generations=1, population=5).history) == 1

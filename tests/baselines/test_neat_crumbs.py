@@ -4,8 +4,9 @@ from support import ROOT
 
 from panda_env import LAYOUTS
 from panda_env.agents import make_agent
-from panda_env.agents.neat.agent import seen_mazes
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.options import Options
+from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.provenance import seen_mazes
 from panda_env.baselines import compare
 from panda_env.baselines.evaluation.suite import efficiency_table, success_table
 

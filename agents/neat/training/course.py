@@ -2,31 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from panda_env._util.compiled import Array
+from panda_env.agents.held_out import refuse_test_mazes
 from panda_env.agents.neat.evaluator import check_workload
-from panda_env.agents.neat.provenance import given_entries, layout_digest, seeds_entry
+from panda_env.agents.provenance import given_entries, seeds_entry
 from panda_env.engine.levels import Levels, Source
 from panda_env.engine.supply import shared_bank
-from panda_env.errors import InputError
 from panda_env.mazes.generation.bank import Bank
-from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.maze import cell_bytes
-from panda_env.mazes.seeds import TEST_SEEDS, VALIDATION_SEEDS
+from panda_env.mazes.seeds import VALIDATION_SEEDS
 
 _REPLAY_MAZES = 3
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover the unit interval most evenly
-# The published tasks, whose test mazes are recognised even when they come as files.
-_PUBLISHED = (
-    *(Recipe((side, side)) for side in (10, 20)),
-    *(Recipe((side, side), "wilson", braid) for side in (10, 20) for braid in (0.0, 0.5)),
-    Recipe((15, 15), "prim"),
-    Recipe((10, 10), "wilson", ends="random"),
-)
 
 
 class Course:
@@ -38,7 +29,7 @@ class Course:
 
     def __init__(self, levels: Levels, seeds: Sequence[int], at_once: int) -> None:
         sources = levels.listed(seeds)
-        _refuse_test_mazes(sources, levels.is_mix)
+        refuse_test_mazes(sources, levels.is_mix)
         weights = np.ones(len(sources)) if levels.weights is None else levels.weights
         self._sources = [each for each, weight in zip(sources, weights, strict=True) if weight]
         self._shares = weights[weights > 0] / weights.max()
@@ -119,33 +110,3 @@ class Course:
 
 def _counts(sources: Sequence[Source]) -> list[int]:
     return [source.maze_count for source in sources]
-
-
-def _refuse_test_mazes(sources: Sequence[Source], is_mix: bool) -> None:
-    for index, source in enumerate(sources):
-        if (seed := _test_seed(source)) is not None:
-            place = source.file or f"mazes[{index}]" * is_mix
-            raise InputError(
-                f"{place}: " * bool(place)
-                + f"maze {seed:,} is a test maze, and nothing is trained on those"
-            )
-
-
-def _test_seed(source: Source) -> int | None:
-    if source.maze is not None:
-        known = _test_layouts(source.shape) if source.is_thin else {}
-        return known.get(layout_digest(cell_bytes(source.maze)))
-    seeds = source.seeds if isinstance(source.seeds, range) else set(source.seeds or ())
-    return next((seed for seed in TEST_SEEDS if seed in seeds), None)
-
-
-@cache
-def _test_layouts(shape: tuple[int, int]) -> dict[str, int]:
-    return {
-        layout_digest(cells): seed
-        for recipe in _PUBLISHED
-        if recipe.size == shape
-        for seed, cells in zip(
-            TEST_SEEDS, recipe.bank(TEST_SEEDS).cells.reshape(-1, recipe.area), strict=True
-        )
-    }

@@ -10,7 +10,8 @@ from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training import run_folder
 from panda_env.agents.neat.training.experiment import Fitness, Hook
 from panda_env.agents.neat.training.keeper import Keeper
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.options import Options
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.agents.neat.training.stored_task import TrainingOptions
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import Seeds

@@ -1,20 +1,18 @@
 """All that decides a run. Options override a config file, which overrides the preset."""
 
 import reprlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.checks import one_of, true_or_false, whole_number
-from panda_env._util.files import PathLike
+from panda_env._util.checks import one_of, whole_number
 from panda_env._util.stored_json import shaped
 from panda_env.agents.neat.genetics.founders import founder_size
 from panda_env.agents.neat.network import check_shape, width_of
 from panda_env.agents.neat.training.config_file import (
     Sections,
-    given_sections,
     implied_by,
     neat_config,
     overlaid,
@@ -25,11 +23,15 @@ from panda_env.agents.neat.training.config_keys import (
     NEAT,
     OURS,
     SECTIONS,
-    SPECIES,
 )
 from panda_env.agents.neat.training.course import Course
-from panda_env.agents.neat.training.experiment import Experiment, Fitness, Hook
 from panda_env.agents.neat.training.method import Method, parsed
+from panda_env.agents.neat.training.options import (
+    MAX_GENERATIONS,
+    MAX_POPULATION,
+    Options,
+    own_sections,
+)
 from panda_env.agents.neat.training.stored_task import stored_task, task_data
 from panda_env.engine.task import LEVEL_OPTIONS, TRAINING_OPTIONS, Task
 from panda_env.errors import InputError
@@ -37,15 +39,11 @@ from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import (
     ENDLESS,
     FIRST_DRAWN_SEED,
-    Seeds,
     as_seeds,
     check_seed,
-    format_seeds,
 )
 
 PRESETS = ("best", "classic")
-MAX_GENERATIONS = 1_000_000
-MAX_POPULATION = 100_000
 _MAX_GAMES = 50_000_000  # in one generation
 _MAX_GENES = 100_000_000  # in the first
 PRESET_FOLDER = Path(__file__).parents[1] / "presets"
@@ -67,7 +65,6 @@ _LATER_KEYS = {
     "warm_up": "0",
     "validate_every": "0",
 }
-_UNAIDED = {"restart_after": "0", "goal_success": "0", "goal_ratio": "0"}  # by validation
 _STORED = {
     "preset": str,
     "seed": int,
@@ -78,34 +75,6 @@ _STORED = {
     "config": {name: {str: str} for name in SECTIONS},
 }
 _ENDLESS_BLOCK = 2**32  # each seed of a run has a block of mazes of its own
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the caller of `train` gave. `None` leaves a choice to the config or the preset."""
-
-    recurrent: bool | None = None
-    preset: str | None = None
-    generations: int | None = None
-    population: int | None = None
-    seed: int | None = None
-    train_seeds: Seeds | None = None
-    config: PathLike | Mapping[str, Any] | None = None
-    replays: bool | None = None
-    choose_on_validation: bool | None = None
-    fitness: Fitness | None = None
-    on_generation: Hook | None = None
-    task: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, **given: Any) -> "Options":
-        """From `train`'s keywords, among which are those of the task."""
-        own = {each.name for each in fields(cls)} - {"task"}
-        return cls(task={name: given.pop(name) for name in given.keys() - own}, **given)
-
-    @property
-    def experiment(self) -> Experiment:
-        return Experiment(self.fitness, self.on_generation).checked()
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +92,7 @@ class Settings:
     @classmethod
     def new(cls, options: Options, nearest: bool = False, implies: bool = True) -> "Settings":
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
-        own, task = _own_sections(options), Task.of(options.task, TRAINING_OPTIONS)
+        own, task = own_sections(options), Task.of(options.task, TRAINING_OPTIONS)
         inputs = {GENOME: {"num_inputs": str(width_of(task.observation))}}
         layers, levels = {"classic": True, "best": preset == "best"}, task.levels
         if preset == "best" and task.observation == "crumbs":
@@ -155,7 +124,7 @@ class Settings:
                 f"this run was bred by the function {self.fitness}, which it does not store: "
                 "resume it from Python, and pass that as `fitness`"
             )
-        own = _own_sections(options)
+        own = own_sections(options)
         generations = own.setdefault(OURS, {}).pop("generations", None)
         ours, theirs = self._flat(), self._with(replace(options, generations=None), own)._flat()
         if changed := [name for name in theirs | ours if theirs.get(name) != ours.get(name)]:
@@ -268,46 +237,3 @@ class Settings:
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else reprlib.repr(value)
-
-
-def _own_sections(options: Options) -> Sections:
-    """The caller's config file, with the options that stand for its keys written over it."""
-    if isinstance(options.config, Mapping):
-        own = given_sections(options.config)
-    else:
-        own = {} if options.config is None else read_sections(Path(options.config))
-    keys: Sections = {OURS: {}, NEAT: {}, GENOME: {}}
-    # These parts of the method would override the file's own numbers, so it has to ask for them.
-    for section, key, part in (
-        (SPECIES, "compatibility_threshold", "species_target"),
-        (GENOME, "weight_mutate_power", "weight_step"),
-    ):
-        if key in own.get(section, {}) and part not in own.get(OURS, {}):
-            keys[OURS][part] = "0"
-    for kind in ("activation", "aggregation"):  # the default has to be among the options
-        default, choices = (
-            own.get(GENOME, {}).get(f"{kind}_{key}") for key in ("default", "options")
-        )
-        if choices and not default:
-            keys[GENOME][f"{kind}_default"] = "random"
-        elif default and not choices and default.lower() not in ("random", "none"):
-            keys[GENOME][f"{kind}_options"] = default
-    if options.recurrent is not None:
-        keys[GENOME]["feed_forward"] = str(not options.recurrent)
-    if options.choose_on_validation is not None:
-        chooses = true_or_false("choose_on_validation", options.choose_on_validation)
-        keys[OURS] |= {"choose_on_validation": str(chooses)} | ({} if chooses else _UNAIDED)
-    if options.population is not None:
-        keys[NEAT]["pop_size"] = str(
-            whole_number("population", options.population, 2, MAX_POPULATION)
-        )
-    if options.generations is not None:
-        keys[OURS]["generations"] = str(
-            whole_number("generations", options.generations, 1, MAX_GENERATIONS)
-        )
-    if (seeds := options.train_seeds) is not None:
-        is_endless = isinstance(seeds, str) and seeds.lower() == ENDLESS
-        keys[OURS]["train_seeds"] = (
-            ENDLESS if is_endless else format_seeds(as_seeds(seeds, "train_seeds"))
-        )
-    return overlaid(own, keys)

@@ -1,4 +1,4 @@
-"""What a champion's metadata says of the mazes that it was trained and chosen on."""
+"""What a learner's metadata says of the mazes that it was trained and chosen on."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from panda_env._util.compiled import Array
 from panda_env._util.stored_json import shaped
+from panda_env.agents.base import Agent, BuiltInAgent
 from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 from panda_env.mazes.maze import Maze, cell_bytes
 from panda_env.mazes.seeds import as_seeds, format_seeds
@@ -42,6 +43,24 @@ def given_entries(mazes: Sequence[Maze]) -> list[dict[str, Any]]:
     for maze in mazes:
         digests.setdefault(maze.shape, []).append(layout_digest(cell_bytes(maze)))
     return [{"size": list(shape), "layouts": own} for shape, own in digests.items()]
+
+
+class Learner(BuiltInAgent):
+    """An agent that was trained, and whose `metadata` says on what."""
+
+    metadata: dict[str, Any]
+
+
+def seen_mazes(agent: Agent) -> list[SeenMazes]:
+    return [each for each in _seen_by(agent) if isinstance(each, SeenMazes)]
+
+
+def seen_layouts(agent: Agent) -> list[SeenLayouts]:
+    return [each for each in _seen_by(agent) if isinstance(each, SeenLayouts)]
+
+
+def _seen_by(agent: Agent) -> list[SeenMazes | SeenLayouts]:
+    return seen_in(agent.metadata["panda_maze"]) if isinstance(agent, Learner) else []
 
 
 def seen_in(ours: dict[str, Any]) -> list[SeenMazes | SeenLayouts]:
