@@ -6,7 +6,10 @@ from importlib.util import find_spec
 import pytest
 from support import ROOT, TASKS
 
+from panda_env.agents import make_agent
 from panda_env.agents.registry import AGENT_NAMES
+from panda_env.baselines import compare
+from panda_env.baselines.evaluation.suite import efficiency_table, success_table
 from panda_env.baselines.experiments import results
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -29,7 +32,11 @@ def rows_of(table):
     return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
 
 
-SUITE = rows_of(re.search(r"<!-- suite -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1])
+def table(name):
+    return rows_of(re.search(f"<!-- {name} -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1])
+
+
+SUITE = table("suite")
 
 
 def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
@@ -56,11 +63,6 @@ def test_the_shipped_agents_keep_their_promises(agent, success, ratio, headline)
     assert headline[agent]["mean_ratio"] <= ratio
 
 
-@pytest.mark.parametrize("task", TASKS[1:])
-def test_the_harder_tasks_score_as_shown(task, played):
-    assert results.task_table(played[task]).markdown() in RESULTS
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -76,8 +78,9 @@ def test_the_suite_table_agrees_with_the_tasks_that_are_recomputed(played):
     shown = SUITE
     assert tuple(shown) == AGENT_NAMES
     for column, task in zip(("backtracker-10", "wilson-10", "braided-10"), TASKS, strict=True):
-        for row in played[task][: len(shown)]:
+        for row in played[task]:
             assert shown[row["agent"]][column] == f"{row['mean_efficiency']:.3f}"
+            assert table("suite success")[row["agent"]][column] == f"{row['success_rate']:.1%}"
     scores = {name: float(row["suite score"].split()[0]) for name, row in shown.items()}
     for name, _, *cells in (row.values() for row in shown.values()):
         assert scores[name] == pytest.approx(sum(map(float, cells)) / 8, abs=0.001)
@@ -89,3 +92,21 @@ def test_the_explorer_keeps_its_promises(played):
     assert wilson["explorer"]["success_rate"] == 1
     assert wilson["explorer"]["mean_efficiency"] >= 0.5
     assert braided["explorer"]["mean_efficiency"] >= braided["flood-fill"]["mean_efficiency"]
+
+
+def test_the_headline_suite_scores_and_their_pairs_are_as_shown():
+    suite = compare(["explorer", "ppo-recurrent", "flood-fill", "neat-crumbs"], suite=True)
+    for made in (efficiency_table(suite), success_table(suite), results.paired_table(suite)):
+        assert all(line in RESULTS for line in made.markdown().splitlines())
+    wilson = suite["ppo-recurrent", "wilson-10"]
+    assert wilson["mean_efficiency"] >= 0.42
+    assert suite["ppo-recurrent", "braided-10"]["mean_efficiency"] >= 0.6
+    assert wilson["differences"]["flood-fill"]["mean_efficiency_interval"][0] > 0
+
+
+@pytest.mark.parametrize(("agent", "name"), [("ppo-recurrent", "ppo"), ("neat-crumbs", "crumbs")])
+def test_the_shipped_seed_is_the_best_on_the_validation_mazes(agent, name):
+    seeds = table(f"{name} seeds")
+    own = seeds[str(make_agent(agent).metadata["panda_maze"]["seed"])]
+    assert own["on validation"] == max(row["on validation"] for row in seeds.values())
+    assert own["suite score"] == SUITE[agent]["suite score"].split()[0]
