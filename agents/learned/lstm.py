@@ -1,9 +1,11 @@
 """The network of `ppo-recurrent` as an agent, in NumPy."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
@@ -24,11 +26,12 @@ class LstmAgent(Learner):
     """
 
     def __init__(
-        self, weights: Mapping[str, Array], metadata: Mapping[str, Any] | None = None
+        self, weights: Mapping[str, ArrayLike], metadata: Mapping[str, Any] | None = None
     ) -> None:
         self.metadata = checked_metadata(metadata or {})
         self.observation: str = self.metadata["panda_maze"]["observation"]
-        self._weights = checked_weights(weights, self.observation)
+        arrays = {name: np.asarray(array) for name, array in weights.items()}
+        self._weights = checked_weights(arrays, self.observation)
         self._memory = self._blank(1)
 
     @classmethod
@@ -52,9 +55,7 @@ class LstmAgent(Learner):
         return int(actions[0])
 
     def _for_slot(self, slot: int, slots: int) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))  # no weight or memory is ever changed in place
-        return twin
+        return copy.copy(self)  # the slots share the weights
 
     def _team(self, envs: Any, seeds: Array) -> Team:
         memory = self._blank(len(seeds))

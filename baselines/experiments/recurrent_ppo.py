@@ -164,7 +164,7 @@ class Trainer:
 
 
 def has_bfloat16() -> bool:
-    """Where the processor multiplies such numbers itself, they halve the time of training."""
+    """Such numbers speed training up only where the processor multiplies them itself."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -78,7 +78,7 @@ def test_a_folder_of_weights_makes_one_row(tmp_path):
 
 
 def test_arrays_of_ones_own_make_an_agent_whose_file_opens(tmp_path):
-    arrays = {name: array for name, array in np.load(SAMPLE).items() if name != "metadata"}
+    arrays = {name: array.tolist() for name, array in np.load(SAMPLE).items() if name != "metadata"}
     LstmAgent(arrays, {"note": "mine"}).save(tmp_path / "own.npz")
     ours = {"version": 1, "observation": "sensors"}
     assert LstmAgent.load(tmp_path / "own.npz").metadata == {"note": "mine", "panda_maze": ours}

@@ -11,6 +11,7 @@ torch = pytest.importorskip("torch", "2.13")
 
 from panda_env.baselines.experiments import recurrent_ppo  # noqa: E402
 
+PRECISIONS = sorted({False, recurrent_ppo.has_bfloat16()})
 BLANK = torch.zeros(1, 5, 128), torch.zeros(1, 5, 128)
 
 
@@ -31,7 +32,9 @@ def network():
     return network
 
 
-def test_it_learns_to_leave_small_mazes():
+@pytest.mark.parametrize("halved", PRECISIONS)
+def test_it_learns_to_leave_small_mazes(halved, monkeypatch):
+    monkeypatch.setattr(recurrent_ppo, "has_bfloat16", lambda: halved)
     rows = []
     agent = train_ppo(size=4, steps=150_000, progress=lambda row, total: rows.append(row))
     assert rows[0]["success"] < 0.2 < 0.9 < rows[-1]["success"]
@@ -48,13 +51,13 @@ def test_the_agent_plays_what_the_network_in_training_would(network):
         assert played.tolist() == actions
 
 
-@pytest.mark.parametrize("halved", [False, True])
+@pytest.mark.parametrize("halved", PRECISIONS)
 def test_nothing_of_an_episode_reaches_the_next(network, halved):
     observations, over = torch.rand(20, 5, 8), torch.zeros(20, 5)
     over[9] = 1
-    with torch.autocast("cpu", torch.bfloat16, enabled=halved and recurrent_ppo.has_bfloat16()):
+    with torch.autocast("cpu", torch.bfloat16, enabled=halved):
         whole = network(observations, over, BLANK)[0]
-        alone = network(observations[10:], over[10:], BLANK)[0]
+        alone = network(observations.roll(10, 0), over.roll(10, 0), BLANK)[0][:, :10]
     np.testing.assert_allclose(whole[:, 10:], alone, atol=1e-5)
 
 
