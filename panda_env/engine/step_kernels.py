@@ -15,6 +15,10 @@ MAZE_SEED, MIN_ACTIONS, STEPS = range(3)
 REWARD, FITNESS = range(2)
 TERMINATED, TRUNCATED, IS_SUCCESS = range(3)
 
+# The slots that restart together. Fewer would stay in the cache, but each call copies a hundred
+# words of arguments, and more have more mazes to carve side by side.
+_STRETCH = 64 * LANES
+
 
 class Report(NamedTuple):
     """What a batch shows after a step or a reset, with a column for each slot."""
@@ -61,7 +65,7 @@ def _take_actions(given: Array, actions: Array) -> bool:
     return bool(largest <= np.uint64(2))
 
 
-@lean_kernel
+@inline
 def _step_block(
     world: World, rules: Rules, first: int, actions: Array, report: Report, requests: Array
 ) -> int:
@@ -128,11 +132,9 @@ def _step_many(
     world: World, supply: Supply, rules: Rules, actions: Array, report: Report, low: int, high: int
 ) -> None:
     """Step slots `low..high - 1`, but restart those that had ended, and report on all."""
-    # A short stretch stays in the cache, but a long one has more mazes to carve side by side.
-    stretch = (4 if supply.sources[0].shared_from >= 0 else 64) * LANES
     requests = supply.requests[low:high]
-    for start in range(low, high, stretch):
-        stop, count = min(start + stretch, high), 0
+    for start in range(low, high, _STRETCH):
+        stop, count = min(start + _STRETCH, high), 0
         for first in range(start, stop, LANES):
             count += _step_block(world, rules, first, actions[first:stop], report, requests[count:])
         restart(world, supply, rules, requests[:count])
