@@ -13,7 +13,7 @@ from panda_env._util.folder_lock import locked
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.run_folder import holds_a_run, version_of
-from panda_env.agents.neat.training.saved_run import read_history
+from panda_env.agents.neat.training.saved_run import read_finished
 from panda_env.agents.neat.training.settings import Settings
 from panda_env.baselines.experiments.study_reports import (
     Findings,
@@ -56,8 +56,8 @@ class _Plan(NamedTuple):
         write_text(self.folder / _PLAN, json.dumps(plan, indent=1) + "\n")
 
     def findings(self) -> Findings:
-        histories = {seed: read_history(run) for seed, run in self.runs.items()}
-        return Findings(self.variant.names, self.folder, self.settings, histories)
+        runs = {seed: read_finished(run) for seed, run in self.runs.items()}
+        return Findings(self.variant.names, self.folder, self.settings, runs)
 
 
 @overload

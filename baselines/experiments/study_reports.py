@@ -1,6 +1,7 @@
 """What a study and a sweep found, as tables and plots."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,11 +9,10 @@ import numpy as np
 
 from panda_env._util.files import write_text
 from panda_env.agents.neat.training.run_folder import HISTORY_COLUMNS
+from panda_env.agents.neat.training.saved_run import FinishedRun
 from panda_env.agents.neat.training.settings import Settings
 from panda_env.baselines.evaluation.scores import mean_and_interval
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-
-Histories = Mapping[int, Sequence[dict[str, Any]]]  # by seed
 
 _COLUMNS = {
     "validation_success": ("gets out", ".1%", 0, 1),
@@ -27,7 +27,7 @@ class Study(Report):
     """What `study` found, on the validation mazes.
 
     Attributes:
-        runs: For each run, its `seed` and the last row of its history.
+        runs: For each run, its `seed`, the last row of its history and its `stop_reason`.
         spread: For each score, its `mean`, 95% `interval`, `median`, `lowest` and `highest`.
     """
 
@@ -47,12 +47,17 @@ class Study(Report):
             for key, each in self.spread.items()
         ]
 
+    def _stop_reasons(self) -> str:
+        counts = Counter(run["stop_reason"] for run in self.runs).most_common()
+        return ", ".join(reason + f" ({count})" * (len(counts) > 1) for reason, count in counts)
+
     def _tables(self) -> list[Table]:
         runs = [
             [
                 str(run["seed"]),
                 f"{run['generation']:,}",
                 *(figure(run[key], style) for key, style in _STYLES.items()),
+                run["stop_reason"],
             ]
             for run in self.runs
         ]
@@ -62,7 +67,7 @@ class Study(Report):
         ]
         means = ["mean, 95% interval", *self._means()]
         return [
-            Table(self._title, ["seed", "generations", *_LABELS], runs),
+            Table(self._title, ["seed", "generations", *_LABELS, "ended by"], runs),
             Table("Spread over the runs", ["", *_LABELS], [means, *ranks]),
         ]
 
@@ -73,7 +78,7 @@ class Findings(NamedTuple):
     names: dict[str, str]
     folder: Path
     settings: Settings
-    histories: Histories
+    runs: Mapping[int, FinishedRun]  # by seed
 
 
 class Sweep(Report):
@@ -82,7 +87,7 @@ class Sweep(Report):
     Attributes:
         studies: Each variant's `Study`, by name.
         folders: Each variant's folder, by name. `compare` makes a row of each.
-        runs: For each run, the names of its `values`, its `seed` and the last row of its history.
+        runs: For each run, the names of its `values`, and what a `Study` has of it.
     """
 
     def __init__(self, found: Mapping[str, Findings]) -> None:
@@ -108,11 +113,12 @@ class Sweep(Report):
                 *names.values(),
                 f"{np.mean([run['generation'] for run in each.runs]):,.0f}",
                 *each._means(),
+                each._stop_reasons(),
             ]
             for names, each in zip(values, self.studies.values(), strict=True)
         ]
         title = f"{self._heading}. {self._choice}".rstrip()
-        return [Table(title, [*values[0], "generations", *_LABELS], rows)]
+        return [Table(title, [*values[0], "generations", *_LABELS, "ended by"], rows)]
 
 
 def sum_up_study(found: Findings) -> Study:
@@ -127,7 +133,7 @@ def sum_up_study(found: Findings) -> Study:
         f"Champion's efficiency on {found.settings.scored_on}": "validation_efficiency",
     }
     curves = {title: _curves(found, column) for title, column in panels.items()}
-    plot_curves(curves, f"{len(found.histories)} runs", found.folder / "curves.png")
+    plot_curves(curves, f"{len(found.runs)} runs", found.folder / "curves.png")
     return result
 
 
@@ -135,7 +141,7 @@ def sum_up_sweep(folder: Path, found: Mapping[str, Findings]) -> Sweep:
     from panda_env.baselines.experiments.sweep_plot import plot_sweep
 
     result = Sweep(found)
-    keys, columns = list(result.runs[0]["values"]), ["seed", *HISTORY_COLUMNS]
+    keys, columns = list(result.runs[0]["values"]), ["seed", *HISTORY_COLUMNS, "stop_reason"]
     header = [*(f"varied_{key}" if key in columns else key for key in keys), *columns]
     rows = [[*run["values"].values(), *(run[column] for column in columns)] for run in result.runs]
     _write_tables(folder, result, header, rows)
@@ -147,13 +153,18 @@ def sum_up_sweep(folder: Path, found: Mapping[str, Findings]) -> Sweep:
 
 
 def _study_of(found: Findings) -> Study:
-    result = Study([{"seed": seed, **history[-1]} for seed, history in found.histories.items()])
+    result = Study(
+        [
+            {"seed": seed, **history[-1], "stop_reason": reason}
+            for seed, (history, reason) in found.runs.items()
+        ]
+    )
     result._title = f"Each champion on {found.settings.scored_on}. {found.settings.choice}"
     return result
 
 
 def _curves(found: Findings, column: str) -> list[list[float]]:
-    return [[row[column] for row in history] for history in found.histories.values()]
+    return [[row[column] for row in run.history] for run in found.runs.values()]
 
 
 def _write_tables(folder: Path, report: Report, header: list[str], rows: list[list[Any]]) -> None:

@@ -37,7 +37,9 @@ def train_ppo(
             note = f"in training: {row['success']:.1%} out · efficiency {row['efficiency']:.3f}"
             bar.count(row["steps"], total, note)
 
-        baselines.train_ppo(
+        agent = baselines.train_ppo(
             out, seed=seed, steps=steps, train_seeds=train_seeds, progress=report, **task
         )
+    played = agent.metadata["panda_maze"]["steps"]
+    print(f"The run ended because its {played:,} steps were played.")
     print(f"Wrote {out}. To score it: panda-maze compare {out} --suite --seeds validation")

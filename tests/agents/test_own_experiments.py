@@ -114,7 +114,8 @@ def test_a_study_carries_functions_to_its_processes(tmp_path):
         "config": {"NEAT": {"pop_size": 9}},
         "size": 4,
     }
-    assert study(tmp_path, runs=1, **options).runs == [{"seed": 1, **train(**options).history[2]}]
+    expected = {"seed": 1, **train(**options).history[2], "stop_reason": "on_generation"}
+    assert study(tmp_path, runs=1, **options).runs == [expected]
     lock = threading.Lock()
     with pytest.raises(ValueError, match="must pickle"):
         study(tmp_path / "other", runs=1, fitness=lambda games: lock)

@@ -205,13 +205,6 @@ def test_options_override_the_config_which_overrides_the_preset(tmp_path):
         ) == expected
 
 
-def test_a_fitness_threshold_stops_a_run_unless_generations_are_named(tmp_path):
-    config = config_file(tmp_path, "[NEAT]\nno_fitness_termination = False\nfitness_threshold = 0")
-    assert [
-        len(train(config=config, generations=count, **SMALL).history) for count in (None, 3)
-    ] == [1, 3]
-
-
 @pytest.mark.parametrize("key", ["activation_default", "activation_options"])
 def test_one_key_is_enough_to_change_the_activation(key, tmp_path):
     run = train(

@@ -46,7 +46,7 @@ def test_a_sweep_ends_in_one_table_and_one_plot(swept):
     assert spread["validation_efficiency"]["mean"] == mean
     *_, header, _, _, last = str(result).splitlines()
     assert header.split()[:3] == ["population", "elitism", "generations"]
-    assert (last.split()[:3], last.split()[-3]) == (["12", "1", "3"], f"{mean:.3f}")
+    assert (last.split()[:3], last.split()[-4]) == (["12", "1", "3"], f"{mean:.3f}")
 
 
 def test_compare_makes_a_row_of_each_variant(swept):

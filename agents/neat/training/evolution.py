@@ -35,6 +35,7 @@ from panda_env.agents.neat.training.selection import (
     worth,
 )
 from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.stopping import has_met_goal, stop_reason
 from panda_env.agents.neat.training.stored_task import version_for
 from panda_env.engine.supply import shared_bank
 
@@ -84,6 +85,10 @@ class Evolution:
     def is_finished(self) -> bool:
         has_goal = self._reached and self.settings.stops_early
         return has_goal or self._is_stopped or len(self.history) >= self._method.generations
+
+    @property
+    def stop_reason(self) -> str:
+        return stop_reason(self.settings, self.history, self._reached)
 
     def step(self) -> None:
         """Play and breed one generation, and add its row to the history."""
@@ -141,8 +146,12 @@ class Evolution:
     def _restore(self, state: dict[str, Any]) -> None:
         self.history = history_in(shaped(state, _STATE))
         self.champion = champion_in(state) if self.history else None
-        self._result, self._reached = Validation(*state["result"]), state["reached"]
-        self._record = state["record"] if self.history else []
+        self._result = Validation(*state["result"])
+        # A checkpoint may count a goal as met that is off, so both are judged again.
+        is_possible = self.settings.has_threshold or has_met_goal(self.settings, self.history)
+        self._reached = state["reached"] and is_possible
+        if self.history and state["record"]:
+            self._record = standing(self._result, state["record"][-1], self._method)
         self._attempt = {key: state["attempt"][key] for key in self._attempt}
         twister = restore_twister(state["random"])
         self.population = restore_population(state["population"], self._config, twister)
@@ -175,7 +184,7 @@ class Evolution:
             self._attempt |= {"best": level, "improved": age}
         if (record := standing(result, merit, method)) > self._record:
             self._record, self._result = record, result
-            self._reached |= result.meets(method.goal_success, method.goal_ratio)
+            self._reached |= result.meets_goal(method)
             inputs = config.genome_config.num_inputs
             network = Network.from_genome(genome.for_neat_python(config), config, inputs)
             self.champion = NeatAgent(network.pruned(), {"panda_maze": self._provenance()})

@@ -12,6 +12,7 @@ from panda_env.agents.neat.training.experiment import Fitness, Hook
 from panda_env.agents.neat.training.keeper import Keeper
 from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.stopping import explanation
 from panda_env.agents.neat.training.stored_task import TrainingOptions
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import Seeds
@@ -24,20 +25,26 @@ Progress = Callable[[dict[str, Any], int], object]
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """What `train` returns. `history` has a dict a generation, with the columns of the CSV file."""
+    """What `train` returns.
+
+    Attributes:
+        history: A dict a generation, with the columns of the CSV file.
+        stop_reason: `"generations"`, `"goal"`, `"fitness_threshold"` or `"on_generation"`.
+    """
 
     champion: NeatAgent
     history: list[dict[str, Any]]
-    _scored_on: str = "the validation mazes"
-    _choice: str = ""
+    stop_reason: str
+    _scored_on: str
+    _remarks: str
 
     def __repr__(self) -> str:
         last = self.history[-1]
         pace = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
         return (
             f"After {len(self.history):,} generation{'s' * (len(self.history) > 1)}, the champion "
-            f"gets out of {last['validation_success']:.1%} of {self._scored_on}{pace or ''}."
-            + f" {self._choice}".rstrip()
+            f"gets out of {last['validation_success']:.1%} of {self._scored_on}{pace or ''}. "
+            + self._remarks
         )
 
 
@@ -112,5 +119,6 @@ def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | Non
     if keeper:
         keeper.finish()
     assert evolution.champion is not None
-    settings = evolution.settings
-    return Run(evolution.champion, evolution.history, settings.scored_on, settings.choice)
+    settings, reason = evolution.settings, evolution.stop_reason
+    remarks = f"{settings.choice} {explanation(reason, settings)}"
+    return Run(evolution.champion, evolution.history, reason, settings.scored_on, remarks)

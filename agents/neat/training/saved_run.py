@@ -12,6 +12,8 @@ from panda_env.agents.neat.training.run_folder import (
     reading_checkpoint,
     remaining_replays,
 )
+from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.stopping import stop_reason
 from panda_env.agents.neat.training.stored_task import stored_task
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
@@ -25,9 +27,16 @@ class StoredRun(NamedTuple):
     replays: Replays | None
 
 
-def read_history(folder: PathLike) -> list[dict[str, Any]]:
+class FinishedRun(NamedTuple):
+    history: list[dict[str, Any]]
+    stop_reason: str
+
+
+def read_finished(folder: PathLike) -> FinishedRun:
     with reading_checkpoint(folder) as state:
-        return _begun_history(state)
+        history, settings = _begun_history(state), Settings.from_data(state["settings"])
+        reached = shaped(state, {"reached": bool})["reached"]
+    return FinishedRun(history, stop_reason(settings, history, reached))
 
 
 def read_run(folder: PathLike) -> StoredRun:

@@ -20,8 +20,10 @@ class Validation(NamedTuple):
     ratio: float | None  # actions ÷ minimum, over the successes
     efficiency: float  # minimum ÷ actions, and 0 for a failure
 
-    def meets(self, success: float, ratio: float) -> bool:
-        return self.ratio is not None and self.success >= success and self.ratio <= ratio
+    def meets_goal(self, method: Method) -> bool:
+        """A 0 for either of its two parts turns the goal off."""
+        is_short = self.ratio is not None and self.ratio <= method.goal_ratio
+        return is_short and self.success >= method.goal_success > 0
 
 
 def validation_of(games: Games, weights: Array | None = None) -> Validation:
@@ -46,7 +48,7 @@ def standing(result: Validation, merit: float, method: Method) -> list[float]:
     """What champions are compared by, the weightiest first."""
     if not method.choose_on_validation:
         return [merit]
-    meets_goal = float(result.meets(method.goal_success, method.goal_ratio))
+    meets_goal = float(result.meets_goal(method))
     if method.efficiency_first:
         return [worth(result, method), meets_goal, merit]
     return [meets_goal, worth(result, method), merit]

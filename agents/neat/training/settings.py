@@ -165,6 +165,10 @@ class Settings:
         return Method.of(self.sections[OURS])
 
     @property
+    def has_threshold(self) -> bool:
+        return not neat_config(self.sections).no_fitness_termination
+
+    @property
     def scored_on(self) -> str:
         """What the history's validation scores are of."""
         if not self.course.is_given:
