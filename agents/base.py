@@ -1,22 +1,21 @@
-"""What the built-in agents share."""
+"""The policy interface, and the built-in agents' `act` and `predict` on top of it."""
 
 import copy
-import warnings
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Protocol, Self
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array, OwnsItsArrays
-from panda_env.agents.env_reader import EnvReader
-from panda_env.engine.sensors import WIDTHS
+from panda_env._util.compiled import Array
+from panda_env.agents.batching import EnvReader, batch_shape, map_parts, row_of
+from panda_env.engine.sensors import COMPASS, LAST, WIDTHS
 from panda_env.errors import InputError
 
-# Plays one episode in every slot of a vector environment. It gets all observations and the numbers
-# of the slots that still play, and returns the actions of those.
-Team = Callable[[Any, Array], Array]
+_ONLY_SLOT = np.zeros(1, np.int64)
+_GUESS_TOLERANCE = 1e-3  # where nothing else tells of a start, heavy noise must not pass for one
 
 
 class Agent(Protocol):
@@ -32,136 +31,199 @@ class Agent(Protocol):
         """The action for one observation: 0 forward, 1 left or 2 right."""
 
 
-class BuiltInAgent(OwnsItsArrays, ABC):
-    observation: str | None = "sensors"  # `None` takes whatever its environment shows
-    _space: spaces.Space[Any] | None = None  # which is then this
-    _has_memory = True
-    _was_stateless = False  # the last call of `predict`
+class BatchPolicy(Protocol):
+    """Plays an episode in each of a fixed number of slots. Every kind of policy becomes one.
+
+    `slots` is an ascending int64 array of slot numbers.
+    """
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        """Begin new episodes. A policy that draws starts from their `maze_seeds`, if given."""
+
+    def act(self, observations: Any, slots: Array) -> Any:
+        """An action for each of `slots`, from `observations` with a row for every slot."""
+
+
+class OneAtATime:
+    """The `BatchPolicy` of agents that each take a single observation."""
+
+    def __init__(self, agents: Sequence[Agent]) -> None:
+        self._agents = agents
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        for slot in slots.tolist():
+            self._agents[slot].reset()
+
+    def act(self, observations: Any, slots: Array) -> list[Any]:
+        return [self._agents[slot].act(row_of(observations, slot)) for slot in slots.tolist()]
+
+
+class BuiltInAgent(ABC):
+    """A subclass supplies a `BatchPolicy`. `act` plays a batch of one."""
+
+    observation: str | None = "sensors"
+    _takes_any = False  # or else only the sensors or the crumbs, as `observation` says
+    _needs_last_action = False  # so that no wrapper can have blanked it
+    _space: spaces.Space[Any] | None = None  # of any observation, to tell one from a batch
+    _envs = EnvReader([])  # those that it was made for
+    _single: BatchPolicy | None = None
+    _state: "PredictState | None" = None  # for a caller who does not hand it back
+    _resets, _resets_played = 0, -1
+
+    @abstractmethod
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        """A new policy for `count` slots of `envs`."""
 
     def reset(self) -> None:
         """Call this after every `env.reset()`."""
+        self._resets += 1
 
-    @abstractmethod
     def act(self, observation: Any) -> int:
         """The action for one observation."""
+        _refuse_whole_result(observation)
+        batch = [observation] if self._takes_any else self._sensors(observation, 0)[None]
+        if self._single is None:
+            self._single = self._policy(self._envs, 1)
+        if self._resets_played != self._resets:
+            self._single.reset(_ONLY_SLOT, None)
+            self._resets_played = self._resets
+        action: int = row_of(self._single.act(batch, _ONLY_SLOT), 0)
+        return action
 
     def predict(
         self,
         observation: Any,
         state: Any = None,
-        episode_start: Array | None = None,
+        episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[Array, Any]:
-        """Stable-Baselines3's interface. `state` holds a copy of the agent for each slot."""
-        rows, shape = self._unbatched(observation)
-        if state is None and self._was_stateless and self._has_memory:
-            warnings.warn(
-                f"{type(self).__name__} has a memory, which predict() starts anew at each call "
-                "without `state`: write action, state = agent.predict(obs, state)",
-                stacklevel=2 + isinstance(self, MazeAwareAgent),
-            )
-        self._was_stateless = state is None
-        if state is None:
-            state = [self._for_slot(slot, len(rows)) for slot in range(len(rows))]
-            episode_start = np.ones(len(rows), bool)
-        for slot in np.flatnonzero(False if episode_start is None else episode_start):
-            state[slot].reset()
-        actions = [agent.act(row) for agent, row in zip(state, rows, strict=True)]
-        return np.reshape(actions, shape), state
+        """Stable-Baselines3's interface, for one observation or a batch, in any autoreset mode.
 
-    def _for_slot(self, slot: int, slots: int) -> Self:
-        return copy.deepcopy(self)
-
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        """What `act` would play in each slot of `envs`, just reset to the mazes of `seeds`."""
-        raise NotImplementedError
-
-    def _plays_in_teams(self) -> bool:
-        return "_team" in vars(type(self))  # a subclass may act otherwise
-
-    def _begin(self, maze_seed: int) -> None:
-        """Draw by the maze's seed, so that an episode is the same wherever it is played."""
-
-    def _checked(self, observation: Any, is_batch: bool = False) -> Array:
-        """The values that an agent on the sensors or the crumbs needs, or else an error."""
-        name = self.observation or "sensors"
+        `episode_start` takes the last step's done flags. Without them, the agent tells the first
+        observation of an episode itself. Without `state`, it keeps its own memory.
+        """
         _refuse_whole_result(observation)
+        batch, shape = self._as_batch(observation)
+        count = math.prod(shape)
+        flags = None if episode_start is None else _flags(episode_start, count)
+        is_guess = flags is None and not self._needs_last_action
+        is_first = self._is_first(batch, count, _GUESS_TOLERANCE if is_guess else 0.5)
+        if state is None:
+            state = self._own_state(count, is_first if flags is None else flags)
+        elif isinstance(state, PredictState) and len(state.slots) == count:
+            state.is_held = True
+        else:
+            raise InputError(f"`state` must be what predict() returned for {count:,} observations")
+        if len(starting := state.starting(flags, is_first, self._resets)):
+            state.policy.reset(starting, None)
+        actions = np.asarray(state.policy.act(batch, state.slots))
+        return actions.reshape(shape + actions.shape[1:]), state
+
+    def _own_state(self, count: int, starts: Array | None) -> "PredictState":
+        state = self._state
+        is_new = starts is not None and starts.all()
+        if state is None or state.is_held or len(state.slots) != count or is_new:
+            self._state = None  # or a copy of this agent would hold it
+            player = copy.deepcopy(self) if self._is_overridden() else self
+            policy = batch_policy(player, self._envs, count)
+            self._state = state = PredictState(policy, count, self._needs_last_action)
+        elif starts is None and not self._resets:
+            raise InputError(
+                "this agent has a memory, and cannot tell where an episode starts: hand its "
+                "`state` back, pass `episode_start`, or make it with its environment"
+            )
+        return state
+
+    def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
+        """Which rows are the first observation of an episode, if that can be told."""
+        return np.zeros(count, bool) if self._takes_any else shows_no_action(batch, tolerance)
+
+    def _is_batched(self) -> bool:
+        return not self._is_overridden()
+
+    def _is_overridden(self) -> bool:
+        """A user's subclass, or a patched agent, may act otherwise than its `_policy`."""
+        functions = [getattr(method, "__func__", None) for method in (self.act, self.reset)]
+        return functions != [BuiltInAgent.act, BuiltInAgent.reset]
+
+    def _as_batch(self, observation: Any) -> tuple[Any, tuple[int, ...]]:
+        """One observation or many with one leading axis, and the shape of the batch as given."""
+        if self._takes_any:
+            shape = batch_shape(observation, self._space)
+            return map_parts(lambda _, part: _with_one_axis(part, len(shape)), observation), shape
+        values = self._sensors(observation)
+        return values.reshape(-1, values.shape[-1]), values.shape[:-1]
+
+    def _sensors(self, observation: Any, batch_axes: int | None = None) -> Array:
+        """As float32, and checked, since kernels read them unchecked."""
+        name = self.observation or "sensors"
         try:
             values = np.asarray(observation, np.float32)
         except (TypeError, ValueError):
-            raise self._wrong(name, f"a {type(observation).__name__}") from None
-        if (values.shape[-1:] if is_batch else values.shape) != (WIDTHS[name],):
-            raise self._wrong(name, f"the shape {values.shape}")
-        return values
-
-    def _wrong(self, name: str, found: str) -> InputError:
-        return InputError(
+            found = f"a {type(observation).__name__}"
+        else:
+            if values.shape[-1 if batch_axes is None else batch_axes :] == (WIDTHS[name],):
+                return values
+            found = f"the shape {values.shape[batch_axes:]}"
+        raise InputError(
             f"{type(self).__name__} takes the {WIDTHS[name]} {name}, not {found}: "
             f'give it one observation of an environment with observation="{name}"'
         )
-
-    def _unbatched(self, observation: Any) -> tuple[Any, tuple[int, ...]]:
-        """Each slot's observation, and the shape of the batch."""
-        if self._space is None:
-            values = self._checked(observation, is_batch=True)
-            return values.reshape(-1, values.shape[-1]), values.shape[:-1]
-        _refuse_whole_result(observation)
-        if not isinstance(self._space, spaces.Dict):
-            return _split(observation, self._space)
-        parts = [_split(observation[name], space) for name, space in self._space.items()]
-        rows = zip(*(rows for rows, _ in parts), strict=True)
-        return [dict(zip(self._space.keys(), row, strict=True)) for row in rows], parts[0][1]
 
 
 class MazeAwareAgent(BuiltInAgent):
     """An agent that asks its environment for more than the observation."""
 
+    _needs_last_action = True
+
     def __init__(self, env: Any) -> None:
         if env is None:
             raise InputError(f"{type(self).__name__} needs the environment that it plays in")
-        self._reader, self._slot = EnvReader(env), 0
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Array | None = None,
-        deterministic: bool = True,
-    ) -> tuple[Array, Any]:
-        with self._reader.standing_still():
-            return super().predict(observation, state, episode_start, deterministic)
-
-    def _for_slot(self, slot: int, slots: int) -> Self:
-        if slots > 1 and not self._reader.is_vector:
-            raise InputError(f"to play {slots} slots, make the agent with the vector environment")
-        twin = copy.copy(self)
-        twin._slot = slot
-        return twin
+        self._envs = EnvReader(env)
 
 
-def plays_in_teams(agent: Agent) -> bool:
-    return isinstance(agent, BuiltInAgent) and agent._plays_in_teams()
+class PredictState:
+    """The `state` of `predict`: a policy with its memory, and where its episodes start."""
+
+    def __init__(self, policy: BatchPolicy, count: int, sees_last_action: bool) -> None:
+        self.policy, self.slots = policy, np.arange(count)
+        self.is_held = False  # by a caller who hands it back, and so means a new one by `None`
+        self._resets = -1
+        self._was_last = np.zeros(count, bool)
+        self._sees_last_action = sees_last_action
+
+    def starting(self, flags: Array | None, is_first: Array | None, resets: int) -> Array:
+        """The slots that begin an episode now. `resets` counts the agent's calls of `reset`."""
+        starts = np.full(len(self.slots), resets != self._resets)
+        self._resets = resets
+        if flags is not None:
+            starts |= flags
+        if is_first is not None:
+            # Under next-step autoreset, a done flag comes with the old episode's last observation.
+            starts |= self._was_last & is_first
+            self._was_last = np.zeros_like(starts) if flags is None else flags & ~is_first
+            # Where a wrapper blanks the last action, every observation would pass for a first.
+            if flags is None and self._sees_last_action:
+                starts |= is_first
+            self._sees_last_action |= not is_first.all()
+        return np.flatnonzero(starts)
 
 
-def team_of(agent: Agent, envs: Any, seeds: Array) -> Team:
-    assert isinstance(agent, BuiltInAgent)
-    return agent._team(envs, seeds)
+def is_batched(agent: Agent) -> bool:
+    """Whether its policy takes arrays, and can play many slots without copies of the agent."""
+    return isinstance(agent, BuiltInAgent) and agent._is_batched()
 
 
-def begin_episode(agent: Agent, maze_seed: int) -> None:
-    if isinstance(agent, BuiltInAgent):
-        agent._begin(maze_seed)
-    agent.reset()
+def batch_policy(agent: Agent, envs: EnvReader, count: int) -> BatchPolicy:
+    """The one adapter from any agent to the policy interface."""
+    if isinstance(agent, BuiltInAgent) and not agent._is_overridden():
+        return agent._policy(envs, count)
+    return OneAtATime([agent] if count == 1 else [copy.deepcopy(agent) for _ in range(count)])
 
 
-def space_of(env: Any) -> spaces.Space[Any] | None:
-    """What one slot of an environment shows."""
-    return getattr(env, "single_observation_space", getattr(env, "observation_space", None))
-
-
-def _split(observation: Any, space: spaces.Space[Any]) -> tuple[Any, tuple[int, ...]]:
-    values, shape = np.asarray(observation), space.shape or ()
-    return values.reshape(-1, *shape), values.shape[: values.ndim - len(shape)]
+def shows_no_action(sensors: Array, tolerance: float) -> Array:
+    """Of each row. It is so only after a reset."""
+    return np.asarray((np.abs(sensors[:, LAST:COMPASS]) < tolerance).all(axis=1))
 
 
 def _refuse_whole_result(given: object) -> None:
@@ -170,3 +232,15 @@ def _refuse_whole_result(given: object) -> None:
             "an agent takes the observation alone, not all that reset() or step() returns: "
             "write obs, info = env.reset()"
         )
+
+
+def _flags(episode_start: Any, count: int) -> Array:
+    flags = np.array(episode_start, bool).ravel()
+    if len(flags) not in (1, count):
+        raise InputError(f"`episode_start` has {len(flags):,} flags for {count:,} observations")
+    return np.broadcast_to(flags, count)
+
+
+def _with_one_axis(part: Any, batch_axes: int) -> Array:
+    values = np.asarray(part)
+    return values.reshape(-1, *values.shape[batch_axes:])

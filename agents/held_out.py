@@ -23,18 +23,21 @@ _PUBLISHED = (
 
 def refuse_test_mazes(sources: Sequence[Source], is_mix: bool) -> None:
     for index, source in enumerate(sources):
-        if (seed := _test_seed(source)) is not None:
+        if (seed := find_test_seed(source)) is not None:
+            twin = "" if seed in TEST_SEEDS else f" (it has the walls of maze {seed % 2**32:,})"
             place = source.file or f"mazes[{index}]" * is_mix
             raise InputError(
                 f"{place}: " * bool(place)
-                + f"maze {seed:,} is a test maze, and nothing is trained on those"
+                + f"maze {seed:,} is a test maze{twin}, and nothing is trained on those"
             )
 
 
-def _test_seed(source: Source) -> int | None:
+def find_test_seed(source: Source) -> int | None:
+    """One of its seeds that gives a test maze, or the seed of the test maze that it is."""
     if source.maze is None:
         seeds = source.seeds if isinstance(source.seeds, range) else set(source.seeds or ())
-        return next((seed for seed in TEST_SEEDS if seed in seeds), None)
+        alike = (each for seed in TEST_SEEDS for each in source.recipe.seeds_alike(seed))
+        return next((seed for seed in alike if seed in seeds), None)
     rows, cols = source.shape
     size = source.shape if source.is_thin else ((rows - 1) / 2, (cols - 1) / 2)
     if not any(recipe.size == size for recipe in _PUBLISHED):

@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
-from panda_env.agents.base import Agent, space_of
-from panda_env.agents.env_reader import EnvReader
+import numpy as np
+
+from panda_env.agents.base import Agent
+from panda_env.agents.batching import EnvReader, space_of
 from panda_env.errors import InputError
 
 Observed = str | tuple[str, ...]
@@ -23,7 +25,7 @@ def check_observation(name: str, agent: Agent, env: Any) -> None:
     if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
         return  # what a wrapper makes of the observation cannot be known
     try:
-        observed = EnvReader(env).read("observed")
+        observed = EnvReader(env).read("observed", np.zeros(1, np.int64))[0]
     except AttributeError:  # an environment of the user's own
         return
     if needed != observed:

@@ -1,6 +1,7 @@
 """From a name, a file or a function to an agent."""
 
 import importlib.util
+import inspect
 import os
 import sys
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
-from panda_env.agents.adapters import Function, Predictor
+from panda_env.agents.adapters import Function, Predictor, is_sb3_model
 from panda_env.agents.base import Agent, MazeAwareAgent
 from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.classic.flood_fill import FloodFill
@@ -22,7 +23,7 @@ from panda_env.agents.classic.turn_counter import TurnCounter
 from panda_env.agents.classic.wall_follower import WallFollower
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model
-from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent, is_sb3_model
+from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.needs import check_observation, needed_observation
 from panda_env.engine.rules import LEFT, RIGHT
@@ -69,15 +70,19 @@ def loaded(policy: Policy) -> Policy:
     """What a path or a `module:name` holds, and a model with its pipeline."""
     name = name_of(policy)
     if not isinstance(policy, Model):
-        policy = _read(policy)
+        if isinstance(policy := _read(policy), ModelAgent):
+            return policy.loaded
         return LoadedModel.of(name, Model(policy)) if is_sb3_model(policy) else policy
     wrapper = policy.wrapper
     if isinstance(wrapper, str):
         wrapper = _import(wrapper, "wrapper")
-    return LoadedModel.of(name, replace(policy, policy=_read(policy.policy), wrapper=wrapper))
+    inner = policy.policy if policy.batched and callable(policy.policy) else _read(policy.policy)
+    return LoadedModel.of(name, replace(policy, policy=inner, wrapper=wrapper))
 
 
 def _read(policy: Policy) -> Policy:
+    if inspect.ismethod(policy) and policy.__name__ == "act" and hasattr(policy.__self__, "reset"):
+        return policy.__self__  # whose memory must be reset between episodes
     if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
         return policy
     if text.lower().endswith(".json"):
@@ -113,13 +118,19 @@ def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
         agent: Agent = policy
         return agent
     if hasattr(policy, "predict"):
-        return Predictor(policy, env)
+        return Predictor(policy)
     if callable(function := getattr(policy, "act", policy)):
         return Function(function)
     raise InputError(
         f"{policy!r} is no policy: give a name, an agent, a function of the observation, "
         "or an object with predict()"
     )
+
+
+def holds_its_env(policy: Policy) -> bool:
+    """Whether the agent of a `loaded` policy is the user's, and is made with its environment."""
+    inner = policy.policy if isinstance(policy, LoadedModel) else policy
+    return isinstance(inner, _Factory | type)
 
 
 def name_of(policy: Policy) -> str:

@@ -1,13 +1,14 @@
 """The Gymnasium environment."""
 
 import operator
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from panda_env.engine.levels import LevelOptions
 from panda_env.engine.rules import LOOPED, OUT, PLAYING, TIMED_OUT
 from panda_env.engine.sensors import SENSORS
 from panda_env.engine.slots import RESET_OPTIONS, Slots
@@ -83,6 +84,13 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     ) -> None:
         self._set_up(Task.of(in_force({"size": size, **task})), render_mode, show_solution)
 
+    @classmethod
+    def of(cls, task: Task, render_mode: str | None = None, show_solution: bool = True) -> Self:
+        """The environment of a task that is checked already."""
+        env = cls.__new__(cls)
+        env._set_up(task, render_mode, show_solution)
+        return env
+
     def _set_up(self, task: Task, render_mode: str | None, show_solution: bool) -> None:
         self.render_mode = check_render_mode(render_mode)
         self._slots = Slots(task, 1)
@@ -142,6 +150,10 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         terminated = outcome in _TERMINAL
         return observation, reward, terminated, outcome == TIMED_OUT, self._info(steps, fitness)
 
+    def set_task(self, **levels: Unpack[LevelOptions]) -> None:
+        super().set_task(**levels)
+        self._entry = self._slots.value("entry", 0)
+
     def render(self) -> Any:
         if self.render_mode is None:
             gymnasium.logger.warn("render() draws nothing: pass a render_mode to gym.make")
@@ -153,8 +165,8 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             self._viewer = Viewer(
                 self.render_mode, self._show_solution, self.metadata["render_fps"]
             )
-        steps = self._slots.value("steps", 0)
-        return self._viewer.show(self.maze, self._trail or [self._pose()], steps, self._outcome)
+        poses = self._trail or [self._pose()]
+        return self._viewer.show(self.maze, poses, self.elapsed_steps, self._outcome)
 
     def close(self) -> None:
         if self._viewer is not None:
@@ -178,6 +190,11 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def heading(self) -> int:
         """0 north, 1 east, 2 south, 3 west."""
         return self._pose()[2]
+
+    @property
+    def elapsed_steps(self) -> int:
+        """The actions played in the current episode."""
+        return self._slots.value("steps", 0)
 
     @property
     def max_steps(self) -> int:
@@ -224,10 +241,3 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def _require_reset(self) -> None:
         if self._outcome == _NOT_RESET:
             raise ResetNeeded("there is no episode yet: call reset() first")
-
-
-def env_for(task: Task) -> PandaMazeEnv:
-    """The environment of a task that is checked already."""
-    env = PandaMazeEnv.__new__(PandaMazeEnv)
-    env._set_up(task, None, True)
-    return env

@@ -1,25 +1,49 @@
 """The native vector environment in the form that Stable-Baselines3 wants. Needs the `sb3` extra."""
 
 import os
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common import env_util
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, writable_folder
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
+from panda_env.gym_glue.registration import TASKS
 from panda_env.vector import PandaMazeVectorEnv
 
 __all__ = ["make_vec_env"]
 
 _KEYS = ("maze_seed", "min_actions", "steps", "fitness", "is_success", "maze_index")
 _SLOT_BY_SLOT = ("start_index", "wrapper_class", "wrapper_kwargs", "vec_env_cls", "vec_env_kwargs")
+
+
+class Workers(NamedTuple):
+    """What the processes of a `SubprocVecEnv` can tell of their environments."""
+
+    classes: set[str]  # the names of the wrappers, and of what they wrap
+    task: Task | None
+
+    @classmethod
+    def ask(cls, envs: SubprocVecEnv) -> "Workers":
+        # A wrapper prints as <Monitor<PandaMazeEnv<PandaMaze-v0>>>, whose last part is an id.
+        texts = " ".join(envs.env_method("__str__"))
+        names = set(re.findall(r"<(\w+)(?=<| instance>)", texts))
+        return cls(
+            names, envs.get_attr("task_record", 0)[0] if envs.has_attr("task_record") else None
+        )
+
+
+# So that a model can be scored after its environments were closed.
+WORKERS = WeakKeyDictionary[SubprocVecEnv, Workers]()
 
 
 def make_vec_env(
@@ -41,23 +65,28 @@ def make_vec_env(
     theirs = {name: value for name in _SLOT_BY_SLOT if (value := arguments.pop(name, None))}
     if twice := sorted(arguments.keys() & (env_kwargs or {}).keys()):
         raise InputError(f"`{twice[0]}` is given both by itself and in `env_kwargs`")
-    arguments |= env_kwargs or {}
+    arguments = {"render_mode": "rgb_array"} | arguments | (env_kwargs or {})  # as their default
     monitoring = monitor_kwargs or {}
     if theirs or monitoring.keys() - {"info_keywords"}:
         folder = None if monitor_dir is None else os.fspath(monitor_dir)
         theirs |= {"monitor_dir": folder, "monitor_kwargs": monitoring}
-        return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=arguments, **theirs)
+        if env_id in TASKS:  # a worker process has imported nothing
+            env_id = f"panda_env:{env_id}"
+        made = env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=arguments, **theirs)
+        if isinstance(made, SubprocVecEnv):
+            WORKERS[made] = Workers.ask(made)
+        return made
     envs = gymnasium.make_vec(env_id, n_envs, autoreset_mode=AutoresetMode.SAME_STEP, **arguments)
     if not isinstance(envs, PandaMazeVectorEnv):
         raise InputError(f"{env_id} is not a PandaMaze task")
-    adapter = _Adapter(envs)
+    adapter = NativeVecEnv(envs)
     if seed is not None:
         adapter.seed(seed)
     log = None if monitor_dir is None else str(writable_folder(monitor_dir) / "0.monitor.csv")
     return VecMonitor(adapter, log, **monitoring)
 
 
-class _Adapter(VecEnv):
+class NativeVecEnv(VecEnv):
     def __init__(self, envs: PandaMazeVectorEnv) -> None:
         self._envs = envs
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
@@ -90,7 +119,7 @@ class _Adapter(VecEnv):
         self._envs.close()
 
     def get_images(self) -> Sequence[Array | None]:
-        return self._envs.render()
+        return self._envs.render()[: len(self._envs.render_slots)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         values = self._envs.get_attr(attr_name)

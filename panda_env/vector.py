@@ -1,5 +1,6 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -56,6 +57,7 @@ _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "maze": Slots.maze,
     "position": lambda slots, slot: slots.pose(slot)[:2],
     "heading": lambda slots, slot: slots.pose(slot)[2],
+    "elapsed_steps": lambda slots, slot: slots.value("steps", slot),
     "max_steps": lambda slots, slot: slots.value("max_steps", slot),
 }
 
@@ -89,7 +91,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.num_envs = count = whole_number("num_envs", num_envs, 1)
         self.autoreset_mode = check_mode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
-        self._render_slots = check_render_slots(render_slots, count)
+        self.render_slots = check_render_slots(render_slots, count)
         self.metadata = {**PandaMazeEnv.metadata, "autoreset_mode": self.autoreset_mode}
         self._slots = Slots(Task.of(in_force(task)), count)
         self._time_limit = STEP_LIMIT + 1
@@ -163,13 +165,15 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         return slots.observer.batch(arrays), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        """A frame or a text for each of `render_slots`. A window shows the first of them."""
+        """The frames or texts of `render_slots`, of which a window shows the first.
+
+        Gymnasium's wrappers demand `num_envs` frames, so fewer are repeated up to that number.
+        """
         if self.render_mode is None:
             gymnasium.logger.warn("render() draws nothing: pass a render_mode to gym.make_vec")
-            return (None,) * len(self._render_slots)
-        if self.render_mode == "human":
-            return (self.render_slot(self._render_slots[0]),) * len(self._render_slots)
-        return tuple(map(self.render_slot, self._render_slots))
+            return (None,) * self.num_envs
+        slots = self.render_slots[:1] if self.render_mode == "human" else self.render_slots
+        return tuple(itertools.islice(itertools.cycle(map(self.render_slot, slots)), self.num_envs))
 
     def render_slot(self, slot: int) -> Any:
         """What `render` gives for one slot, at the cost of that slot alone."""
@@ -197,7 +201,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         return self._slots.best_actions()
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Each slot's `maze`, `position`, `heading` or `max_steps`, or an attribute of all."""
+        """Each slot's own value, such as its `maze` or `position`, or an attribute of all."""
         if name in self._set_attributes:
             return self._set_attributes[name]
         if name == "np_random_seed":

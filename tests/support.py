@@ -80,5 +80,5 @@ class TheirNetwork:
 
 def one_at_a_time(agents, **arguments):
     """`compare`, with no batches."""
-    with mock.patch("panda_env.baselines.evaluation.batches._MAX_BYTES", 0):
+    with mock.patch("panda_env.baselines.evaluation.player._MAX_BYTES", 0):
         return compare(agents, **arguments)

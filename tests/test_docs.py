@@ -1,7 +1,6 @@
 """The figures and the code in the docs are recomputed and run, so that they cannot drift."""
 
 import re
-from importlib.util import find_spec
 
 import pytest
 from support import ROOT, TASKS
@@ -63,14 +62,27 @@ def test_the_shipped_agents_keep_their_promises(agent, success, ratio, headline)
     assert headline[agent]["mean_ratio"] <= ratio
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_python_of_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+def python_blocks():
+    for page in PAGES:
+        blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+        for number, code in enumerate(blocks, start=1):
+            is_slow = re.search(r"\b(train|study)\(|\b(jax|torchrl|tianshou)\b", code)
+            yield pytest.param(
+                code, id=f"{page.name}-{number}", marks=[pytest.mark.slow] * bool(is_slow)
+            )
+
+
+@pytest.mark.parametrize("code", list(python_blocks()))
+def test_a_block_of_python_runs(code, tmp_path, monkeypatch):
+    for package in re.findall(r"^(?:from|import) (jax|torchrl|tianshou)", code, re.MULTILINE):
+        pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8")
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        if all(map(find_spec, re.findall(r"^(?:from|import) (jax|torchrl|tianshou)", code, re.M))):
-            exec(code, {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists()
 
 

@@ -153,5 +153,38 @@ def test_one_slot_can_be_filmed_alone_however_late():
     for step, actions in enumerate(np.random.default_rng(0).integers(3, size=(300, 100))):
         envs.step(actions), env.step(actions[7])
         if step in (200, 299):
-            np.testing.assert_equal(envs.render(), (env.render(),))
+            frames = envs.render()
+            assert len(frames) == 100
+            np.testing.assert_equal(frames[::99], (env.render(),) * 2)
     assert not np.array_equal(envs.render_slot(8), env.render())
+
+
+@pytest.mark.skipif(not hasattr(gym.wrappers.vector, "RecordVideo"), reason="an older Gymnasium")
+@pytest.mark.parametrize("options", [{}, {"record_first_only": True}])
+def test_gymnasiums_vector_recorder_films_chosen_slots(options, tmp_path):
+    envs = gym.make_vec(PANDA, 4, size=3, render_mode="rgb_array", render_slots=[3])
+    envs = gym.wrappers.vector.RecordVideo(envs, tmp_path / "videos", video_length=4, **options)
+    envs.reset(seed=0)
+    rollout(envs, 6)
+    envs.close()
+    assert next((tmp_path / "videos").glob("*.mp4")).stat().st_size > 1000
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_an_assigned_generator_decides_the_mazes_to_come(make):
+    def mazes(seed):
+        env = make(PANDA)
+        env.reset()
+        env.np_random = np.random.default_rng(seed)
+        return np.ravel([env.reset()[1]["maze_seed"] for _ in range(3)]).tolist()
+
+    assert mazes(1) == mazes(1) != mazes(2)
+    assert len(set(mazes(1))) == len(mazes(1))
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_a_spec_keeps_the_frame_that_an_earlier_task_set(make):
+    env = make(PANDA, size=6, observation="grid")
+    env.set_task(size=3)
+    twin = (gym.make if make is gym.make else gym.make_vec)(env.spec)
+    np.testing.assert_equal(twin.reset(seed=1), env.reset(seed=1))

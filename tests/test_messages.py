@@ -94,7 +94,14 @@ def damaged(data):
 
 
 def open_study(path):
-    study(path.parent, runs=1, resume=True, size=7)  # which is refused once the plan is read
+    class AcceptedError(Exception):
+        pass
+
+    def stop(done, total):  # the first report comes before any run starts
+        raise AcceptedError
+
+    with pytest.raises(AcceptedError):
+        study(path.parent, runs=1, resume=True, progress=stop)
 
 
 @pytest.mark.parametrize(
@@ -106,9 +113,11 @@ def open_study(path):
     ],
 )
 def test_any_damage_to_stored_json_gets_a_message(sample, read, tmp_path):
-    refused = 0
-    for data in damaged(json.loads((DATA / "formats" / sample).read_text())):
-        (path := tmp_path / "study.json").write_text(json.dumps(data))
+    whole, path, refused = (DATA / "formats" / sample).read_text(), tmp_path / "study.json", 0
+    path.write_text(whole)
+    read(path)
+    for data in damaged(json.loads(whole)):
+        path.write_text(json.dumps(data))
         try:
             read(path)
         except InputError:

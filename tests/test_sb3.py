@@ -12,8 +12,8 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import SubprocVecEnv
-from support import one_at_a_time
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecVideoRecorder
+from support import one_at_a_time, run_python
 
 from panda_env.agents import make_agent
 from panda_env.baselines import compare, record
@@ -142,3 +142,25 @@ def test_the_adapter_takes_the_keywords_of_its_own_make_vec_env(tmp_path):
         assert columns == "r,l,t,is_success"
         assert episodes
         assert all(episode.endswith((",True", ",False")) for episode in episodes)
+
+
+def test_its_video_recorder_films_the_adapter(tmp_path):
+    envs = make_vec_env(n_envs=2, size=3)
+    envs = VecVideoRecorder(envs, tmp_path, lambda step: step == 0, video_length=3)
+    envs.reset()
+    for _ in range(5):
+        envs.step(np.zeros(2, int))
+    envs.close()
+    assert next(tmp_path.glob("*.mp4")).stat().st_size > 1000
+
+
+@pytest.mark.slow
+def test_workers_that_import_no_script_know_the_id():
+    code = """
+from stable_baselines3.common.vec_env import SubprocVecEnv
+from panda_env.sb3 import make_vec_env
+envs = make_vec_env(n_envs=2, vec_env_cls=SubprocVecEnv, size=3)
+print(envs.reset().shape)
+envs.close()
+"""
+    assert run_python(code) == "(2, 8)"

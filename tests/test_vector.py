@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as vector_wrappers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOM
+from support import ROOM, run_python
 
 from panda_env.vector import PandaMazeVectorEnv
 
@@ -97,6 +97,22 @@ def test_threads_change_no_result(count, maze_seeds):
     alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
     alone._shares, shared._shares = [1, 1], [3, 3]
     same(rollout(alone, 25), rollout(shared, 25))
+
+
+def test_a_thread_that_outlives_the_main_one_steps_on():
+    code = """
+import threading, gymnasium as gym, numpy as np
+
+def play():
+    envs = gym.make_vec("panda_env:PandaMaze-v0", 4096)
+    envs.reset(seed=1)
+    print(sum(envs.step(np.arange(4096) % 3)[1].sum() for _ in range(30)))
+
+play()
+threading.Thread(target=lambda: (threading.main_thread().join(), play())).start()
+"""
+    before, after = run_python(code).split()
+    assert before == after
 
 
 def test_two_python_threads_may_each_step_an_environment():

@@ -1,43 +1,27 @@
-"""What the agents with a compiled rule share: one kernel plays one maze or many."""
+"""The policy of the agents whose rule is one kernel and whose memory is a few numbers."""
 
-from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from panda_env._util.compiled import Array
-from panda_env.agents.base import BuiltInAgent, Team
+from panda_env._util.compiled import Array, OwnsItsArrays
+
+_NUMBERS = 2
 
 
-class CompiledRule(BuiltInAgent):
-    """An agent that remembers a few whole numbers, which are 0 when an episode begins."""
+class CompiledRule(OwnsItsArrays):
+    """`rule(observations, slots, memory, actions)` fills in `actions[i]` for `slots[i]`.
 
-    _NUMBERS = 2
+    `memory` is int64 `(slots, 2)`, and a row of it is 0 when its episode begins.
+    """
 
-    def __init__(self) -> None:
-        self._memory = np.zeros((1, self._NUMBERS), np.int64)
-        self._slots, self._actions = np.zeros(1, np.int64), np.zeros(1, np.int64)
+    def __init__(self, rule: Callable[[Array, Array, Array, Array], None], count: int) -> None:
+        self._rule, self._memory = rule, np.zeros((count, _NUMBERS), np.int64)
 
-    def reset(self) -> None:
-        self._memory[:] = 0
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        self._memory[slots] = 0
 
-    def act(self, observation: Array) -> int:
-        self._decide(self._checked(observation)[None], self._slots, self._memory, self._actions)
-        return int(self._actions.item())
-
-    @abstractmethod
-    def _decide(self, observations: Array, slots: Array, memory: Array, actions: Array) -> None:
-        """Fill in `actions[i]` from `observations[i]` and `memory[slots[i]]`."""
-
-    def _plays_in_teams(self) -> bool:
-        return "_decide" in vars(type(self))
-
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        memory = np.zeros((len(seeds), self._NUMBERS), np.int64)
-
-        def act(observations: Array, slots: Array) -> Array:
-            actions = np.empty(len(slots), np.int64)
-            self._decide(observations[slots], slots, memory, actions)
-            return actions
-
-        return act
+    def act(self, observations: Array, slots: Array) -> Array:
+        actions = np.empty(len(slots), np.int64)
+        self._rule(observations, slots, self._memory, actions)
+        return actions

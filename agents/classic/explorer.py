@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from panda_env._util.compiled import Array, Record, inline, kernel, lean_kernel
-from panda_env.agents.classic.mapping import SENSED_TURNS, Mapper, Memory, beyond, reckon
+from panda_env.agents.classic.mapping import SENSED_TURNS, Mapper, Maps, Memory, beyond, reckon
 from panda_env.agents.classic.prospects import (
     CUT_OFF,
     REACHED,
@@ -16,7 +16,7 @@ from panda_env.agents.classic.prospects import (
 )
 from panda_env.engine.expert import ACTION_OF_TURN
 from panda_env.engine.rules import FORWARD, LEFT, MAX_VISITS, RIGHT
-from panda_env.engine.sensors import LAST
+from panda_env.engine.sensors import LAST, is_on
 from panda_env.mazes.cells import DOOR, EAST, GOAL, Position
 
 # An opening's merit is the logarithm of its chance, plus these. They were fitted by policy
@@ -66,7 +66,8 @@ class Explorer(Mapper):
 
 def odds_of(explorer: Explorer) -> dict[Position, float]:
     """For each opening on its map, the chance that the way to the exit leads on from there."""
-    pandas, known, opened, *_ = explorer._memory
+    assert isinstance(explorer._single, Maps)
+    pandas, known, opened, *_ = explorer._single.memory
     cols, reached = int(pandas["cols"][0]), np.flatnonzero(opened & REACHED)
     if (known[reached] & (GOAL | DOOR)).any():
         return {}
@@ -84,7 +85,7 @@ def odds_of(explorer: Explorer) -> dict[Position, float]:
 def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
     pandas, known, opened, moves, visits, searches = memory
     for index in range(len(slots)):
-        panda, sensors = pandas[slots[index]], observations[index]
+        panda, sensors = pandas[slots[index]], observations[slots[index]]
         cells, poses = slice(panda.first, panda.stop), slice(4 * panda.first, 4 * panda.stop)
         chart = _Map(
             panda.cols,
@@ -118,7 +119,11 @@ def _look(panda: Record, chart: _Map, sensors: Array) -> bool:
     """Bring the map up to date, and say whether it shows a new way."""
     reckon(panda, chart.known, sensors)
     cell, heading, opened = panda.cell, panda.heading, chart.opened
-    if sensors[LAST + FORWARD] or sensors[LAST + LEFT] or sensors[LAST + RIGHT]:
+    if (
+        is_on(sensors, LAST + FORWARD)
+        or is_on(sensors, LAST + LEFT)
+        or is_on(sensors, LAST + RIGHT)
+    ):
         chart.visits[4 * cell + heading] = min(chart.visits[4 * cell + heading] + 1, MAX_VISITS)
     before = opened[cell]
     for _, turn in SENSED_TURNS:

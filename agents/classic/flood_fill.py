@@ -16,7 +16,7 @@ class FloodFill(Mapper):
 
     def _own_arrays(self, cells: int) -> Memory:
         """The walls known at the last flood, and that flood's costs and queue."""
-        return np.empty(cells, np.uint8), np.empty((2, 4 * cells), np.int32)
+        return np.zeros(cells, np.uint8), np.zeros((2, 4 * cells), np.int32)
 
     def _decide(self, observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
         _explore(observations, slots, memory, actions)
@@ -25,8 +25,8 @@ class FloodFill(Mapper):
 @lean_kernel
 def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
     pandas, maps, planned_maps, floods = memory
-    for index, sensors in enumerate(observations):
-        panda = pandas[slots[index]]
+    for index, slot in enumerate(slots):
+        panda, sensors = pandas[slot], observations[slot]
         first, stop, cols = panda.first, panda.stop, panda.cols
         known, planned = maps[first:stop], planned_maps[first:stop]
         costs, queue = floods[0, 4 * first : 4 * stop], floods[1, 4 * first : 4 * stop]

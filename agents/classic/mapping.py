@@ -1,16 +1,18 @@
 """What the agents that draw a map share. They are told the maze's shape, start and goals."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, record_type
+from panda_env._util.compiled import Array, Record, inline, own_copy, record_type
 from panda_env._util.threads import available_threads, run_shares
-from panda_env.agents.base import MazeAwareAgent, Team
+from panda_env.agents.base import BatchPolicy, MazeAwareAgent
+from panda_env.agents.batching import EnvReader
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
-from panda_env.engine.sensors import LAST, WALL
+from panda_env.engine.sensors import LAST, WALL, is_on
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, NORTH, ROW_STEP, SOUTH, WEST
 
 PANDA = record_type(
@@ -26,53 +28,70 @@ Memory = tuple[Array, ...]  # the pandas, their maps end to end, and then an age
 
 
 class Mapper(MazeAwareAgent):
-    def reset(self) -> None:
-        self._memory = self._blank([self._reader.read("maze", self._slot)])
-        self._slots, self._actions = np.zeros(1, np.int64), np.zeros(1, np.int64)
-
-    def act(self, observation: Array) -> int:
-        self._decide(self._checked(observation)[None], self._slots, self._memory, self._actions)
-        return int(self._actions.item())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_memory" in state:
-            self._memory = tuple(map(np.array, self._memory))
-
     @abstractmethod
     def _own_arrays(self, cells: int) -> Memory:
-        """What else it remembers, for mazes with this many cells in all."""
+        """What else it remembers: zeros, whose last axis is a multiple of this many cells."""
 
     @abstractmethod
     def _decide(self, observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
-        """Fill in `actions[i]` from `observations[i]`, for the panda `slots[i]`."""
+        """Fill in `actions[i]` for `slots[i]`."""
 
-    def _plays_in_teams(self) -> bool:
-        return "_decide" in vars(type(self))
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return Maps(self, envs, count)
 
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        memory = self._blank(envs.get_attr("maze"))
 
-        def act(observations: Array, slots: Array) -> Array:
-            actions = np.empty(count := len(slots), np.int64)
-            shares = max(1, min(available_threads(), count // _SLOTS_PER_THREAD))
+class Maps:
+    """A mapper's policy. Each slot has room for the largest maze so far."""
 
-            def act_share(share: int) -> None:
-                part = slice(count * share // shares, count * (share + 1) // shares)
-                self._decide(observations[slots[part]], slots[part], memory, actions[part])
+    def __init__(self, agent: Mapper, envs: EnvReader, count: int) -> None:
+        self._agent, self._envs, self._room = agent, envs, 0
+        self.memory: Memory = (np.zeros(count, PANDA), *self._blank(0))
 
-            run_shares(act_share, shares)
-            return actions
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, memory=tuple(map(own_copy, state["memory"])))
 
-        return act
-
-    def _blank(self, mazes: Sequence[Any]) -> Memory:
-        pandas, first = np.zeros(len(mazes), PANDA), 0
-        for slot, maze in enumerate(mazes):
-            (rows, cols), (row, col) = maze.shape, maze.start
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        mazes = self._envs.read("maze", slots)
+        if (room := max(math.prod(maze.shape) for maze in mazes)) > self._room:
+            self._grow(room)
+        pandas, known, *own = self.memory
+        for array in own:
+            self._by_slot(array)[..., slots, :] = 0
+        for slot, maze in zip(slots.tolist(), mazes, strict=True):
+            (rows, cols), (row, col), first = maze.shape, maze.start, slot * self._room
             pandas[slot] = first, first + rows * cols, cols, row * cols + col, EAST, False, 0, 0
-            first += rows * cols
-        return pandas, np.concatenate(list(map(_outline, mazes))), *self._own_arrays(first)
+            known[first : first + rows * cols] = _outline(maze)
+
+    def act(self, observations: Array, slots: Array) -> Array:
+        actions = np.empty(count := len(slots), np.int64)
+        if (shares := count // _SLOTS_PER_THREAD) <= 1:
+            self._agent._decide(observations, slots, self.memory, actions)
+            return actions
+        shares = min(available_threads(), shares)
+
+        def act_share(share: int) -> None:
+            part = slice(count * share // shares, count * (share + 1) // shares)
+            self._agent._decide(observations, slots[part], self.memory, actions[part])
+
+        run_shares(act_share, shares)
+        return actions
+
+    def _blank(self, cells: int) -> Memory:
+        return np.zeros(cells, np.uint8), *self._agent._own_arrays(cells)
+
+    def _by_slot(self, array: Array) -> Array:
+        count = len(self.memory[0])
+        return array.reshape(*array.shape[:-1], count, array.shape[-1] // count)
+
+    def _grow(self, room: int) -> None:
+        """Episodes under way keep what they know."""
+        pandas, *old = self.memory
+        new = self._blank(len(pandas) * room)
+        for target, source in zip(map(self._by_slot, new), map(self._by_slot, old), strict=True):
+            target[..., : source.shape[-1]] = source
+        for end in ("first", "stop"):
+            pandas[end] += np.arange(len(pandas)) * (room - self._room)
+        self.memory, self._room = (pandas, *new), room
 
 
 def _outline(maze: Any) -> Array:
@@ -102,12 +121,12 @@ def beyond(cell: int, side: int, cols: int) -> int:
 def reckon(panda: Record, known: Array, sensors: Array) -> None:
     """Follow the last action, and draw the walls that the sensors show."""
     cell, heading, cols = panda.cell, panda.heading, panda.cols
-    if sensors[LAST + FORWARD] and not known[cell] >> heading & 1:
+    if is_on(sensors, LAST + FORWARD) and not known[cell] >> heading & 1:
         cell = min(beyond(cell, heading, cols), len(known) - 1)
-    heading = (heading + int(sensors[LAST + RIGHT] > 0) - int(sensors[LAST + LEFT] > 0)) & 3
+    heading = (heading + int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))) & 3
     panda.cell, panda.heading = cell, heading
     for sensor, turn in SENSED_TURNS:
         side = (heading + turn) & 3
-        if sensors[WALL + sensor] and not known[cell] >> side & 1 and not known[cell] & DOOR:
+        if is_on(sensors, WALL + sensor) and not known[cell] & (1 << side | DOOR):
             known[cell] |= 1 << side
             known[beyond(cell, side, cols)] |= 1 << (side ^ 2)

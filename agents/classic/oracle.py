@@ -1,22 +1,34 @@
 """The `oracle`, which sees the whole maze."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from panda_env._util.compiled import Array
-from panda_env.agents.base import MazeAwareAgent, Team, space_of
+from panda_env.agents.base import BatchPolicy, MazeAwareAgent
+from panda_env.agents.batching import EnvReader, space_of
 
 
 class Oracle(MazeAwareAgent):
     """Plays a best action from whatever pose it finds the panda in."""
 
-    observation, _has_memory = None, False
+    observation, _takes_any = None, True
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._space = space_of(env)
 
-    def act(self, observation: Any) -> int:
-        return int(self._reader.read("best_action", self._slot))
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _BestActions(envs)
 
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        return lambda observations, slots: envs.best_actions()[slots]
+
+class _BestActions:
+    def __init__(self, envs: EnvReader) -> None:
+        self._envs = envs
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        pass
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        return np.asarray(self._envs.read("best_action", slots))

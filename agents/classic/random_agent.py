@@ -1,19 +1,34 @@
 """The `random` agent."""
 
 import random
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
-from panda_env.agents.base import BuiltInAgent, space_of
+import numpy as np
+
+from panda_env._util.compiled import Array
+from panda_env.agents.base import BatchPolicy, BuiltInAgent
+from panda_env.agents.batching import EnvReader, space_of
+from panda_env.mazes.seeds import SEED_LIMIT
 
 
 class RandomAgent(BuiltInAgent):
-    observation, _has_memory = None, False
+    observation, _takes_any = None, True
 
     def __init__(self, seed: int, env: Any = None) -> None:
-        self._random, self._space = random.Random(seed), space_of(env)
+        self._seed, self._stream, self._space = seed, random.Random(seed), space_of(env)
 
-    def act(self, observation: Any) -> int:
-        return self._random.randrange(3)
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _RandomActions(self._seed, [self._stream] * count)
 
-    def _for_slot(self, slot: int, slots: int) -> Self:
-        return type(self)(self._random.getrandbits(64))
+
+class _RandomActions:
+    def __init__(self, seed: int, streams: list[random.Random]) -> None:
+        self._seed, self._streams = seed, streams
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        for slot, maze_seed in zip(slots.tolist(), maze_seeds or (), strict=False):
+            self._streams[slot] = random.Random(self._seed * SEED_LIMIT + max(maze_seed, 0))
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        return np.array([self._streams[slot].randrange(3) for slot in slots.tolist()])

@@ -1,16 +1,17 @@
 """The network of `ppo-recurrent` as an agent, in NumPy."""
 
-import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env._util.compiled import Array
+from panda_env._util.compiled import Array, OwnsItsArrays
 from panda_env._util.files import PathLike
-from panda_env.agents.base import Team
+from panda_env.agents.base import BatchPolicy
+from panda_env.agents.batching import EnvReader
 from panda_env.agents.learned.weights_file import (
+    Weights,
     checked_metadata,
     checked_weights,
     read_weights,
@@ -32,7 +33,6 @@ class LstmAgent(Learner):
         self.observation: str = self.metadata["panda_maze"]["observation"]
         arrays = {name: np.asarray(array) for name, array in weights.items()}
         self._weights = checked_weights(arrays, self.observation)
-        self._memory = self._blank(1)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -45,43 +45,39 @@ class LstmAgent(Learner):
 
     def __repr__(self) -> str:
         count = sum(array.size for array in self._weights.values())
-        return f"LstmAgent({self.observation}, memory={self._memory.shape[-1]}, weights={count:,})"
+        return f"LstmAgent({self.observation}, memory={_units(self._weights)}, weights={count:,})"
 
-    def reset(self) -> None:
-        self._memory = self._blank(1)
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _LstmPolicy(self._weights, count)
 
-    def act(self, observation: Array) -> int:
-        actions, self._memory = self._think(self._checked(observation)[None], self._memory)
-        return int(actions[0])
 
-    def _for_slot(self, slot: int, slots: int) -> Self:
-        return copy.copy(self)  # the slots share the weights
+class _LstmPolicy(OwnsItsArrays):
+    """In double precision, so that neither the batch nor the machine tips a choice."""
 
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        memory = self._blank(len(seeds))
+    def __init__(self, weights: Weights, count: int) -> None:
+        self._weights, self._memory = weights, np.zeros((2, count, _units(weights)))
 
-        def act(observations: Array, slots: Array) -> Array:
-            actions, memory[:, slots] = self._think(observations[slots], memory[:, slots])
-            return actions
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        self._memory[:, slots] = 0
 
-        return act
-
-    def _blank(self, pandas: int) -> Array:
-        return np.zeros((2, pandas, len(self._weights["gates_bias"]) // 4))
-
-    def _think(self, observations: Array, memory: Array) -> tuple[Array, Array]:
-        """In double precision, so that neither the batch nor the machine tips a choice."""
-        output, cell = memory
-        seen = np.maximum(self._layer("encoder", observations), 0)
+    def act(self, observations: Array, slots: Array) -> Array:
+        output, cell = self._memory[:, slots]
+        seen = np.maximum(self._layer("encoder", observations[slots]), 0)
         enter, keep, news, show = np.split(self._layer("gates", np.hstack([seen, output])), 4, 1)
         cell = _sigmoid(keep) * cell + _sigmoid(enter) * np.tanh(news)
         output = _sigmoid(show) * np.tanh(cell)
+        self._memory[0, slots], self._memory[1, slots] = output, cell
         thought = np.maximum(self._layer("head", np.hstack([seen, output])), 0)
-        return self._layer("actions", thought).argmax(1), np.stack([output, cell])
+        actions: Array = self._layer("actions", thought).argmax(1)
+        return actions
 
     def _layer(self, name: str, inputs: Array) -> Array:
         sums: Array = inputs @ self._weights[f"{name}_weight"].T + self._weights[f"{name}_bias"]
         return sums
+
+
+def _units(weights: Weights) -> int:
+    return len(weights["gates_bias"]) // 4
 
 
 def _sigmoid(values: Array) -> Array:

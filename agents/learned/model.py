@@ -14,13 +14,14 @@ MAX_FRAMES = 1024
 class Model:
     """A policy, and how `compare`, `record` and `play` are to run it.
 
-    A live Stable-Baselines3 model brings the pipeline of its own environment, unless `wrapper`,
-    `frame_stack` or `normalize` is given in its place.
+    A live Stable-Baselines3 model brings the pipeline of its own environment. A `wrapper` replaces
+    its wrappers, and `frame_stack` or `normalize` both its `VecFrameStack` and its `VecNormalize`.
 
     Args:
         policy: Any policy, such as a `.zip`, a live model or a function.
         observation: What its environment shows.
         wrapper: A function from a Gymnasium environment to the wrapped one, or its `module:name`.
+            It is called for each maze, so that no episode depends on another.
         frame_stack: The `n_stack` of a `VecFrameStack`.
         normalize: A `VecNormalize`, or the file that it saved, which is a pickle. Its statistics
             stay as they are, and their shape tells whether they come before or after the stack.

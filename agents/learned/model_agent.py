@@ -1,23 +1,38 @@
-"""A `Model` as an agent: its pipeline, then the policy, for one maze or for many."""
+"""A `Model` as an agent: its pipeline, then the policy, then the draw of an action."""
 
-import copy
 import inspect
 import random
-import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
 from panda_env._util.compiled import Array
-from panda_env.agents.base import Agent, BuiltInAgent, Team, begin_episode, space_of
+from panda_env.agents.adapters import (
+    BatchFunction,
+    BatchPredictor,
+    Function,
+    Sb3Policy,
+    is_sb3_model,
+    sb3_network,
+)
+from panda_env.agents.base import (
+    Agent,
+    BatchPolicy,
+    BuiltInAgent,
+    batch_policy,
+    is_batched,
+    shows_no_action,
+)
+from panda_env.agents.batching import EnvReader, space_of, stacked
 from panda_env.agents.learned.model import Model
-from panda_env.agents.learned.pipeline import Pipeline, Stack, given_stages
-from panda_env.agents.learned.training_values import check_values
+from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, shown_by
+from panda_env.agents.learned.training_values import check_actions, check_values
 from panda_env.agents.needs import needed_observation
+from panda_env.agents.provenance import Learner
+from panda_env.engine.sensors import COMPASS, WIDTHS
 from panda_env.errors import InputError
-
-_ONLY_SLOT = np.zeros(1, np.int64)
 
 
 class LoadedModel(NamedTuple):
@@ -26,174 +41,173 @@ class LoadedModel(NamedTuple):
     pipeline: Pipeline
     sample: bool
     batched: bool
+    training: dict[str, Any]  # what is known of its training mazes, as a learner's metadata has it
 
     @classmethod
     def of(cls, name: str, model: Model) -> "LoadedModel":
         """`model` holds its policy and its wrapper themselves, and not their names."""
         policy, is_sb3 = model.policy, is_sb3_model(model.policy)
         assert not isinstance(model.wrapper, str)
-        if model.sample and is_sb3 and not hasattr(_network(policy), "action_dist"):
+        if model.sample and is_sb3 and not hasattr(sb3_network(policy), "action_dist"):
             raise InputError(f"{name} gives its actions no probabilities, so `sample` cannot apply")
         if model.batched and (
             isinstance(policy, type) or not callable(getattr(policy, "predict", policy))
         ):
             raise InputError(f"`batched` is for a function or an object with predict(), not {name}")
-        stages = given_stages(model.frame_stack, model.normalize, space_of(policy))
-        pipeline = Pipeline({}, model.wrapper, stages)
-        if is_sb3 and (envs := getattr(policy, "env", None)) is not None:
-            from panda_env.agents.learned import live_model
+        pipeline = Pipeline(wrap=model.wrapper)
+        training = policy.metadata["panda_maze"] if isinstance(policy, Learner) else {}
+        if is_sb3 and getattr(policy, "env", None) is not None:
+            from panda_env.agents.learned.live_model import read_live
 
-            if (model.wrapper, model.frame_stack, model.normalize) == (None, None, None):
-                pipeline = live_model.pipeline_of(envs)
-            else:
-                pipeline.arguments.update(live_model.observation_arguments(envs))
+            pipeline, training = read_live(name, model)
+        if model.frame_stack is not None or model.normalize is not None:
+            pipeline.replace_stages(model.frame_stack, model.normalize)
         if observation := model.observation or needed_observation(policy):
             pipeline.arguments["observation"] = observation
-        return cls(name, policy, pipeline, model.sample, model.batched or is_sb3)
+        return cls(name, policy, pipeline, model.sample, model.batched or is_sb3, training)
 
 
-class ModelAgent(BuiltInAgent):
-    """`env` has the pipeline's wrappers already. `single` plays a policy that takes no batches."""
+class ModelAgent(Learner):
+    """`env` has the pipeline's wrappers already. `inner` plays a policy that is not `batched`."""
 
-    observation = None
+    _takes_any = True
 
-    def __init__(self, loaded: LoadedModel, env: Any, single: Agent | None, seed: int) -> None:
-        self.model, self._loaded, self._single = loaded.policy, loaded, single
-        self.observation = loaded.pipeline.arguments.get("observation") or getattr(
-            single, "observation", None
-        )
-        self._env, self._seed, self._is_sb3 = env, seed, is_sb3_model(loaded.policy)
-        self._space = space_of(self.model if env is None else env)
-        self._alone: Team | None = None
-        is_plain = self._is_sb3 and not hasattr(_network(self.model), "lstm_actor")
-        self._has_memory = not is_plain or Stack in map(type, loaded.pipeline.stages)
-        if env is None and loaded.pipeline.stages:
-            raise InputError(f"{loaded.name} needs the environment that it plays in")
+    def __init__(self, loaded: LoadedModel, env: Any, inner: Agent | None, seed: int) -> None:
+        name, self.model, pipeline = loaded.name, loaded.policy, loaded.pipeline
+        self.loaded, self._inner, self._seed = loaded, inner, seed
+        self.observation = pipeline.arguments.get("observation") or needed_observation(inner)  # type: ignore[assignment]
+        self.metadata = {"panda_maze": loaded.training}
+        self._envs, self._is_sb3 = EnvReader(env), is_sb3_model(self.model)
+        self._space, self._stages = space_of(self.model if env is None else env), pipeline.stages
+        if env is None and pipeline.stages:
+            raise InputError(f"{name} needs the environment that it plays in")
+        actions = getattr(env, "single_action_space", getattr(env, "action_space", None))
+        if self._is_sb3:
+            check_actions(name, self.model, pipeline, actions)
+            actions = self.model.action_space
+        if loaded.sample and not isinstance(actions, spaces.Discrete | None):
+            raise InputError(f"`sample` is for numbered actions, and {name} plays {actions}")
+        self._choices = int(getattr(actions, "n", 3))
         if env is not None and self._space is not None:
-            shown, _ = loaded.pipeline.start(self._space, 1)
+            self._stages = pipeline.fitted(name, self._space, space_of(self.model), self._is_sb3)
             if self._is_sb3:
-                check_values(loaded.name, self.model, loaded.pipeline, env, shown)
-        self._is_masked = self._is_sb3 and _takes_masks(loaded, env)
+                check_values(name, self.model, pipeline, env, shown_by(self._stages, self._space))
+        self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
+        self._has_memory = Stack in map(type, self._stages) or self._policy_remembers()
+        self._counts_steps = self._envs.has("task_record")
 
-    def reset(self) -> None:
-        if self._single is not None:
-            begin_episode(self._single, self._seed)
-        self._alone, self._seed = self._start([self._seed], self._mask), self._seed + 1
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        policy: BatchPolicy
+        if self._inner is not None:
+            policy = batch_policy(self._inner, envs, count)
+        elif self._is_sb3:
+            masks = envs if self._is_masked else None
+            policy = Sb3Policy(self.model, count, masks, self.loaded.sample)
+        elif hasattr(self.model, "predict"):
+            policy = BatchPredictor(self.model, count)
+        else:
+            policy = BatchFunction(self.model)
+        if self._stages or self._is_batched():
+            policy = _Staged(policy, self._stages, self._checked, count)
+        if self.loaded.sample:
+            policy = _Sampled(policy, self._choices, self._next_seed)
+        return policy
 
-    def act(self, observation: Any) -> int:
-        if self._alone is None:
-            self.reset()
-        assert self._alone is not None
-        actions = self._alone(_each(observation, lambda part: np.asarray(part)[None]), _ONLY_SLOT)
-        return np.squeeze(actions)[()]  # type: ignore[return-value]
+    def _is_batched(self) -> bool:
+        return super()._is_batched() and (self._inner is None or is_batched(self._inner))
 
-    def _begin(self, maze_seed: int) -> None:
-        self._seed = maze_seed
+    def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
+        if not self._has_memory:
+            return np.zeros(count, bool)
+        is_row = isinstance(batch, np.ndarray) and batch.ndim == 2
+        if (
+            is_row
+            and len(batch[0]) in WIDTHS.values()
+            and np.isin(batch[:, :COMPASS], (0, 1)).all()
+        ):
+            return shows_no_action(batch, tolerance)
+        if self._counts_steps and self._envs.count == count:
+            is_first: Array = np.equal(self._envs.read("elapsed_steps", np.arange(count)), 0)
+            return is_first
+        return None
 
-    def _for_slot(self, slot: int, slots: int) -> Self:
-        twin = copy.copy(self)
-        twin._single, twin._seed = copy.deepcopy(self._single), self._seed + (slot << 32)
-        return twin
+    def _policy_remembers(self) -> bool:
+        if self._is_sb3:
+            return hasattr(sb3_network(self.model), "lstm_actor")
+        if self._inner is None:
+            return hasattr(self.model, "predict")
+        return not isinstance(self._inner, Function)
 
-    def _plays_in_teams(self) -> bool:
-        return self._single is None
+    def _checked(self, batch: Any) -> Any:
+        inner = self._inner
+        if isinstance(inner, BuiltInAgent) and is_batched(inner) and not inner._takes_any:
+            return inner._sensors(batch, 1)
+        return batch
 
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        return self._start(seeds.tolist(), lambda: np.array(envs.call("action_masks")))
+    def _next_seed(self) -> int:
+        self._seed += 1
+        return self._seed - 1
 
-    def _mask(self) -> Array:
-        return np.array([self._env.get_wrapper_attr("action_masks")()])
 
-    def _start(self, seeds: list[int], masks: Callable[[], Array]) -> Team:
-        pipeline, count = self._loaded.pipeline, len(seeds)
-        transforms = [] if self._space is None else pipeline.start(self._space, count)[1]
-        answer = self._sb3_team(count, masks) if self._is_sb3 else self._own_team(count)
-        # As text, so that the draws have nothing to do with those that carved the maze.
-        streams = [random.Random(f"actions {seed}") for seed in seeds if self._loaded.sample]
+class _Staged:
+    """A policy behind the stages of a pipeline."""
 
-        def act(observations: Any, slots: Array) -> Array:
-            for transform in transforms:
-                observations = transform(observations)
-            answers = answer(observations, slots)
-            return (
-                _drawn(answers, [streams[slot].random() for slot in slots]) if streams else answers
+    def __init__(
+        self, policy: BatchPolicy, stages: Sequence[Stage], check: Callable[[Any], Any], count: int
+    ) -> None:
+        self._policy, self._stages, self._check = policy, stages, check
+        self._outputs: list[Any] = [None] * len(stages)
+        self._starts = np.ones(count, bool)
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        self._starts[slots] = True
+        self._policy.reset(slots, maze_seeds)
+
+    def act(self, observations: Any, slots: Array) -> Any:
+        batch = stacked(observations) if isinstance(observations, list) else observations
+        for index, stage in enumerate(self._stages):
+            batch = self._outputs[index] = stage.apply(batch, self._outputs[index], self._starts)
+        self._starts[:] = False
+        return self._policy.act(self._check(batch), slots)
+
+
+class _Sampled:
+    """Draws each action by the probabilities that a policy returns."""
+
+    def __init__(self, policy: BatchPolicy, choices: int, next_seed: Callable[[], int]) -> None:
+        self._policy, self._choices, self._next_seed = policy, choices, next_seed
+        self._streams: dict[int, random.Random] = {}
+
+    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+        seeds = maze_seeds or [self._next_seed() for _ in slots]
+        for slot, seed in zip(slots.tolist(), seeds, strict=True):
+            # As text, so that the draws have nothing to do with those that carved the maze.
+            self._streams[slot] = random.Random(f"actions {seed}")
+        self._policy.reset(slots, maze_seeds)
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        probabilities = np.asarray(self._policy.act(observations, slots))
+        if probabilities.shape != (len(slots), self._choices):
+            raise InputError(
+                f"with `sample`, a policy returns {self._choices} probabilities for each "
+                f"observation, not the shape {probabilities.shape[1:]}"
             )
-
-        return act
-
-    def _sb3_team(self, count: int, masks: Callable[[], Array]) -> Team:
-        memory: list[Array] = []  # an LSTM's, with the slots on the second axis
-
-        def answer(observations: Any, slots: Array) -> Array:
-            state = tuple(part[:, slots] for part in memory) or None
-            masking = {"action_masks": masks()[slots]} if self._is_masked else {}
-            playing = _each(observations, lambda part: part[slots])
-            actions, state = self.model.predict(playing, state, deterministic=True, **masking)
-            if state is not None and not memory:
-                memory.extend(map(np.array, state))
-            for kept, part in zip(memory, state or (), strict=True):
-                kept[:, slots] = part
-            if self._loaded.sample:  # `predict` leaves its distribution there
-                return np.array(_network(self.model).action_dist.distribution.probs.tolist())
-            return np.asarray(actions)
-
-        return answer
-
-    def _own_team(self, count: int) -> Team:
-        state, starts = None, np.ones(count, bool)
-
-        def answer(observations: Any, slots: Array) -> Array:
-            nonlocal state, starts
-            if self._single is not None:
-                return np.array([self._single.act(_each(observations, lambda part: part[0]))])
-            if not hasattr(self.model, "predict"):
-                return np.asarray(self.model(_each(observations, lambda part: part[slots])))
-            # Nothing is known of the shape of its state, so the batch keeps all its rows.
-            answers, state = self.model.predict(
-                observations, state=state, episode_start=starts, deterministic=True
-            )
-            starts = np.zeros(count, bool)
-            return np.asarray(answers)[slots]
-
-        return answer
+        edges = np.cumsum(probabilities, axis=1, dtype=float)
+        if not ((probabilities >= 0).all() and np.allclose(edges[:, -1], 1, atol=1e-3)):
+            raise InputError("with `sample`, a policy returns probabilities, which add up to 1")
+        draws = np.array([self._streams[slot].random() for slot in slots.tolist()])
+        actions: Array = (edges[:, :-1] <= draws[:, None] * edges[:, -1:]).sum(axis=1)
+        return actions
 
 
-def is_sb3_model(policy: object) -> bool:
-    kinds = type(policy).__mro__
-    is_theirs = any(kind.__module__.startswith("stable_baselines3.") for kind in kinds)
-    return is_theirs and hasattr(policy, "predict")
-
-
-def _network(model: Any) -> Any:
-    return getattr(model, "policy", model)
-
-
-def _takes_masks(loaded: LoadedModel, env: Any) -> bool:
+def _takes_masks(loaded: LoadedModel, envs: EnvReader) -> bool:
     if "action_masks" not in inspect.signature(loaded.policy.predict).parameters:
         return False
-    if hasattr(env, "has_wrapper_attr") and env.has_wrapper_attr("action_masks"):
+    if envs.has("action_masks"):
         return True
-    warnings.warn(
-        f"{loaded.name} plays without action masks: pass the `wrapper` that gave them in training",
-        stacklevel=2,
-    )
-    return False
-
-
-def _each(observation: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(observation, dict):
-        return {name: change(part) for name, part in observation.items()}
-    return change(observation)
-
-
-def _drawn(odds: Array, draws: list[float]) -> Array:
-    if odds.shape != (len(draws), 3):
+    if getattr(loaded.policy, "num_timesteps", 1):
         raise InputError(
-            f"with `sample`, a policy returns 3 probabilities for each observation, "
-            f"not the shape {odds.shape[1:]}"
+            f"{loaded.name} plays with action masks, and its environment has none: pass the "
+            "`wrapper` that gave them in training"
         )
-    edges = np.cumsum(odds, axis=1, dtype=float)
-    if not ((odds >= 0).all() and np.allclose(edges[:, -1], 1, atol=1e-3)):
-        raise InputError("with `sample`, a policy returns probabilities, which add up to 1")
-    actions: Array = (edges[:, :2] <= np.array(draws)[:, None] * edges[:, 2:]).sum(axis=1)
-    return actions
+    return False

@@ -1,15 +1,20 @@
-"""Loading a saved Stable-Baselines3 model without being told its algorithm."""
+"""Loading a saved Stable-Baselines3 model to play it, without being told its algorithm."""
 
 import importlib
 import json
+import random
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from panda_env.engine.sensors import SENSORS
+import numpy as np
+
 from panda_env.errors import InputError
 
-# PPO, A2C and TRPO share their policy classes, and acting needs nothing else.
+# By the module of a policy class or of its nearest base. PPO, A2C and TRPO share theirs, and acting
+# needs nothing else.
 _ALGORITHMS = {
     "stable_baselines3.common.policies": "stable_baselines3:PPO",
     "stable_baselines3.dqn.policies": "stable_baselines3:DQN",
@@ -18,22 +23,45 @@ _ALGORITHMS = {
     "sb3_contrib.ars.policies": "sb3_contrib:ARS",
     "sb3_contrib.qrdqn.policies": "sb3_contrib:QRDQN",
 }
+# In place of what only training needs: its buffers may take many gigabytes.
+_FOR_PLAYING: dict[str, Any] = {
+    "buffer_size": 1,
+    "n_steps": 1,
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": {},
+    "optimize_memory_usage": False,
+    "seed": None,
+}
 
 
 def load_model(path: Path) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
-            policy_module = json.loads(archive.read("data"))["policy_class"]["__module__"]
+            stored = json.dumps({"policy_class": json.loads(archive.read("data"))["policy_class"]})
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is not a saved Stable-Baselines3 model") from None
-    package, name = _ALGORITHMS.get(policy_module, "stable_baselines3:PPO").split(":")
     try:
-        model = getattr(importlib.import_module(package), name).load(path, device="cpu")
+        with _random_state_kept():
+            from stable_baselines3.common.save_util import json_to_data
+
+            modules = (kind.__module__ for kind in json_to_data(stored)["policy_class"].__mro__)
+            package, name = next(filter(None, map(_ALGORITHMS.get, modules))).split(":")
+            algorithm = getattr(importlib.import_module(package), name)
+            return algorithm.load(path, device="cpu", custom_objects=_FOR_PLAYING)
     except Exception as error:
         advice = " (it needs the sb3 extra)" * isinstance(error, ImportError)
-        raise InputError(f"cannot load {path} as {name}{advice}: {error}") from error
-    if getattr(model.action_space, "n", 0) != 3:
-        raise InputError(
-            f"{path} plays {model.action_space}, but a panda has {SENSORS} sensors and 3 actions"
-        )
-    return model
+        raise InputError(f"cannot load {path}{advice}: {error}") from error
+
+
+@contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Building a network draws its first weights, in the middle of the caller's own training."""
+    import torch
+
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng([]):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

@@ -4,16 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.compiled import Array
 from panda_env._util.file_reading import check_version, reading
 from panda_env._util.files import PathLike, write_text
-from panda_env._util.packs import PACK
 from panda_env._util.stored_json import parse_json
-from panda_env.agents.base import Team
-from panda_env.agents.neat.forward_pass import Brains, decide
+from panda_env.agents.base import BatchPolicy
+from panda_env.agents.batching import EnvReader
+from panda_env.agents.neat.forward_pass import Brains
 from panda_env.agents.neat.network import OUTPUTS, Network, likely_width
 from panda_env.agents.neat.network_file import from_export, to_export
-from panda_env.agents.neat.teamwork import network_team
+from panda_env.agents.neat.policy import NetworkPolicy
 from panda_env.agents.provenance import Learner, seen_in
 from panda_env.engine.sensors import SENSORS, WIDTHS
 
@@ -34,8 +33,7 @@ class NeatAgent(Learner):
         if network.inputs != SENSORS:
             ours = {"version": 2, "observation": self.observation}
         self.metadata["panda_maze"] = ours | self.metadata.get("panda_maze", {})
-        self._brains, self._has_memory = Brains.of([network]), network.recurrent
-        self._memory = self._brains.memory(PACK)
+        self._brains = Brains.of([network])
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
@@ -58,14 +56,8 @@ class NeatAgent(Learner):
         hidden = sum(node.key not in OUTPUTS for node in nodes)
         return f"NeatAgent({kind}, hidden={hidden}, links={sum(len(node.links) for node in nodes)})"
 
-    def reset(self) -> None:
-        self._memory[:] = 0.0
-
-    def act(self, observation: Array) -> int:
-        return decide(*self._brains[:-1], self._memory, self._checked(observation))
-
-    def _team(self, envs: Any, seeds: Array) -> Team:
-        return network_team(self._brains, len(seeds))
+    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return NetworkPolicy(self._brains, count)
 
 
 def network_of(agent: NeatAgent) -> Network:

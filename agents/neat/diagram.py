@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from panda_env._util.packs import PACK
 from panda_env.agents.neat.agent import NeatAgent, network_of
 from panda_env.agents.neat.network import ACTION_NAMES, OUTPUTS, Network
+from panda_env.agents.neat.policy import NetworkPolicy
 from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
 
 
@@ -31,7 +31,8 @@ def activity(agent: NeatAgent) -> dict[int, float]:
     network = network_of(agent)
     met = (key for node in network.nodes for key in (*dict(node.links), node.key))
     keys = dict.fromkeys((*OUTPUTS, *network.input_keys, *met))  # in the order of `Brains.of`
-    return dict(zip(keys, agent._memory[0, ::PACK].tolist(), strict=True))
+    assert isinstance(agent._single, NetworkPolicy)
+    return dict(zip(keys, agent._single.values(0).tolist(), strict=True))
 
 
 def _places(network: Network) -> dict[int, tuple[float, float]]:

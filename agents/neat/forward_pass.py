@@ -20,7 +20,7 @@ from panda_env._util.packs import (
     spread,
     store,
 )
-from panda_env.agents.neat.network import ACTIONS, ACTIVATIONS, AGGREGATIONS, OUTPUTS, Network
+from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, OUTPUTS, Network
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
@@ -208,14 +208,3 @@ def choose(values: Array, lanes: int, lane: int) -> int:
     forward, left = values[FORWARD * lanes + lane], values[LEFT * lanes + lane]
     action, best = LEFT if left > forward else FORWARD, left if left > forward else forward
     return RIGHT if values[RIGHT * lanes + lane] > best else action
-
-
-@lean_kernel
-def decide(
-    networks: Array, neurons: Array, sources: Array, weights: Array, memory: Array, inputs: Array
-) -> int:
-    """The first network's action. `Brains` come in parts, which Numba takes in sooner."""
-    for index in range(len(inputs)):
-        memory[0, (ACTIONS + index) * PACK] = inputs[index]
-    think(Brains(networks, neurons, sources, weights, len(inputs)), networks[0], memory, PACK, 0, 1)
-    return choose(memory[0], PACK, 0)

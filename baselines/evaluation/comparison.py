@@ -1,6 +1,5 @@
 """`compare`: every agent on the same mazes."""
 
-import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,9 +9,10 @@ from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.registry import AGENT_NAMES, Policy
 from panda_env.baselines.evaluation.entrants import Entrant, loaded_runs
-from panda_env.baselines.evaluation.episodes import Level, Policies, named
+from panda_env.baselines.evaluation.episodes import Level
 from panda_env.baselines.evaluation.lineup import Lineup
 from panda_env.baselines.evaluation.overlap import met_before, trained_seeds
+from panda_env.baselines.evaluation.player import Policies, named
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.suite import TASKS, Suite, refuse_clashes
 from panda_env.engine.task import SCORING_OPTIONS, Task, TaskOptions
@@ -152,11 +152,8 @@ class _Contest:
         """Of an agent with several runs, the first is shown."""
         from panda_env.baselines.evaluation.failures import draw_failures
 
-        games, count = [], len(self._lineup.levels)
-        for name, players in self._entrants:
-            own = (episode for episode in table.episodes if episode.agent == name)
-            games.append((players[0], list(itertools.islice(own, count))))
-        draw_failures(games, self._lineup, path)
+        worst = [(players[0], table._played[name].worst) for name, players in self._entrants]
+        draw_failures(worst, self._lineup, path)
 
 
 def _own_seeds(

@@ -1,23 +1,27 @@
 """The rows of a comparison: each is one policy, or several training runs of one method."""
 
+import heapq
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
-from panda_env.baselines.evaluation.batches import play_all
-from panda_env.baselines.evaluation.episodes import Episode, Level, Player
+from panda_env.baselines.evaluation.episodes import Episode, Level, Trajectory
+from panda_env.baselines.evaluation.player import Player
+from panda_env.baselines.evaluation.rollout import rollout
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
 
 _CHAMPION = "champion.json"
+WORST_MAZES = 4
 
 
 class Played(NamedTuple):
     episodes: list[Episode]  # the same mazes for one run after another
     runs: int
+    worst: list[Trajectory]  # of the first run, the worst first
 
 
 class Entrant(NamedTuple):
@@ -31,10 +35,19 @@ class Entrant(NamedTuple):
         return cls(name, [Player(label, run, task, level) for label, run in labelled])
 
     def play(self, levels: Sequence[Level]) -> Played:
-        episodes = [episode for player in self.players for episode in play_all(player, levels)]
-        if len(self.players) > 1:
-            episodes = [episode._replace(agent=self.name) for episode in episodes]
-        return Played(episodes, len(self.players))
+        episodes: list[Episode] = []
+
+        def scored(player: Player) -> Iterator[Trajectory]:
+            for trajectory in rollout(player, levels):
+                episodes.append(trajectory.episode(self.name))
+                yield trajectory
+
+        worst = [heapq.nsmallest(WORST_MAZES, scored(each), _standing) for each in self.players]
+        return Played(episodes, len(self.players), worst[0])
+
+
+def _standing(trajectory: Trajectory) -> tuple[float, float]:
+    return trajectory.efficiency, trajectory.fitness
 
 
 def loaded_runs(name: str, policy: Policy) -> list[Policy]:

@@ -6,7 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from panda_env.agents.base import Agent
-from panda_env.agents.provenance import SeenLayouts, layout_digest, seen_layouts, seen_mazes
+from panda_env.agents.provenance import (
+    SeenLayouts,
+    layout_digest,
+    seen_endless,
+    seen_layouts,
+    seen_mazes,
+)
 from panda_env.baselines.evaluation.lineup import Lineup
 from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
@@ -15,6 +21,8 @@ from panda_env.mazes.maze import cell_bytes
 # Layouts repeat across seeds only in small mazes, and of those this covers a million or more.
 _MAX_CELLS_CARVED = 16_000_000
 _CELLS_AT_ONCE = 1_000_000
+_MAX_REPEATING_POSTS = 63  # the inner corners of walls; from 9 × 9 on, drawn mazes do not repeat
+_STAND_IN_SEEDS = 2**52  # and upward, for endless mazes whose own seeds are not known
 
 
 def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
@@ -28,9 +36,20 @@ def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
         for use, recipe, seen in seen_mazes(agent):
             if count := _count_seen(sources, recipe, seen):
                 yield f"{name} was {use} on the layout of {count:,} {of_all}"
+        if count := sum(_count_endless(sources, *seen) for seen in seen_endless(agent)):
+            about = f"about {min(count, len(lineup.levels)):,}"
+            yield f"{name} was trained on endless mazes, and so on the layout of {about} {of_all}"
         given = seen_layouts(agent)
         if count := sum(_count_given(source, seen) for source in sources for seen in given):
             yield f"{name} was trained on the layout of {count:,} {of_all}"
+
+
+def _count_endless(sources: Sequence[Source], recipe: Recipe, episodes: int) -> int:
+    """An estimate, from as many other mazes of the same kind."""
+    rows, cols = recipe.size
+    if (rows - 1) * (cols - 1) > _MAX_REPEATING_POSTS or episodes < 1:
+        return 0
+    return _count_seen(sources, recipe, range(_STAND_IN_SEEDS, _STAND_IN_SEEDS + episodes))
 
 
 def _count_given(source: Source, seen: SeenLayouts) -> int:
@@ -78,7 +97,10 @@ def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) 
             continue
         seeds, same_seeds = source.seeds or (), members if source.recipe == recipe else ()
         scored = zip(seeds, _layouts(source.recipe, seeds), strict=True)
-        count += sum(layout in known or seed in same_seeds for seed, layout in scored)
+        count += sum(
+            layout in known or any(each in same_seeds for each in recipe.seeds_alike(seed))
+            for seed, layout in scored
+        )
     return count
 
 

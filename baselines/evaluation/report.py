@@ -36,17 +36,20 @@ class Comparison(Report):
         on_training_mazes: Mapping[str, Played],
     ) -> None:
         self.episodes = [episode for each in played.values() for episode in each.episodes]
-        self.summary = [summarise(*each) for each in played.values()]
+        self.summary = [summarise(each.episodes, each.runs) for each in played.values()]
         self.warnings, self._lineup, self._mazes = notes, lineup, lineup.title
         self._played, self._on_training_mazes = played, on_training_mazes
-        self._values = values = {name: measures(*each) for name, each in played.items()}
+        self._values = values = {
+            name: measures(each.episodes, each.runs) for name, each in played.items()
+        }
         for name, row in zip(values, self.summary, strict=True):
             others = (other for other in values if other != name)
             row["differences"] = {other: paired(values[name], values[other]) for other in others}
             if lineup.entries:
                 row["entries"] = _by_entry(values[name], lineup)
             if known := on_training_mazes.get(name):
-                row["train"], row["gap"] = summarise(*known), gap(measures(*known), values[name])
+                row["train"] = summarise(known.episodes, known.runs)
+                row["gap"] = gap(measures(known.episodes, known.runs), values[name])
 
     def __getitem__(self, agent: str | int) -> dict[str, Any]:
         if isinstance(agent, str):
@@ -72,7 +75,7 @@ class Comparison(Report):
     def _episode_rows(self) -> Iterator[dict[str, Any]]:
         has_runs = any(each.runs > 1 for each in self._played.values())
         for split, played in (("scored", self._played), ("train", self._on_training_mazes)):
-            for episodes, runs in played.values():
+            for episodes, runs, _ in played.values():
                 for index, episode in enumerate(episodes):
                     row, (run, maze) = episode._asdict(), divmod(index, len(episodes) // runs)
                     if self._lineup.entries:
@@ -90,15 +93,6 @@ class Comparison(Report):
         gaps = [
             [row["agent"], *score_cells(row["differences"][first["agent"]], "+z")] for row in others
         ]
-        faults = [
-            [
-                row["agent"],
-                f"{row['looped']:,}",
-                f"{row['timed_out']:,}",
-                _listed(row["worst_seeds"]),
-            ]
-            for row in rows
-        ]
         tables = [
             Table(
                 f"{self._mazes}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
@@ -107,10 +101,20 @@ class Comparison(Report):
             self._entries_table(),
             self._runs_table(),
             self._gaps_table(),
-            Table("Failures", ["agent", "looped", "out of time", "worst mazes"], faults),
+            self._failures_table(),
             Table("Warnings", ["mazes met before"], [[note] for note in self.warnings]),
         ]
         return [table for table in tables if table.rows]
+
+    def _failures_table(self) -> Table:
+        kinds = {"looped": "looped", "timed_out": "out of time"}
+        if any(row["ended_by_wrapper"] for row in self.summary):
+            kinds["ended_by_wrapper"] = "ended by a wrapper"
+        rows = [
+            [row["agent"], *(f"{row[kind]:,}" for kind in kinds), _listed(row["worst_seeds"])]
+            for row in self.summary
+        ]
+        return Table("Failures", ["agent", *kinds.values(), "worst mazes"], rows)
 
     def _runs_table(self) -> Table:
         rows = [

@@ -1,5 +1,6 @@
 """From episodes to scores with 95% intervals, alone and in pairs."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +20,10 @@ _BOUNDS = {
     "mean_fitness": (0.0, 2.0),
 }
 
+# Points and weights for the mean over a distribution, by its normal scores.
+_SCORES = np.linspace(-4.5, 4.5, 91)
+_WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+
 Measures = dict[str, Array]  # by score, with a row for each training run and a column a maze
 
 
@@ -28,7 +33,7 @@ def measures(episodes: Sequence[Episode], runs: int = 1) -> Measures:
     parts = {
         "success_rate": success.astype(float),
         "mean_ratio": np.where(success, steps / least, np.nan),
-        "mean_efficiency": np.where(success, least / steps, 0.0),
+        "mean_efficiency": np.where(success, least / np.maximum(steps, 1), 0.0),
         "mean_fitness": fitness,
     }
     return {name: part.reshape(runs, -1) for name, part in parts.items()}
@@ -41,12 +46,11 @@ def summarise(episodes: Sequence[Episode], runs: int = 1) -> dict[str, Any]:
     for name, bounds in _BOUNDS.items():
         summary[name], summary[f"{name}_interval"] = over_runs_and_mazes(values[name], *bounds)
     mazes = len(episodes) // runs
-    successes = scipy.stats.binomtest(round(summary["success_rate"] * mazes), mazes)
-    ends = list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
+    ends = _wilson(summary["success_rate"], mazes)
     if runs > 1:  # runs that all agree leave the doubt about the mazes as it is
         ends += summary["success_rate_interval"]
     summary["success_rate_interval"] = [min(ends), max(ends)]
-    for ending in ("looped", "timed_out"):
+    for ending in ("looped", "timed_out", "ended_by_wrapper"):
         summary[ending] = sum(episode.ending == ending for episode in episodes)
     fitness, efficiency = (values[key].mean(axis=0) for key in ("mean_fitness", "mean_efficiency"))
     worst = np.lexsort((fitness, efficiency))[:_WORST_MAZES]
@@ -65,13 +69,18 @@ def paired(ours: Measures, theirs: Measures) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for name, (low, high) in _BOUNDS.items():
         result[name], result[f"{name}_interval"] = difference(ours[name], theirs[name], high - low)
+    gains = ours["success_rate"].mean(axis=0) - theirs["success_rate"].mean(axis=0)
+    wins, losses = int(gains[gains > 0].sum()), int(-gains[gains < 0].sum())
+    ends = [_least_lead(wins, losses, len(gains)), -_least_lead(losses, wins, len(gains))]
     result["success_p_value"] = None
     if len(ours["success_rate"]) == len(theirs["success_rate"]) == 1:
         # McNemar's exact test, which also holds where few mazes tell the two apart.
-        gains = ours["success_rate"] - theirs["success_rate"]
-        wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
         tail = scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)
         result["success_p_value"] = min(1.0, 2 * float(tail))
+    else:  # runs that all agree leave the doubt about the mazes as it is
+        ends += result["success_rate_interval"] or ()
+    if result["success_rate_interval"] is not None:
+        result["success_rate_interval"] = [min(ends), max(ends)]
     return result
 
 
@@ -83,7 +92,47 @@ def gap(train: Measures, test: Measures) -> dict[str, Any]:
         samples = [_means(train[name], 0), _means(test[name], 0), *_if_several(by_run)]
         found = _estimate(by_run, samples, low - high, high - low)
         result[name], result[f"{name}_interval"] = found
+    # Welch's interval has no width where every episode ends alike. Newcombe's always has.
+    rates = [
+        (float(each["success_rate"].mean()), each["success_rate"].shape[1])
+        for each in (train, test)
+    ]
+    (one, _), (other, _) = rates
+    (low, high), (other_low, other_high) = (_wilson(*each) for each in rates)
+    ends = [
+        one - other - math.hypot(one - low, other_high - other),
+        one - other + math.hypot(high - one, other - other_low),
+        *(result["success_rate_interval"] or ()),
+    ]
+    result["success_rate_interval"] = [min(ends), max(ends)]
     return result
+
+
+def _wilson(rate: float, mazes: int) -> list[float]:
+    successes = scipy.stats.binomtest(round(rate * mazes), mazes)
+    return list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _least_lead(wins: int, losses: int, mazes: int) -> float:
+    """The lower end of Fay and Lumbard's melded interval for a difference of paired rates.
+
+    It is a quantile of `share * (2 * won - 1)`: the share of mazes that tell two agents apart, and
+    the part of those that the first wins, each by its Clopper-Pearson distribution. So it is above
+    0 exactly when McNemar's exact test finds a lead.
+    """
+    tail, apart = (1 - CONFIDENCE) / 2, wins + losses
+    leads = wins > 0 and scipy.special.betainc(wins, losses + 1, 0.5) < tail
+    a, b = (apart, mazes - apart + 1) if leads else (apart + 1, mazes - apart)
+    if not wins:
+        return -float(scipy.special.betaincinv(a, b, 1 - tail)) if b else -1.0
+    shares = scipy.special.betaincinv(a, b, scipy.special.ndtr(_SCORES)) if b else 1.0
+
+    def excess(lead: float) -> float:
+        below = scipy.special.betainc(wins, losses + 1, np.clip((1 + lead / shares) / 2, 0, 1))
+        return float(np.sum(below * _WEIGHTS)) - tail
+
+    return float(scipy.optimize.brentq(excess, *((0, 1) if leads else (-1, 0)), xtol=1e-7))
 
 
 Estimate = tuple[float | None, list[float] | None]

@@ -1,6 +1,5 @@
 """`dataset`: an agent's episodes as a local Minari dataset, for offline learning."""
 
-import itertools
 import json
 import re
 import shutil
@@ -13,13 +12,15 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from panda_env.agents.held_out import find_test_seed
 from panda_env.agents.registry import Policy, name_of
-from panda_env.baselines.evaluation.episodes import Level, Player
+from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
 from panda_env.baselines.evaluation.lineup import Lineup
-from panda_env.engine.expert import ACTION_OF_TURN
+from panda_env.baselines.evaluation.player import Player
+from panda_env.baselines.evaluation.rollout import rollout
 from panda_env.engine.task import DATASET_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
-from panda_env.mazes.seeds import TEST_SEEDS, Seeds
+from panda_env.mazes.seeds import Seeds
 
 _ID = re.compile(r"([-\w]{2,}(/[-\w]+)*/)?[-\w]+-v\d+", re.ASCII)
 _STEPS_AT_ONCE = 5000
@@ -56,10 +57,11 @@ def dataset(
     lineup = Lineup.of(checked.levels, seeds, None)
     if (folder := Path(minari.storage.get_dataset_path(id))).exists():
         raise InputError(f"the dataset {id} exists already, in {folder}: choose another id")
-    if any(level.get("maze_seed", -1) in TEST_SEEDS for level in lineup.levels):
+    if any(find_test_seed(source) is not None for source in lineup.sources):
         warnings.warn("this dataset holds test mazes: score nothing on them after it", stacklevel=2)
     player = Player(name_of(agent), agent, checked, lineup.levels[0])
-    env = _recoverable({**task, "observation": task.get("observation") or player.env.observed})
+    own = {} if task.get("observation") else player.task.observation_arguments
+    env = _recoverable({**task, **own})
     try:
         stored = _create(minari, id, env, player.name, lineup.title)
         for batch, done in _batches(minari, player, env, lineup.levels):
@@ -110,17 +112,21 @@ def _batches(
     minari: Any, player: Player, env: gymnasium.Env[Any, Any], levels: list[Level]
 ) -> Iterator[tuple[list[Any], int]]:
     batch, steps = [], 0
-    for done, level in enumerate(levels, start=1):
-        turns = ((b[2] - a[2]) % 4 for a, b in itertools.pairwise(player.poses(level)))
-        episode = _replayed(env, level, ACTION_OF_TURN[list(turns)].tolist())
-        batch.append(minari.data_collector.EpisodeBuffer(**episode))
-        steps += len(episode["actions"])
+    for done, trajectory in enumerate(rollout(player, levels), start=1):
+        if not trajectory.actions:
+            raise InputError(
+                f"a wrapper of {player.name} ended {maze_name(trajectory.level)} before any action"
+            )
+        batch.append(minari.data_collector.EpisodeBuffer(**_transitions(env, trajectory)))
+        steps += len(trajectory.actions)
         if steps >= _STEPS_AT_ONCE or done == len(levels):
             yield batch, done
             batch, steps = [], 0
 
 
-def _replayed(env: gymnasium.Env[Any, Any], level: Level, actions: list[int]) -> dict[str, Any]:
+def _transitions(env: gymnasium.Env[Any, Any], trajectory: Trajectory) -> dict[str, Any]:
+    """What the dataset's own environment, which has no wrappers, returns for these actions."""
+    level, actions = trajectory.level, list(trajectory.actions)
     start: Any = {"seed": level.get("maze_seed", 0), "options": dict(level) or None}
     first, info = env.reset(**start)
     observations, rewards, terminated, truncated, infos = zip(*map(env.step, actions), strict=True)
@@ -130,7 +136,8 @@ def _replayed(env: gymnasium.Env[Any, Any], level: Level, actions: list[int]) ->
         "actions": np.array(actions),
         "rewards": np.array(rewards),
         "terminations": np.array(terminated),
-        "truncations": np.array(truncated),
+        # An episode that a wrapper ended is cut short here.
+        "truncations": np.array([*truncated[:-1], not terminated[-1]]),
         "infos": _stacked([info, *infos]),
     }
 

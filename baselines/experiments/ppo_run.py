@@ -12,8 +12,7 @@ from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.held_out import refuse_test_mazes
 from panda_env.agents.learned.lstm import LstmAgent
-from panda_env.agents.provenance import given_entries, seeds_entry
-from panda_env.engine.levels import Levels
+from panda_env.agents.provenance import training_entries
 from panda_env.engine.sensors import WIDTHS
 from panda_env.engine.task import LEVEL_OPTIONS, TRAINING_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
@@ -64,14 +63,15 @@ def train_ppo(
     _require_torch()
     if out is not None:
         _check_out(Path(out))
-    from panda_env.baselines.experiments.recurrent_ppo import ROLLOUT_STEPS, Trainer
+    from panda_env.baselines.experiments.recurrent_ppo import ROLLOUT_STEPS, SLOTS, Trainer
 
     levels = checked.levels
     trainer = Trainer(seed, **dict(task) | levels.maze_arguments() | {"weights": levels.weights})
     ours = {"observation": checked.observation, "seed": seed}
-    seen = {"trained_on": _trained_on(levels)}
+    episodes = 0
 
     def saved(played: int) -> LstmAgent:
+        seen = training_entries(levels, episodes + SLOTS)  # each slot is in one more
         agent = LstmAgent(trainer.network.arrays(), {"panda_maze": ours | {"steps": played} | seen})
         if out is not None:
             agent.save(out)
@@ -84,6 +84,7 @@ def train_ppo(
         if done % _SAVE_EVERY == 0:
             saved(done * ROLLOUT_STEPS)
         if efficiencies := trainer.learn(done, rollouts):
+            episodes += len(efficiencies)
             scores = {"success": fmean(map(bool, efficiencies)), "efficiency": fmean(efficiencies)}
         if progress:
             progress({"steps": (done + 1) * ROLLOUT_STEPS} | scores, rollouts * ROLLOUT_STEPS)
@@ -122,9 +123,3 @@ def _check_out(out: Path) -> None:
     if out.exists():
         raise InputError(f"{out} exists already, and is never overwritten: choose another name")
     writable_folder(out.parent)
-
-
-def _trained_on(levels: Levels) -> list[dict[str, Any]]:
-    """Endless mazes are left out, as their seeds lie above every named set."""
-    generated = [seeds_entry(each.recipe, each.seeds) for each in levels.sources if each.seeds]
-    return generated + given_entries([each.maze for each in levels.sources if each.maze])

@@ -11,8 +11,8 @@ from panda_env.engine.sensors import COMPASS, CRUMB
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.vector import PandaMazeVectorEnv
 
-_SLOTS, _HORIZON = 1024, 64  # a rollout is this many pandas for this many steps
-ROLLOUT_STEPS = _SLOTS * _HORIZON
+SLOTS, _HORIZON = 1024, 64  # a rollout is this many pandas for this many steps
+ROLLOUT_STEPS = SLOTS * _HORIZON
 _MINIBATCH_SLOTS = 64
 _SEEN, _MEMORY, _HEAD = 63, 128, 128  # units of the encoder, the LSTM and the head
 _DISCOUNT, _LAMBDA, _CLIP = 0.995, 0.92, 0.2
@@ -84,11 +84,11 @@ class Rollout(NamedTuple):
 
 class Trainer:
     def __init__(self, seed: int, **task: Any) -> None:
-        self._envs = envs = PandaMazeVectorEnv(_SLOTS, reward="efficiency", **task)
+        self._envs = envs = PandaMazeVectorEnv(SLOTS, reward="efficiency", **task)
         self._random = np.random.default_rng(seed)
         first_maze = FIRST_DRAWN_SEED + int(self._random.integers(2**52))
-        self._observations, self._over = envs.reset(seed=first_maze)[0], np.zeros(_SLOTS, bool)
-        self._memory = torch.zeros(1, _SLOTS, _MEMORY), torch.zeros(1, _SLOTS, _MEMORY)
+        self._observations, self._over = envs.reset(seed=first_maze)[0], np.zeros(SLOTS, bool)
+        self._memory = torch.zeros(1, SLOTS, _MEMORY), torch.zeros(1, SLOTS, _MEMORY)
         with torch.random.fork_rng([]):
             torch.manual_seed(seed)
             self.network = Network(self._observations.shape[1])
@@ -126,7 +126,7 @@ class Trainer:
 
     def _play(self) -> tuple[Rollout, list[float]]:
         first_memory, efficiencies, steps = self._memory, [], []
-        for noise in self._random.gumbel(size=(_HORIZON, 3, _SLOTS)):
+        for noise in self._random.gumbel(size=(_HORIZON, 3, SLOTS)):
             outputs, self._memory = self._think()
             actions = (outputs[:3] + noise).argmax(0)  # a draw from the softmax
             seen = self._observations, self._over, actions, outputs

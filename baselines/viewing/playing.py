@@ -1,15 +1,14 @@
 """`play`: a window in which an agent plays, or a person steers."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Unpack
 
 from panda_env.agents.registry import Policy, name_of
-from panda_env.baselines.evaluation.episodes import Player
+from panda_env.baselines.evaluation.player import Player
+from panda_env.baselines.evaluation.rollout import Rollout
 from panda_env.baselines.viewing.explaining import Explainer, Show, check_layers
 from panda_env.baselines.viewing.recording import one_maze
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 from panda_env.engine.task import TaskOptions
-from panda_env.mazes.cells import Pose
 from panda_env.mazes.seeds import SEED_LIMIT
 from panda_env.render.video import FPS
 
@@ -40,7 +39,7 @@ def play(
     # A person who looks around should not be stopped by the loop rule.
     checked, level = one_maze(maze_seed, {"max_visits": None, **task} if steers else task)
     player, seed = Player(name_of(policy), policy, checked, level), level.get("maze_seed")
-    layers = check_layers(show, [player])
+    layers = check_layers(show, [player], player.maze(level))
     window = Window(_STEERING_FPS if steers else FPS)
     try:
         while window.is_open:
@@ -56,17 +55,19 @@ def _show(
     window: "Window", player: Player, layers: set[str], seed: int | None, pressed: list[int] | None
 ) -> str:
     """Show one episode, up to the key that leaves it."""
-    game: Iterator[Pose] = player.poses({} if seed is None else {"maze_seed": seed})
-    trail = [next(game)]
+    level = {} if seed is None else {"maze_seed": seed}
     who = player.name if pressed is None else "↑ forward · ← → turn"
     keys = "R again" if seed is None else f"R again · N next · maze {seed}"
-    scene = Explainer(player, layers, show_solution=pressed is None, title=f"{who} · {keys}")
+    scenery = {"show_solution": pressed is None, "title": f"{who} · {keys}"}
+    scene = Explainer(player, player.maze(level), layers, **scenery)
+    game = Rollout(player, [level])
     while window.is_open:
-        for key in window.show(scene.frame(trail, player.outcome)):
+        (so_far,) = game.trajectories()
+        for key in window.show(scene.frame(so_far.actions, so_far.outcome)):
             if key in ("r", "n"):
                 return key
             if pressed is not None and key in _ACTION_OF_KEY:
                 pressed.append(_ACTION_OF_KEY[key])
-        if (pressed is None or pressed) and (pose := next(game, None)):
-            trail.append(pose)
+        if (pressed is None or pressed) and not game.is_over:
+            game.step()
     return ""

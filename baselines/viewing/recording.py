@@ -1,6 +1,5 @@
 """`record`: episodes as a video or a picture, side by side."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,12 +7,14 @@ from typing import Any, Unpack
 
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, refuse_overwriting
-from panda_env.baselines.evaluation.episodes import Level, Player, Policies, named
+from panda_env.baselines.evaluation.episodes import Level, Trajectory
+from panda_env.baselines.evaluation.player import Player, Policies, named
+from panda_env.baselines.evaluation.rollout import Rollout
 from panda_env.baselines.viewing.explaining import Explainer, Show, check_layers
 from panda_env.engine.rules import PLAYING
 from panda_env.engine.task import EPISODE_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
-from panda_env.mazes.cells import Pose
+from panda_env.mazes.seeds import check_seed
 from panda_env.render.scene import SIDE, tiled
 from panda_env.render.video import FPS, Video, write_video
 
@@ -47,12 +48,12 @@ def record(
     checked, level = one_maze(maze_seed, task)
     players = [Player(name, policy, checked, level) for name, policy in policies.items()]
     titled = len(players) > 1 or isinstance(agents, Mapping)
-    layers = check_layers(show, players)
+    layers = check_layers(show, players, maze := players[0].maze(level))
     columns = len(players) if len(players) <= 3 else math.ceil(math.sqrt(len(players)))
     columns = min(columns, 2) if "network" in layers else columns
     scenery = {"show_solution": show_solution, "side": _SIDES[columns], "fit": True}
     scenes = [
-        Explainer(player, layers, title=player.name if titled else None, **scenery)
+        Explainer(player, maze, layers, title=player.name if titled else None, **scenery)
         for player in players
     ]
     is_still = Path(out).suffix.lower() == ".png"
@@ -64,7 +65,7 @@ def one_maze(maze_seed: int | None, options: Mapping[str, Any]) -> tuple[Task, L
     task = Task.of(options, EPISODE_OPTIONS)
     if maze_seed is None and task.levels.maze is not None:
         return task, {}
-    return task, {"maze_seed": 1 if maze_seed is None else maze_seed}
+    return task, {"maze_seed": 1 if maze_seed is None else check_seed(maze_seed)}
 
 
 def _frames(
@@ -75,19 +76,25 @@ def _frames(
     is_still: bool,
     progress: Callable[[int, int], object] | None,
 ) -> Iterator[Array]:
-    limit = None if is_still else MAX_FRAMES + 1
-    games = [list(itertools.islice(player.poses(level), limit)) for player in players]
-    length = max(map(len, games))
-    if length == limit:
-        raise InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")
-    trails: list[list[Pose]] = [[] for _ in players]
+    games = [_play(player, level, math.inf if is_still else MAX_FRAMES) for player in players]
+    last = max(len(game.actions) for game in games)
     panels: dict[int, Array] = {}
-    for shown in range(length if is_still else 1, length + 1):
-        for number, (game, trail) in enumerate(zip(games, trails, strict=True)):
-            if fresh := game[len(trail) : shown]:
-                trail += fresh
-                outcome = players[number].outcome if len(trail) == len(game) else PLAYING
-                panels[number] = scenes[number].frame(trail, outcome)
+    for shown in range(last if is_still else 0, last + 1):
+        for number, (_, _, outcome, actions, *_) in enumerate(games):
+            if shown <= len(actions) or is_still:
+                ending = outcome if shown >= len(actions) else PLAYING
+                panels[number] = scenes[number].frame(actions[:shown], ending)
         yield tiled(list(panels.values()), columns)
         if progress and not is_still:
-            progress(shown, length)
+            progress(shown + 1, last + 1)
+
+
+def _play(player: Player, level: Level, most_frames: float) -> Trajectory:
+    game, steps = Rollout(player, [level]), 0
+    while not game.is_over and steps < most_frames:
+        game.step()
+        steps += 1
+    (trajectory,) = game.trajectories()
+    if not game.is_over or len(trajectory.actions) >= most_frames:
+        raise InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")
+    return trajectory

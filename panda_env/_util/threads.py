@@ -6,7 +6,8 @@ Numba's own pools are no use here: one dies in a fork, the other aborts when two
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent import futures
+from contextlib import suppress
 
 import numba
 
@@ -24,11 +25,15 @@ def run_shares(work: Callable[[int], object], shares: int) -> None:
         work(0)
         return
     with ctrl_c_held():
-        others = [_pool().submit(work, share) for share in range(1, shares)]
+        others = []
+        with suppress(RuntimeError):  # a pool takes no work once the main thread has ended
+            for share in range(1, shares):
+                others.append(_pool().submit(work, share))
         try:
-            work(0)
+            for share in (0, *range(len(others) + 1, shares)):
+                work(share)
         finally:
-            wait(others)
+            futures.wait(others)
     for other in others:
         other.result()
 
@@ -43,8 +48,8 @@ def side_by_side(one: Callable[[], object], other: Callable[[], object]) -> None
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(available_threads(), thread_name_prefix=POOL_THREADS)
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(available_threads(), thread_name_prefix=POOL_THREADS)
 
 
 if hasattr(os, "register_at_fork"):

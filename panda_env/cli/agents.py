@@ -60,7 +60,7 @@ def compare(
     """Score agents, by default all that are built in, on the same mazes."""
     from panda_env import baselines
     from panda_env.baselines.evaluation.entrants import runs_of
-    from panda_env.baselines.evaluation.episodes import named
+    from panda_env.baselines.evaluation.player import named
 
     rows = {name: runs_of(each) for name, each in named(agents).items()} if agents else {}
     every_run = [run for runs in rows.values() for run in runs]

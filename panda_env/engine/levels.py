@@ -104,11 +104,15 @@ class Levels:
             {"mazes": entries} if self.is_mix else {"maze": self.maze} if self.maze else entries[0]
         )
 
+    def arguments(self) -> dict[str, Any]:
+        """The same, with their order and weights."""
+        return self.maze_arguments() | {"order": self.order, "weights": self.weights}
+
     def changed(self, **options: Unpack[LevelOptions]) -> "Levels":
         """A copy with the given parts checked and replaced. Weights go with what they weighed."""
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         order, weights = given.pop("order", None), given.pop("weights", None)
-        levels = self._with_mazes(given) if given else self
+        levels = self._with_mazes(**given) if given else self
         if given.keys() - Recipe._fields or order == "in_turn":
             levels = replace(levels, weights=None)
         if order is not None:
@@ -127,7 +131,7 @@ class Levels:
         if clashing and self.maze is not None:
             raise InputError(f"a given maze is played in every episode, so {clashing} cannot apply")
 
-    def _with_mazes(self, given: dict[str, Any]) -> "Levels":
+    def _with_mazes(self, **given: Any) -> "Levels":
         if "mazes" in given or "maze" in given:
             is_mix = "mazes" in given
             sources = _mix(given.pop("mazes")) if is_mix else (given_source(given.pop("maze")),)

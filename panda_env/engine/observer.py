@@ -27,7 +27,7 @@ class Observer:
         self.is_plain = task.observation == "sensors"  # which the step kernels write themselves
         kinds, sources = [OBSERVATIONS[name] for name in self.names], task.levels.sources
         self.reads_marks = any(kind.reads_marks for kind in kinds)
-        self._is_framed = task.max_size is not None or any(kind.is_framed for kind in kinds)
+        self.is_framed = task.max_size is not None or any(kind.is_framed for kind in kinds)
         frame = task.max_size or _largest(source.shape for source in sources)
         squares = _largest(_squares(task.max_size or each.shape, each.is_thin) for each in sources)
         scale = scale or max(2, -(-_LEAST_PIXELS // min(squares)))
@@ -58,7 +58,7 @@ class Observer:
 
     def check_fit(self, sources: Iterable[Source]) -> None:
         lens = self.lens
-        for source in sources if self._is_framed else ():
+        for source in sources if self.is_framed else ():
             tall, wide = (side * lens.scale for side in _squares(source.shape, source.is_thin))
             fits_pixels = "pixels" not in self.names or (tall <= lens.height and wide <= lens.width)
             if source.shape[0] > lens.rows or source.shape[1] > lens.cols:
@@ -101,7 +101,7 @@ class Observer:
         return [dict(zip(arrays, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _signature(self) -> tuple[object, ...]:
-        return self.is_dict, self._layouts, self._is_framed and self.lens, self.lens.see_through
+        return self.is_dict, self._layouts, self.is_framed and self.lens, self.lens.see_through
 
 
 def _squares(shape: tuple[int, int], is_thin: bool) -> tuple[int, int]:

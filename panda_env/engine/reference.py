@@ -4,6 +4,7 @@ The kernels, the web page and the JAX environment are all tested against it, ste
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,6 +26,14 @@ def move(maze: Maze, pose: Pose, action: int) -> tuple[Pose, bool]:
         return pose, True
     has_door = not maze.walls[-1, -1, EAST]
     return (row, col, heading), not has_door and (row, col) in maze.goals
+
+
+def poses_after(maze: Maze, actions: Iterable[int]) -> list[Pose]:
+    """The starting pose, then one after each action."""
+    poses = [(*maze.start, EAST)]
+    for action in actions:
+        poses.append(move(maze, poses[-1], action)[0])
+    return poses
 
 
 class Episode:

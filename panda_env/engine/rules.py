@@ -18,6 +18,7 @@ ACTION_LETTERS = "FLR"
 _NO_ACTION = 3
 
 PLAYING, OUT, LOOPED, TIMED_OUT = range(4)
+ENDED_BY_WRAPPER = 4  # which only a rollout reports, and no kernel
 REWARDS = ("shaped", "sparse", "efficiency", "goal", "steps")
 _SHAPED, _SPARSE, _EFFICIENCY, _GOAL, _STEPS = range(len(REWARDS))
 

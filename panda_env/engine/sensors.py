@@ -16,6 +16,9 @@ WIDTHS = {"sensors": SENSORS, "crumbs": SENSORS + CRUMBS}  # of the observations
 # Where each group begins. Adding an action to `WALL`, `LAST` or `CRUMB` gives its side or its flag.
 WALL, LAST, COMPASS, CRUMB = 0, 3, 6, SENSORS
 
+# Far above float32's rounding, and below the compass's step in any maze under 100,000 cells a side.
+COMPASS_TOLERANCE = 1e-5
+
 _i32, _f32 = np.int32, np.float32
 
 
@@ -24,6 +27,12 @@ def lowest_values(count: int) -> Array:
     low = np.zeros(count, _f32)
     low[COMPASS:CRUMB] = -1
     return low
+
+
+@inline
+def is_on(sensors: Array, index: int) -> bool:
+    """A wall or a last action, as an agent reads it: a little noise changes nothing."""
+    return bool(sensors[index] > 0.5)
 
 
 @inline

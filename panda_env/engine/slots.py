@@ -75,6 +75,7 @@ class Slots(OwnsItsArrays):
         old, new = self.task.levels, task.levels
         if new.sources is not old.sources:
             self._stock(task)
+            self.world.blocks["entry"] = NO_ENTRY  # those were indexes into the old list
         if new.sources is not old.sources or new.order != old.order:
             self.supply.turns[:] = np.arange(self.count)
         self.task, self.supply = task, self.supply.choosing_by(new)
@@ -125,6 +126,9 @@ class Slots(OwnsItsArrays):
 
     def seed(self, slot: int, seed: int) -> None:
         self.supply.streams[slot], self.supply.turns[slot] = seed % 2**64, slot
+
+    def seed_from(self, generator: np.random.Generator) -> None:
+        self.supply.streams[:] = generator.integers(2**64, size=self.count, dtype=np.uint64)
 
     def best_actions(self) -> Array:
         if self._advice is None:

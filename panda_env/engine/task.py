@@ -93,6 +93,16 @@ class Task:
         levels = {name: value for name, value in options.items() if name not in own}
         return replace(self, levels=self.levels.changed(**levels), **own)
 
+    def arguments(self) -> dict[str, Any]:
+        """The options from which `of` makes this task again."""
+        return self.levels.arguments() | {name: getattr(self, name) for name in _CHECKS}
+
+    @property
+    def observation_arguments(self) -> dict[str, Any]:
+        """The options with which another task shows what this one shows."""
+        names = ("observation", "view_size", "see_through", "max_size")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
     @property
     def observation_names(self) -> tuple[str, ...]:
         return (self.observation,) if isinstance(self.observation, str) else self.observation

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Unpack
 
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import seeding
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env.engine.levels import LevelOptions
 from panda_env.engine.slots import Slots
-from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.engine.task import LEVEL_OPTIONS, Task
 from panda_env.errors import InputError
 from panda_env.gym_glue.registration import TaskSpec, warn_of_time_limit
 
@@ -27,29 +29,60 @@ class Snapshot:
 class TaskHolder:
     _STATE: ClassVar[tuple[str, ...]]  # the attributes that a snapshot holds
     _slots: Slots
+    _show_solution: bool
     _spec: EnvSpec | None = None
+    _task_of_spec: Task | None = None
+    _np_random: np.random.Generator | None
+    _np_random_seed: int | None
 
     @property
     def spec(self) -> EnvSpec | None:
+        """What `gymnasium.make` needs to make the present task again."""
+        if self._spec is not None and self._task_of_spec is not (task := self._slots.task):
+            kwargs = self._spec.kwargs.items()
+            self._spec = TaskSpec.of(self._spec, task.longest_episode)
+            self._spec.kwargs = {name: value for name, value in kwargs if name not in LEVEL_OPTIONS}
+            self._spec.kwargs |= task.levels.arguments()
+            if self._slots.observer.is_framed:  # it may have been laid out for a larger maze
+                self._spec.kwargs["max_size"] = self._slots.observer.lens[:2]
+            self._task_of_spec = task
         return self._spec
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         self._spec = spec and TaskSpec.of(spec, self._slots.task.longest_episode)
+        self._task_of_spec = self._slots.task
         caller = sys._getframe(1)  # `gymnasium.make` tells an environment of this limit in no way
         if caller.f_globals.get("__name__") == "gymnasium.envs.registration":
             warn_of_time_limit(caller.f_locals.get("max_episode_steps"), self._slots.task)
 
     @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. One that is assigned also seeds the draws of the mazes to come."""
+        if self._np_random is None:
+            self._np_random, self._np_random_seed = seeding.np_random()
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        if not isinstance(generator, np.random.Generator):
+            raise InputError(f"np_random must be a numpy.random.Generator, not {generator!r}")
+        self._slots.seed_from(generator)
+        self._np_random, self._np_random_seed = generator, -1
+
+    @property
+    def task_record(self) -> Task:
+        """The present task, checked."""
+        return self._slots.task
+
+    @property
+    def show_solution(self) -> bool:
+        return self._show_solution
+
+    @property
     def observed(self) -> str | tuple[str, ...]:
         """The name of the observation, or the names in its `Dict`."""
         return self._slots.task.observation
-
-    @property
-    def observation_arguments(self) -> dict[str, Any]:
-        """The arguments with which another environment shows what this one shows."""
-        names = ("observation", "view_size", "see_through", "max_size")
-        return {name: getattr(self._slots.task, name) for name in names}
 
     def set_task(self, **levels: Unpack[LevelOptions]) -> None:
         """Change what is given, from each next reset on. A default `max_steps` follows the size."""

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panda_env.engine.rules import LOOPED, OUT, TIMED_OUT
+from panda_env.engine.rules import ENDED_BY_WRAPPER, LOOPED, OUT, TIMED_OUT
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.maze import Maze, best_way, has_thin_walls, walled_grid
 
-_ENDINGS = {OUT: " · out", LOOPED: " · looped", TIMED_OUT: " · out of time"}
+_ENDINGS = {
+    OUT: " · out",
+    LOOPED: " · looped",
+    TIMED_OUT: " · out of time",
+    ENDED_BY_WRAPPER: " · ended by wrapper",
+}
 _PANDAS = ("^^", ">>", "vv", "<<")
 
 

@@ -3,6 +3,7 @@
 import base64
 import errno
 import itertools
+import shutil
 import subprocess
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from PIL import GifImagePlugin, Image
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, atomic_path
+from panda_env.errors import InputError
 from panda_env.render import theme
 
 FPS = 12
@@ -59,9 +61,9 @@ def write_video(frames: Iterable[Array], out: PathLike, fps: int = FPS) -> Video
 
 def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
     # imageio-ffmpeg's own writer does not report an encoder that failed.
-    frame = next(frames)
+    ffmpeg, frame = _ffmpeg(), next(frames)
     command = [
-        *(imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-loglevel", "error"),
+        *(ffmpeg, "-y", "-loglevel", "error"),
         *("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{frame.shape[1]}x{frame.shape[0]}"),
         *("-r", str(fps), "-i", "-", "-vcodec", "libx264", "-preset", "veryfast", "-crf", "18"),
         *("-pix_fmt", "yuv420p", "-movflags", "+faststart", f"file:{path.resolve()}"),
@@ -76,6 +78,16 @@ def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
     if encoder.returncode or not path.stat().st_size:
         cause = complaint.decode(errors="replace").strip() or "it was stopped"
         raise OSError(errno.EIO, f"ffmpeg could not write the video: {cause}")
+
+
+def _ffmpeg() -> str:
+    with suppress(RuntimeError):  # imageio-ffmpeg has no program for this platform
+        if found := shutil.which(imageio_ffmpeg.get_ffmpeg_exe()):
+            return str(found)
+    raise InputError(
+        "an .mp4 needs ffmpeg, which was not found: install it, point IMAGEIO_FFMPEG_EXE at it, "
+        "or write a .gif"
+    )
 
 
 def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from support import TheirNetwork, genome_config, play_episode
 
-from panda_env._util.packs import PACK
 from panda_env.agents import Evaluator, NeatAgent, make_agent
 from panda_env.agents.neat.agent import from_data, to_data
 from panda_env.agents.neat.forward_pass import Brains
@@ -78,7 +77,7 @@ def test_each_function_gives_the_values_of_neat_python(kind, name, feed_forward)
         ours, theirs = NeatAgent.from_genome(genome, config), TheirNetwork(genome, config).create()
         for sensors in np.random.default_rng(0).uniform(-1, 1, (3, 8)).astype(np.float32):
             ours.act(sensors)
-            assert ours._memory[0, : 3 * PACK : PACK].tolist() == pytest.approx(
+            assert list(ours._single.values(0)[:3]) == pytest.approx(
                 theirs.activate(sensors.tolist()), rel=1e-11
             )
 

@@ -1,6 +1,7 @@
 """A model scores in `compare` what it scores in the pipeline that it was trained in."""
 
 import json
+import random
 
 import gymnasium as gym
 import numpy as np
@@ -10,11 +11,27 @@ pytest.importorskip("stable_baselines3")
 pytest.importorskip("sb3_contrib")
 
 import torch
-from gymnasium.wrappers import FrameStackObservation, NormalizeObservation, TransformObservation
+from gymnasium.wrappers import (
+    FrameStackObservation,
+    MaxAndSkipObservation,
+    NormalizeObservation,
+    TimeAwareObservation,
+    TimeLimit,
+    TransformObservation,
+)
 from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
-from sb3_contrib.common.wrappers import ActionMasker
+from sb3_contrib.common.wrappers import ActionMasker, TimeFeatureWrapper
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common import env_util
+from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv
+from stable_baselines3.common.vec_env import (
+    SubprocVecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecNormalize,
+    VecTransposeImage,
+)
+from stable_baselines3.dqn.policies import DQNPolicy
 from support import one_at_a_time
 
 from panda_env import InputError
@@ -25,6 +42,7 @@ from panda_env.wrappers import GridObservation
 
 TASK = {"size": 3, "max_visits": 30}
 SEEDS = range(100, 124)
+pytestmark = pytest.mark.filterwarnings("ignore:.*on the layout of")
 
 
 def stacked(env):
@@ -40,6 +58,35 @@ def masked(env):
         return np.array([not env.maze.walls[(*env.position, env.heading)], True, False])
 
     return ActionMasker(env, lambda env: masks(env.unwrapped))
+
+
+class SwapsTurns(gym.Wrapper):
+    def step(self, action):
+        return self.env.step((0, 2, 1)[action])
+
+
+class SwapsWalls(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()[:, [1, 0, 2, 3, 4, 5, 6, 7]]
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return observations[:, [1, 0, 2, 3, 4, 5, 6, 7]], *rest
+
+
+class OwnPolicy(DQNPolicy):
+    pass
+
+
+def shows_heading(env):
+    """Its function closes over the environment."""
+    return TransformObservation(env, lambda values: values * (1 + env.unwrapped.heading), None)
+
+
+def repeated(env):
+    if not hasattr(gym.wrappers, "RepeatAction"):
+        pytest.skip("this Gymnasium has no RepeatAction")
+    return gym.wrappers.RepeatAction(env, 2)
 
 
 def trained(pipeline=lambda envs: envs, algorithm=PPO, **task):
@@ -95,6 +142,14 @@ def frozen_statistics(model):
         (VecNormalize, {"wrapper_class": lambda env: stacked(GridObservation(env))}),
         (lambda envs: envs, {"wrapper_class": NormalizeObservation}),
         (lambda envs: envs, {"wrapper_class": masked, "algorithm": MaskablePPO}),
+        (lambda envs: envs, {"wrapper_class": repeated}),
+        (lambda envs: envs, {"wrapper_class": lambda env: MaxAndSkipObservation(env, 2)}),
+        (lambda envs: envs, {"wrapper_class": lambda env: MaxAndSkipEnv(env, 2)}),
+        (lambda envs: envs, {"wrapper_class": lambda env: TimeFeatureWrapper(env, 36)}),
+        (lambda envs: envs, {"wrapper_class": lambda env: TimeLimit(env, 20)}),
+        (lambda envs: envs, {"wrapper_class": SwapsTurns}),
+        (lambda envs: envs, {"wrapper_class": shows_heading}),
+        (lambda envs: VecFrameStack(SwapsWalls(VecNormalize(envs)), 2), {}),
     ],
 )
 def test_a_live_model_brings_its_pipeline(pipeline, arguments):
@@ -134,6 +189,12 @@ def test_a_saved_model_is_refused_until_it_has_its_pipeline(pipeline, tmp_path, 
     [
         ({"wrapper_class": doubled}, {}, "`wrapper`", {"wrapper": doubled}),
         ({"wrapper_class": stacked}, {}, "`wrapper`", {"wrapper": f"{__file__}:stacked"}),
+        (
+            {"wrapper_class": TimeAwareObservation},
+            {},
+            "`wrapper`",
+            {"wrapper": TimeAwareObservation},
+        ),
         ({"observation": "crumbs"}, {}, "`observation`", {"observation": "crumbs"}),
         ({"observation": "map"}, {"observation": "grid"}, '"map"', {"observation": "map"}),
     ],
@@ -168,16 +229,100 @@ def test_make_agent_checks_a_bare_environment_and_trusts_a_wrapped_one(tmp_path)
     assert actions.tolist() == model.predict(observations, deterministic=True)[0].tolist()
 
 
-def test_a_wrapper_that_is_left_out_is_named():
-    class Mine(gym.Wrapper):
-        pass
+def test_statistics_that_were_not_saved_are_refused(tmp_path):
+    model = trained(VecNormalize)
+    model.save(path := tmp_path / "m.zip")
+    for env in (gym.make("PandaMaze-v0", **TASK), VecNormalize(make_vec_env(**TASK))):
+        with pytest.raises(InputError, match="the file that VecNormalize saved"):
+            scored(PPO.load(path, env=env))
+    given = Model(PPO.load(path, env=make_vec_env(**TASK)), normalize=model.get_env())
+    assert scored(given) == in_its_own_pipeline(model)
+    trained(wrapper_class=NormalizeObservation).save(path)
+    with pytest.raises(InputError, match=r"NormalizeObservation of .* is new"):
+        scored(Model(path, wrapper=NormalizeObservation))
 
-    with pytest.warns(UserWarning, match="without its wrapper Mine"):
-        scored(trained(wrapper_class=Mine))
+
+def test_a_plain_model_that_was_loaded_onto_an_environment_plays_as_before(tmp_path):
+    model = trained()
+    model.save(path := tmp_path / "m.zip")
+    assert scored(PPO.load(path, env=gym.make("PandaMaze-v0"))) == in_its_own_pipeline(model)
+
+
+def test_a_model_that_trained_with_masks_is_refused_without_them(tmp_path):
+    model = trained(algorithm=MaskablePPO, wrapper_class=masked)
+    model.save(path := tmp_path / "m.zip")
+    with pytest.raises(InputError, match="plays with action masks"):
+        scored(path)
+    assert scored(Model(path, wrapper=masked)) == in_its_own_pipeline(model)
+
+
+@pytest.mark.parametrize("wrapper", [SwapsTurns, gym.wrappers.NormalizeReward])
+def test_only_harmless_wrappers_may_lie_in_other_processes(wrapper):
+    forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    model = trained(wrapper_class=wrapper, observation="crumbs", **forked)
+    own = in_its_own_pipeline(model)
+    for _ in ("open", "closed"):
+        if wrapper is SwapsTurns:
+            with pytest.raises(InputError, match=r"has SwapsTurns in .* Model\(model, wrapper="):
+                scored(model)
+        assert scored(Model(model, wrapper=wrapper) if wrapper is SwapsTurns else model) == own
+        model.get_env().close()
+
+
+def test_closed_processes_that_nobody_asked_are_refused():
+    forked = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    model = PPO("MlpPolicy", env_util.make_vec_env("PandaMaze-v0", 2, **forked))
+    own = scored(model)
+    model.get_env().close()
+    with pytest.raises(InputError, match="is closed"):
+        scored(model)
+    assert scored(Model(model, wrapper=lambda env: env)) == own
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "observation", "frames"),
+    [
+        (lambda envs: VecFrameStack(envs, 2, channels_order="first"), "view", 2),
+        (lambda envs: VecFrameStack(VecTransposeImage(envs), 2), "pixels", 2),
+        (lambda envs: VecNormalize(VecTransposeImage(envs)), "pixels", None),
+    ],
+)
+def test_a_saved_model_finds_the_order_and_the_axes_of_its_stages(
+    pipeline, observation, frames, tmp_path
+):
+    model = trained(pipeline, observation=observation)
+    model.save(path := tmp_path / "m.zip")
+    stages = {"frame_stack": frames, "normalize": model.get_vec_normalize_env()}
+    own = in_its_own_pipeline(model)
+    assert scored(Model(path, observation=observation, **stages)) == scored(model) == own
+
+
+def test_a_dqn_loads_with_its_own_policy_class_and_without_its_buffer(tmp_path):
+    model = DQN(OwnPolicy, make_vec_env(observation="pixels", **TASK), buffer_size=8, seed=1)
+    model.buffer_size = 10**6  # the default, which is many gigabytes of pictures
+    model.save(path := tmp_path / "m.zip")
+    assert make_agent(path).model.replay_buffer.observations.nbytes < 10**6
+    assert scored(path, observation="pixels") == in_its_own_pipeline(model)
+
+
+def test_scoring_leaves_the_callers_random_state_alone(tmp_path):
+    def draws(between):
+        random.seed(5), np.random.seed(5), torch.manual_seed(5)
+        between()
+        return random.random(), np.random.random(), torch.rand(1).item()
+
+    model = trained(wrapper_class=SwapsTurns)
+    model.save(path := tmp_path / "m.zip")
+    policies = [path, model, Model(path, sample=True), "random"]
+    assert draws(lambda: scored(policies)) == draws(lambda: None)
+
+
+def test_a_live_model_on_endless_small_mazes_is_said_to_have_met_the_test_mazes():
+    with pytest.warns(UserWarning, match="trained on endless mazes, and so on the layout of about"):
+        compare(trained(), **TASK, seeds=SEEDS)
 
 
 @pytest.mark.parametrize("algorithm", [ARS, QRDQN, TRPO, MaskablePPO])
-@pytest.mark.filterwarnings("ignore:.*without action masks")
 def test_each_algorithm_of_sb3_contrib_loads_and_plays(algorithm, tmp_path):
     options = {"zero_policy": False} if algorithm is ARS else {}
     model = algorithm("MlpPolicy", make_vec_env(**TASK), seed=1, **options)

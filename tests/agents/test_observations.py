@@ -1,7 +1,5 @@
 """Each agent gets what it needs to see, or a message that says what to pass."""
 
-import warnings
-
 import gymnasium as gym
 import numpy as np
 import pygame
@@ -72,8 +70,8 @@ def test_the_whole_result_of_reset_is_no_observation(name):
             method(pair)
 
 
-@pytest.mark.parametrize(("name", "question"), [("oracle", "best_action"), ("flood-fill", "maze")])
-def test_a_vector_environment_is_asked_once_a_step(name, question, monkeypatch):
+@pytest.mark.parametrize(("name", "questions"), [("oracle", []), ("flood-fill", ["maze"])])
+def test_a_vector_environment_is_asked_once_a_step_at_most(name, questions, monkeypatch):
     envs = gym.make_vec("PandaMaze-v0", 16)
     agent, asked, call = make_agent(name, envs), [], envs.call
     monkeypatch.setattr(envs, "call", lambda name: asked.append(name) or call(name))
@@ -81,24 +79,14 @@ def test_a_vector_environment_is_asked_once_a_step(name, question, monkeypatch):
     for _ in range(5):
         actions, state = agent.predict(observations, state, np.ones(16, bool))
         observations, _ = envs.reset()
-    assert asked == [question] * 5
+    assert asked == questions * 5
     assert actions.shape == (16,)
 
 
-@pytest.mark.parametrize(
-    ("name", "warns"),
-    [("flood-fill", True), ("neat-recurrent", True), ("neat", False), ("wall-follower", False)],
-)
-def test_predict_without_its_state_warns_if_the_agent_has_a_memory(name, warns):
+def test_a_state_that_is_handed_back_is_the_callers_own():
     env = gym.make("PandaMaze-v0")
-    agent, (observation, _) = make_agent(name, env), env.reset(seed=1)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(2):
-            agent.predict(observation, agent.predict(observation)[1])
-        assert not caught
-        agent.predict(observation)
-        agent.predict(observation)
-    assert [("without `state`" in str(each.message), each.filename) for each in caught] == [
-        (True, __file__)
-    ] * warns
+    agent, (observation, _) = make_agent("neat-recurrent", env), env.reset(seed=1)
+    first = agent.predict(observation, agent.predict(observation)[1])[1]
+    assert agent.predict(observation)[1] is not first
+    with pytest.raises(InputError, match="returned for 2 observations"):
+        agent.predict(np.stack([observation] * 2), first)

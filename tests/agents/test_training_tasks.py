@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 from support import ROOM, TheirNetwork, genome_config, play_episode
 
-from panda_env import Maze, generate
+from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
 from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.agents.neat.training.settings import Settings
 from panda_env.agents.provenance import seen_mazes
 from panda_env.baselines import compare, export_web, study, timelapse
+from panda_env.mazes.seeds import as_seeds
 
 FEW = {"population": 12, "generations": 4}
 OWN = generate((4, 6), 3, "prim", ends="random")
@@ -141,7 +142,7 @@ def test_a_task_that_cannot_be_trained_on_is_refused_at_once(options, cause, tmp
 
 def test_a_study_trains_what_train_does_on_a_mix(tmp_path):
     options = {"mazes": MIX, "observation": "crumbs", **FEW}
-    expected = [{"seed": 1, **train(**options).history[-1]}]
+    expected = [{"seed": 1, **train(**options).history[-1], "stop_reason": "generations"}]
     assert study(tmp_path, runs=1, **options).runs == expected
     assert study(tmp_path, runs=1, **options).runs == expected
     with pytest.raises(ValueError, match="other settings"):
@@ -175,3 +176,21 @@ def test_a_test_maze_is_refused_in_any_file_and_its_neighbour_is_not(
         train(mazes=["spiral", tmp_path / name], generations=1)
     generate(size, 999_999, generator).save(tmp_path / name)
     assert len(train(mazes=[tmp_path / name], generations=1, population=5).history) == 1
+
+
+def test_a_seed_with_the_walls_of_a_test_maze_is_a_test_maze():
+    twin = 4294967297000001
+    assert generate(10, twin) == generate(10, 1_000_001)
+    with pytest.raises(InputError, match="the walls of maze 1,000,001"):
+        train(train_seeds=[twin], generations=1)
+    with pytest.warns(UserWarning, match="^1 of the 1,000 mazes have the layout"):
+        compare("oracle", train_seeds=[twin])
+
+
+def test_endless_small_mazes_are_said_to_hold_the_test_mazes():
+    champion = train(size=5, generations=20, population=20, choose_on_validation=False).champion
+    (trained,) = champion.metadata["panda_maze"]["trained_on"]
+    met = {generate(5, seed) for seed in as_seeds(trained["seeds"])}
+    count = sum(generate(5, seed) in met for seed in TEST_SEEDS)
+    with pytest.warns(UserWarning, match=f"trained on the layout of {count} of the 1,000 mazes"):
+        compare(champion, size=5)

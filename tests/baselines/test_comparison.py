@@ -1,4 +1,5 @@
 import csv
+import itertools
 
 import gymnasium as gym
 import numpy as np
@@ -9,8 +10,10 @@ from support import ROOM
 from panda_env import generate
 from panda_env.agents import make_agent
 from panda_env.baselines import compare
+from panda_env.baselines.evaluation.scores import paired
 
 SEEDS = range(100, 160)
+SCORES = ("success_rate", "mean_ratio", "mean_efficiency", "mean_fitness")
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +118,26 @@ def test_names_stay_text_in_every_output(tmp_path):
     assert r"| a\|b &lt;i&gt;\$x^\$ [c\](d) |" in (tmp_path / "table.md").read_text()
     assert "<i>" not in table._repr_html_()
     assert all((tmp_path / name).stat().st_size > 5000 for name in ("scores.png", "profile.png"))
+
+
+def success_difference(wins, losses, mazes):
+    ours, theirs = np.zeros((2, 1, mazes))
+    ours[0, :wins], theirs[0, wins : wins + losses] = 1, 1
+    result = paired(*(dict.fromkeys(SCORES, each) for each in (ours, theirs)))
+    return result["success_rate_interval"], result["success_p_value"]
+
+
+def test_a_paired_success_interval_agrees_with_the_exact_test():
+    (low, high), p_value = success_difference(4, 0, 1000)
+    assert (p_value, low < 0 < 0.004 < high < 0.011) == (0.125, True)
+    for mazes in (20, 1000):
+        for wins, losses in itertools.product(range(11), repeat=2):
+            (low, high), p_value = success_difference(wins, losses, mazes)
+            assert low <= (wins - losses) / mazes <= high
+            assert (low > 0 or high < 0) == (p_value < 0.05)
+
+
+def test_a_paired_success_interval_is_students_where_many_mazes_differ():
+    gains = np.repeat([1, -1, 0], [3000, 2000, 5000])
+    students = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert success_difference(3000, 2000, 10_000)[0] == pytest.approx(students, abs=2e-4)

@@ -17,7 +17,7 @@ BLANK = torch.zeros(1, 5, 128), torch.zeros(1, 5, 128)
 
 @pytest.fixture(autouse=True)
 def small_rollouts(monkeypatch):
-    monkeypatch.setattr(recurrent_ppo, "_SLOTS", 128)
+    monkeypatch.setattr(recurrent_ppo, "SLOTS", 128)
     monkeypatch.setattr(recurrent_ppo, "_HORIZON", 16)
     monkeypatch.setattr(recurrent_ppo, "ROLLOUT_STEPS", 2048)
 
@@ -151,3 +151,15 @@ def test_it_says_what_to_install(is_missing, monkeypatch):
         monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
     with pytest.raises(InputError, match="with the ppo extra"):
         train_ppo(steps=1)
+
+
+def test_endless_small_mazes_are_said_to_hold_the_test_mazes(tmp_path):
+    train_ppo(path := tmp_path / "a.npz", size=3, steps=8000)
+    with pytest.warns(UserWarning, match="on the layout of about 1,000 of the 1,000 mazes"):
+        compare(path, size=3)
+    assert compare(train_ppo(size=10, steps=1), seeds="1000001-1000020").warnings == []
+
+
+def test_a_seed_with_the_walls_of_a_test_maze_is_refused():
+    with pytest.raises(InputError, match="the walls of maze 1,000,001"):
+        train_ppo(size=10, train_seeds=[4294967297000001], steps=1)

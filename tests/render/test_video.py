@@ -13,3 +13,9 @@ def test_a_gif_keeps_to_its_frame_rate_and_holds_its_last_frame(fps, tmp_path):
     assert np.cumsum(delays) == pytest.approx(1000 * np.arange(1, 61) / fps, abs=5)
     assert min(delays) >= 20  # browsers stretch a shorter one
     assert hold == 1500
+
+
+def test_a_missing_ffmpeg_is_named_and_leaves_no_file(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(tmp_path / "ffmpeg"))
+    status, _, error = cli("record", "oracle", "--size", 2, "--out", tmp_path / "a.mp4")
+    assert (status, "needs ffmpeg" in error, list(tmp_path.iterdir())) == (2, True, [])

@@ -72,6 +72,12 @@ class Recipe(NamedTuple):
         mazes = "maze" if count == 1 else "mazes"
         return f"{count:,} {self.generator} {mazes} of {self.size[0]}×{self.size[1]}{braided}{ends}"
 
+    def seeds_alike(self, seed: int) -> tuple[int, ...]:
+        """The seeds with this one's walls: `random.Random` takes `s + (s - 1) * 2**32` as `s`."""
+        low = seed % 2**32
+        twins = low, low + (low - 1) * 2**32
+        return twins if self.generator == "backtracker" and seed in twins else (seed,)
+
     def carve_into(self, bank: Bank, places: Array, seeds: Sequence[int] | Array) -> None:
         carve_mazes(bank, places, np.array(seeds, np.int64), self.plan)
 

@@ -1,0 +1,98 @@
+"""One environment or many, and their observations, seen alike as a batch of slots."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Env, spaces
+from gymnasium.vector import VectorEnv
+
+from panda_env._util.compiled import Array
+from panda_env.errors import InputError
+
+_METHODS = ("best_action", "action_masks")
+
+
+class EnvReader:
+    """Asks an environment, a list of them, a Gymnasium vector environment or an SB3 `VecEnv`."""
+
+    def __init__(self, envs: Any) -> None:
+        is_batch = isinstance(envs, list) or hasattr(envs, "num_envs")
+        self._envs = envs if is_batch else [] if envs is None else [envs]
+        self.count: int = len(self._envs) if isinstance(self._envs, list) else envs.num_envs
+
+    def read(self, name: str, slots: Array) -> Sequence[Any] | Array:
+        """For each of `slots`, an attribute, or the result of a method without arguments."""
+        if slots[-1] >= self.count:
+            raise InputError(
+                f"to play {slots[-1] + 1:,} slots, make the agent with their vector environment"
+            )
+        if isinstance(self._envs, list):
+            values = [_attribute(self._envs[slot], name) for slot in slots.tolist()]
+            return [value() for value in values] if name in _METHODS else values
+        envs: Any = self._envs.unwrapped
+        if name == "best_action" and hasattr(type(envs), "best_actions"):
+            actions: Array = envs.best_actions()[slots]
+            return actions
+        if isinstance(envs, VectorEnv):
+            values = envs.call(name)  # type: ignore[attr-defined]
+        else:
+            values = envs.env_method(name) if name in _METHODS else envs.get_attr(name)
+        return [values[slot] for slot in slots.tolist()]
+
+    def has(self, name: str) -> bool:
+        """Whether the environment of a slot, or a wrapper round it, has this attribute."""
+        if isinstance(self._envs, list):
+            return any(
+                isinstance(env, Env) and env.has_wrapper_attr(name) for env in self._envs[:1]
+            )
+        envs: Any = self._envs.unwrapped
+        if hasattr(envs, "env_fns"):  # one of Gymnasium's own, with an environment for each slot
+            return bool(envs.call("has_wrapper_attr", name)[0])
+        return hasattr(envs, name) if isinstance(envs, VectorEnv) else bool(envs.has_attr(name))
+
+
+def _attribute(env: Any, name: str) -> Any:
+    """Masks come from a wrapper. Of anything else, a wrapper may have a namesake."""
+    return env.get_wrapper_attr(name) if name == "action_masks" else getattr(env.unwrapped, name)
+
+
+def space_of(env: Any) -> spaces.Space[Any] | None:
+    """What one slot of an environment shows."""
+    return getattr(env, "single_observation_space", getattr(env, "observation_space", None))
+
+
+def parts_of(whole: Any) -> dict[str, Any]:
+    """The parts of a `Dict` observation or space by name, or else the whole under no name."""
+    return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+
+
+def map_parts(change: Callable[[str, Any], Any], whole: Any) -> Any:
+    """An observation or a space, with `change(name, part)` in place of each part."""
+    changed = {name: change(name, part) for name, part in parts_of(whole).items()}
+    if isinstance(whole, spaces.Dict):
+        return spaces.Dict(changed)
+    return changed if isinstance(whole, dict) else changed[""]
+
+
+def batch_shape(observation: Any, space: spaces.Space[Any] | None) -> tuple[int, ...]:
+    """`()` for a single observation. Without a space, it is taken to be a row of values."""
+    name, part = next(iter(parts_of(observation).items()))
+    shape, own = np.shape(part), parts_of(space).get(name)
+    axes = 1 if own is None else len(own.shape or ())
+    return tuple(shape)[: max(0, len(shape) - axes)]
+
+
+def stacked(rows: Sequence[Any]) -> Any:
+    """Observations as one batch."""
+    return map_parts(
+        lambda name, _: np.array([row[name] for row in rows] if name else rows), rows[0]
+    )
+
+
+def row_of(batch: Any, slot: int) -> Any:
+    """One slot's observation or action, as a single environment has it. A list stays as it is."""
+    if isinstance(batch, dict):
+        return {name: row_of(part, slot) for name, part in batch.items()}
+    row = batch[slot]
+    return row.item() if isinstance(row, np.generic) else row
