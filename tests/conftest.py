@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,10 @@ os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would fight the other tes
 _QUICK = {"deadline": None, "database": None, "phases": [Phase.explicit, Phase.generate]}
 settings.register_profile("quick", derandomize=True, max_examples=60, **_QUICK)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all that torch and JAX have imported
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from unittest import mock
 
 import neat
 import numpy as np
+import pytest
 
 from panda_env.agents.neat.training.config_file import neat_config, overlaid
 from panda_env.agents.neat.training.options import Options
@@ -82,3 +83,13 @@ def one_at_a_time(agents, **arguments):
     """`compare`, with no batches."""
     with mock.patch("panda_env.baselines.evaluation.player._MAX_BYTES", 0):
         return compare(agents, **arguments)
+
+
+def slow(*values):
+    """A case of a parametrized test that only `-m slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def slow_but(quick, cases):
+    """The cases of one parameter, of which the quick tests run only some."""
+    return [case if case in quick else slow(case) for case in cases]

@@ -3,17 +3,22 @@ import shutil
 
 import pytest
 from PIL import Image
-from support import FORMS
+from support import FORMS, slow
 
 from panda_env import generate, load_maze
 from panda_env.agents import train
 from panda_env.baselines import demonstration
 
 
-def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(cli, tmp_path):
-    status, out, err = cli("demo", "--out", tmp_path, "--size", "7")
+@pytest.mark.parametrize(("generations", "size"), [(3, 3), slow(400, 7)])
+def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(
+    generations, size, cli, tmp_path, monkeypatch
+):
+    if generations < 400:
+        monkeypatch.setattr(demonstration, "_GENERATIONS", generations)
+    status, out, err = cli("demo", "--out", tmp_path, "--size", size)
     assert status == 0
-    assert "400/400" in err
+    assert f"{generations}/{generations}" in err
     assert all(words in out for words in ("validation mazes", "your champion", "wall-follower"))
     assert all(
         (tmp_path / name).stat().st_size > 1000
@@ -22,6 +27,7 @@ def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(cli, tmp_path):
     assert "on an island, it gets out in" in out
 
 
+@pytest.mark.slow
 def test_the_default_demo_evolves_an_efficient_champion():
     run = train(generations=demonstration._GENERATIONS, seed=demonstration._SEED)
     assert run.history[-1]["validation_efficiency"] >= 0.93

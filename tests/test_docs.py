@@ -13,7 +13,7 @@ from panda_env.baselines.experiments import results
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,7 @@ def table(name):
 SUITE = table("suite")
 
 
+@pytest.mark.slow
 def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
     assert results.task_table(list(headline.values())).markdown() in RESULTS
     rows = rows_of(re.search(r"^\| agent .*?\n\n", README, re.MULTILINE | re.DOTALL)[0])
@@ -47,6 +48,7 @@ def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
         assert scores == {column: SUITE[agent][column].split()[0] for column in scores}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "success", "ratio"),
     [
@@ -86,6 +88,7 @@ def test_the_links_of_a_page_lead_somewhere(page):
         assert (page.parent / link).exists()
 
 
+@pytest.mark.slow
 def test_the_suite_table_agrees_with_the_tasks_that_are_recomputed(played):
     shown = SUITE
     assert tuple(shown) == AGENT_NAMES
@@ -99,6 +102,7 @@ def test_the_suite_table_agrees_with_the_tasks_that_are_recomputed(played):
     assert scores["explorer"] > scores["flood-fill"]
 
 
+@pytest.mark.slow
 def test_the_explorer_keeps_its_promises(played):
     wilson, braided = ({row["agent"]: row for row in played[task]} for task in TASKS[1:])
     assert wilson["explorer"]["success_rate"] == 1
@@ -106,6 +110,7 @@ def test_the_explorer_keeps_its_promises(played):
     assert braided["explorer"]["mean_efficiency"] >= braided["flood-fill"]["mean_efficiency"]
 
 
+@pytest.mark.slow
 def test_the_headline_suite_scores_and_their_pairs_are_as_shown():
     suite = compare(["explorer", "ppo-recurrent", "flood-fill", "neat-crumbs"], suite=True)
     for made in (efficiency_table(suite), success_table(suite), results.paired_table(suite)):

@@ -44,27 +44,32 @@ def test_the_own_agent_is_compared(output_of):
     assert re.search(r"^Compass +66\.1% \[63\.1, 69\.0\] +1\.001 ", table, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_own_neat_script_learns(output_of):
     output = output_of("own_neat_script.py")
     assert_learned(NeatAgent.load("winner.json"), output)
 
 
+@pytest.mark.slow
 def test_novelty_search_is_not_deceived(output_of):
     nearness, novelty = map(float, re.findall(r"after ([\d.]+)", output_of("novelty_search.py")))
     assert 3 * novelty < nearness
 
 
+@pytest.mark.slow
 def test_the_curriculum_reaches_its_last_size(output_of):
     assert re.findall(r"at size (\d+)", output_of("curriculum.py")) == [
         str(size) for size in range(3, 11)
     ]
 
 
+@pytest.mark.slow
 def test_ppo_really_learns(run, capsys):
     pytest.importorskip("stable_baselines3")
     assert_learned(run("ppo.py")["model"], capsys.readouterr().out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["level_replay.py", "dagger.py", "cnn.py"])
 def test_an_example_reaches_the_score_that_it_states(name, output_of):
     if name == "cnn.py":
@@ -78,11 +83,13 @@ def test_q_learning_finds_the_best_way_and_draws_it(output_of, tmp_path):
     assert (tmp_path / "q_learning.png").stat().st_size > 20_000
 
 
+@pytest.mark.slow
 def test_a_video_is_recorded(output_of, tmp_path):
     assert "Filmed" in output_of("record_video.py")
     assert (tmp_path / "videos/rl-video-episode-0.mp4").stat().st_size > 10_000
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_shows_its_pictures(tmp_path):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     notebook = nbformat.read(EXAMPLES / "maze_notebook.ipynb", 4)
@@ -94,6 +101,7 @@ def test_the_notebook_runs_and_shows_its_pictures(tmp_path):
     assert "<table>" in shown[5]["text/html"]
 
 
+@pytest.mark.slow
 def test_the_generalisation_study_ends_in_a_table_a_plot_and_a_video(tmp_path, monkeypatch):
     pytest.importorskip("stable_baselines3")
     monkeypatch.chdir(tmp_path)

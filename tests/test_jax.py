@@ -6,6 +6,7 @@ import pytest
 import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import slow
 
 from panda_env import InputError, Maze, generate
 from panda_env.engine import reference_observations as plain
@@ -46,12 +47,14 @@ def best_action(episode):
     "task",
     [
         {"reward": "shaped", "max_visits": 4, "observation": "sensors"},
-        {"reward": "sparse", "max_visits": 1, "observation": ["pose", "sensors"]},
-        {"reward": "efficiency", "max_visits": None, "observation": "crumbs"},
+        slow({"reward": "sparse", "max_visits": 1, "observation": ["pose", "sensors"]}),
+        slow({"reward": "efficiency", "max_visits": None, "observation": "crumbs"}),
         {"reward": "goal", "max_visits": 254, "observation": "view", "see_through": True}
         | {"view_size": 3},
-        {"reward": "steps", "max_visits": 2, "observation": ["crumbs", "view"]}
-        | {"view_size": 7, "see_through": False},
+        slow(
+            {"reward": "steps", "max_visits": 2, "observation": ["crumbs", "view"]}
+            | {"view_size": 7, "see_through": False}
+        ),
     ],
     ids=lambda task: task["reward"],
 )

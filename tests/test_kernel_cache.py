@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import run_python
+from support import run_python, slow
 
 from panda_env._util import compiled
 
@@ -50,8 +50,8 @@ def work(project, module="panda_env.agents.work", **variables):
     ("imports", "value", "edited"),
     [
         ("from panda_env.deep import ANSWER", "ANSWER", "panda_env/deep/rule.py"),
-        ("import panda_env.deep.rule as rule", "rule.ANSWER", "panda_env/deep/rule.py"),
-        ("from .rule import ANSWER", "ANSWER", "agents/rule.py"),
+        slow("import panda_env.deep.rule as rule", "rule.ANSWER", "panda_env/deep/rule.py"),
+        slow("from .rule import ANSWER", "ANSWER", "agents/rule.py"),
     ],
 )
 def test_cached_code_is_reused_until_any_source_changes(imports, value, edited, project):
@@ -62,11 +62,13 @@ def test_cached_code_is_reused_until_any_source_changes(imports, value, edited, 
     assert len(list(project.glob("agents/__pycache__/*.nbc"))) == 1
 
 
+@pytest.mark.slow
 def test_a_kernel_outside_the_hashed_sources_is_not_cached(project):
     (project / "outside.py").write_text(KERNEL.format("", "1"))
     assert [work(project, "outside") for _ in range(2)] == ["1 0", "1 0"]
 
 
+@pytest.mark.slow
 def test_kernels_run_where_no_folder_can_be_written(project):
     (project / "agents/work.py").write_text(KERNEL.format("", "1"))
     (blocker := project / "agents/__pycache__").touch()  # a file in the way stops even root
@@ -74,6 +76,7 @@ def test_kernels_run_where_no_folder_can_be_written(project):
     assert [work(project, **homeless) for _ in range(2)] == ["1 0", "1 0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 400)])
 def test_an_emptied_or_cut_file_of_the_cache_is_made_again(suffix, kept, project):
     (project / "agents/work.py").write_text(KERNEL.format("", "1"))

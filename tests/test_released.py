@@ -34,6 +34,7 @@ print(hashlib.sha256(repr(seen).encode()).hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_everything_plays_the_same_without_the_compiler():
     environment = {**os.environ, "PYTHONWARNINGS": "error::RuntimeWarning"}
     compiled, plain = (

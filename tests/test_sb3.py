@@ -13,7 +13,7 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecVideoRecorder
-from support import one_at_a_time, run_python
+from support import one_at_a_time, run_python, slow
 
 from panda_env.agents import make_agent
 from panda_env.baselines import compare, record
@@ -57,7 +57,7 @@ def test_the_adapter_equals_its_own_vector_environment():
     assert rollout(make_vec_env(PANDA, 3, max_steps=15)) == rollout(theirs)
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", slow("spawn")])
 def test_subprocesses_work_after_the_parent_used_threads(method):
     large = gym.make_vec(PANDA, 2000)
     large.reset()
@@ -107,6 +107,7 @@ def test_a_model_of_another_task_is_refused(tmp_path):
         make_agent(tmp_path / "pole.zip")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ppo.ALGORITHMS)
 def test_the_baseline_script_trains_for_its_steps_and_its_models_play_in_batches(name):
     model, mazes = ppo.learn(name, {}, steps=6000), {"seeds": range(10), "size": 3}

@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as vector_wrappers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOM, run_python
+from support import ROOM, run_python, slow_but
 
 from panda_env.vector import PandaMazeVectorEnv
 
@@ -39,7 +39,7 @@ def rollout(envs, steps=40):
 
 
 @pytest.mark.filterwarnings("ignore:max_episode_steps")
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("mode", slow_but([AutoresetMode.NEXT_STEP], AutoresetMode))
 @settings(max_examples=40)
 @given(
     st.sampled_from([1, 2, 5, 67]),
@@ -122,7 +122,7 @@ def test_two_python_threads_may_each_step_an_environment():
             same(result, expected)
 
 
-@pytest.mark.parametrize("method", START_METHODS)
+@pytest.mark.parametrize("method", slow_but(["fork"], START_METHODS))
 def test_async_works_after_the_parent_used_threads(method):
     rollout(gym.make_vec(PANDA, 2000), 2)
     envs = gym.make_vec(PANDA, 2, "async", {"context": method})

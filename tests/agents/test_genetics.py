@@ -6,7 +6,7 @@ import zlib
 import neat
 import numpy as np
 import pytest
-from support import genome_config
+from support import genome_config, slow_but
 
 from panda_env.agents.neat.genetics import draws, set_order
 from panda_env.agents.neat.genetics.genomes import PlainGenome
@@ -101,13 +101,13 @@ def roomy(config, threshold=3.5):
 
 
 @each_kind
-@pytest.mark.parametrize("name", GENOMES)
+@pytest.mark.parametrize("name", slow_but(["classic", "functions"], GENOMES))
 def test_a_run_is_that_of_neat_python(name, feed_forward):
     config = roomy(genome_config(feed_forward=feed_forward, **GENOMES[name]))
     assert_same_run(config, 4 if "hidden" in name else 25)
 
 
-@pytest.mark.parametrize("average", ["min", "max", "mean", "median", "median2"])
+@pytest.mark.parametrize("average", slow_but(["max"], ["min", "max", "mean", "median", "median2"]))
 @pytest.mark.parametrize(("elitism", "spared", "survival"), [(0, 0, 0.5), (2, 1, 0.1), (1, 3, 1.5)])
 def test_species_stagnate_and_breed_as_in_neat_python(average, elitism, spared, survival):
     config = roomy(genome_config(), threshold=1.7)

@@ -32,7 +32,7 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 from stable_baselines3.dqn.policies import DQNPolicy
-from support import one_at_a_time
+from support import one_at_a_time, slow
 
 from panda_env import InputError
 from panda_env.agents import Model, make_agent
@@ -135,16 +135,18 @@ def frozen_statistics(model):
     ("pipeline", "arguments"),
     [
         (lambda envs: VecFrameStack(VecNormalize(envs), 3), {}),
-        (lambda envs: VecNormalize(VecFrameStack(envs, 3)), {"observation": ["crumbs", "view"]}),
+        slow(
+            lambda envs: VecNormalize(VecFrameStack(envs, 3)), {"observation": ["crumbs", "view"]}
+        ),
         (VecNormalize, {"algorithm": RecurrentPPO}),
-        (lambda envs: VecFrameStack(envs, 2), {"observation": "pixels"}),
+        slow(lambda envs: VecFrameStack(envs, 2), {"observation": "pixels"}),
         (lambda envs: envs, {"observation": "view", "view_size": 3, "see_through": False}),
         (VecNormalize, {"wrapper_class": lambda env: stacked(GridObservation(env))}),
         (lambda envs: envs, {"wrapper_class": NormalizeObservation}),
         (lambda envs: envs, {"wrapper_class": masked, "algorithm": MaskablePPO}),
         (lambda envs: envs, {"wrapper_class": repeated}),
         (lambda envs: envs, {"wrapper_class": lambda env: MaxAndSkipObservation(env, 2)}),
-        (lambda envs: envs, {"wrapper_class": lambda env: MaxAndSkipEnv(env, 2)}),
+        slow(lambda envs: envs, {"wrapper_class": lambda env: MaxAndSkipEnv(env, 2)}),
         (lambda envs: envs, {"wrapper_class": lambda env: TimeFeatureWrapper(env, 36)}),
         (lambda envs: envs, {"wrapper_class": lambda env: TimeLimit(env, 20)}),
         (lambda envs: envs, {"wrapper_class": SwapsTurns}),
@@ -283,7 +285,7 @@ def test_closed_processes_that_nobody_asked_are_refused():
     ("pipeline", "observation", "frames"),
     [
         (lambda envs: VecFrameStack(envs, 2, channels_order="first"), "view", 2),
-        (lambda envs: VecFrameStack(VecTransposeImage(envs), 2), "pixels", 2),
+        slow(lambda envs: VecFrameStack(VecTransposeImage(envs), 2), "pixels", 2),
         (lambda envs: VecNormalize(VecTransposeImage(envs)), "pixels", None),
     ],
 )

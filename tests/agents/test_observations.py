@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from support import slow
 
 from panda_env import InputError
 from panda_env.agents import make_agent
@@ -27,7 +28,7 @@ class Watcher:
 
 
 @pytest.mark.parametrize("observation", SHOWN, ids=str)
-@pytest.mark.parametrize("is_named_by_agent", [True, False])
+@pytest.mark.parametrize("is_named_by_agent", [True, slow(False)])
 def test_compare_record_and_play_show_any_observation(
     observation, is_named_by_agent, tmp_path, monkeypatch
 ):

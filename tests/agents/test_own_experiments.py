@@ -6,7 +6,7 @@ import threading
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import play_episode
+from support import play_episode, slow
 
 from panda_env import generate
 from panda_env.agents import train
@@ -76,10 +76,10 @@ def test_a_hook_sees_the_population_changes_nothing_and_can_stop_the_run(tmp_pat
     [
         (lambda games: 1 / 0, ZeroDivisionError, "division"),
         (lambda games: games.steps, ValueError, r"each of the 20 pandas, not the shape \(20, 6\)"),
-        (lambda games: None, ValueError, "not None"),
-        (lambda games: [[1], [1, 2]], ValueError, r"not \[\[1\]"),
+        slow(lambda games: None, ValueError, "not None"),
+        slow(lambda games: [[1], [1, 2]], ValueError, r"not \[\[1\]"),
         (lambda games: [1.0] * 19 + [np.nan], ValueError, "panda 19 got nan"),
-        (lambda games: games.fitness.fill(0), ValueError, "read-only"),
+        slow(lambda games: games.fitness.fill(0), ValueError, "read-only"),
     ],
 )
 def test_a_faulty_function_stops_a_run_that_then_resumes(fault, error, cause, tmp_path):
@@ -107,6 +107,7 @@ def test_a_run_resumes_only_with_the_function_that_bred_it(small_run, tmp_path):
         train(small_run, resume=True, fitness=roaming)
 
 
+@pytest.mark.slow
 def test_a_study_carries_functions_to_its_processes(tmp_path):
     options = {
         "fitness": lambda games: games.visited.max(axis=1),

@@ -9,7 +9,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from support import run_python
+from support import run_python, slow
 
 from panda_env import generate
 from panda_env._util.files import atomic_path, remove_leftovers, write_folder
@@ -163,9 +163,9 @@ def test_another_error_during_a_write_is_not_blamed_on_the_file(tmp_path):
     ("cut", "left", "cause"),
     [
         (None, 0, "is missing"),
-        (lambda lines: [], 0, "ends after 0 of 8"),
-        (lambda lines: [lines[0][:20]], 0, "ends after 0 of 8"),
-        (lambda lines: lines[:4], 3, "ends after 3 of 8"),
+        slow(lambda lines: [], 0, "ends after 0 of 8"),
+        slow(lambda lines: [lines[0][:20]], 0, "ends after 0 of 8"),
+        slow(lambda lines: lines[:4], 3, "ends after 3 of 8"),
         (lambda lines: [*lines[:8], lines[8][:-9]], 7, "ends after 7 of 8"),
     ],
 )

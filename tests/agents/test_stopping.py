@@ -44,6 +44,7 @@ def test_a_checkpoint_that_counts_a_goal_of_0_as_met_resumes_to_its_end(tmp_path
     assert train(tmp_path, resume=True).history == train(**options).history
 
 
+@pytest.mark.slow
 def test_a_sweep_says_why_each_run_ended(tmp_path):
     sweep = study(tmp_path, runs=1, vary={"goal_success": [0, 0.01]}, config=goal(1, 9), **SMALL)
     with (tmp_path / "summary.csv").open() as file:

@@ -13,7 +13,7 @@ import time
 import gymnasium as gym
 import neat
 import pytest
-from support import COMMAND, ROOT, play_episode, run_python
+from support import COMMAND, ROOT, play_episode, run_python, slow
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
@@ -43,7 +43,7 @@ def config_file(folder, text):
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("preset", ["classic", "best"])
+@pytest.mark.parametrize("preset", [slow("classic"), "best"])
 def test_a_run_in_parts_equals_one_in_one_go(preset, recurrent, tmp_path):
     busy = "[PandaMaze]\nrestart_after = 4\n[DefaultGenome]\nnode_add_prob = 0.4\n"
     busy += "[DefaultStagnation]\nmax_stagnation = 2"
@@ -60,6 +60,7 @@ def test_a_run_in_parts_equals_one_in_one_go(preset, recurrent, tmp_path):
     assert results(tmp_path / "parts") == results(tmp_path / "whole")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize(("stop", "threads"), [("SIGKILL", "1"), ("SIGINT", "3")])
 def test_a_killed_run_resumes_to_the_same_bytes_on_any_number_of_threads(stop, threads, tmp_path):
@@ -152,6 +153,7 @@ def test_endless_mazes_never_repeat_a_named_one(seed):
     assert other[-1] < seeds[0] or seeds[-1] < other[0]
 
 
+@pytest.mark.slow
 def test_the_default_recipe_only_gains_in_efficiency_and_stops_at_its_goal():
     history = train().history
     efficiencies = [row["validation_efficiency"] for row in history]
@@ -161,6 +163,7 @@ def test_the_default_recipe_only_gains_in_efficiency_and_stops_at_its_goal():
     assert len(history) < 3000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [True, False])
 def test_a_goal_outranks_efficiency_only_when_asked(first, tmp_path):
     text = "[PandaMaze]\nefficiency_power = 12\ngoal_success = 0.84\ngoal_ratio = 1.026\n"
@@ -171,6 +174,7 @@ def test_a_goal_outranks_efficiency_only_when_asked(first, tmp_path):
     assert (efficiencies == sorted(efficiencies)) == first
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="its sum() rounds in another way")
 @pytest.mark.parametrize("name", ["neat", "neat-sure"])
 def test_the_documented_command_remakes_a_shipped_champion(name, cli, tmp_path, monkeypatch):
@@ -352,6 +356,7 @@ def test_damaged_replays_are_named(number, line, small_run, tmp_path):
         read_run(path.parent)
 
 
+@pytest.mark.slow
 def test_training_without_the_compiler_gives_the_same_run(monkeypatch):
     options = {"size": 3, "population": 5, "generations": 3, "train_seeds": "1-9"}
     code = "from panda_env.agents.neat.training import course, run\n"

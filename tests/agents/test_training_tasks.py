@@ -8,7 +8,7 @@ import gymnasium as gym
 import neat
 import numpy as np
 import pytest
-from support import ROOM, TheirNetwork, genome_config, play_episode
+from support import ROOM, TheirNetwork, genome_config, play_episode, slow
 
 from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
@@ -36,9 +36,9 @@ def course(**task):
 @pytest.mark.parametrize(
     "task",
     [
-        {"observation": "crumbs"},
-        {"size": 4, "ends": "random", "max_visits": None, "max_steps": 30},
-        {"maze": ROOM},
+        slow({"observation": "crumbs"}),
+        slow({"size": 4, "ends": "random", "max_visits": None, "max_steps": 30}),
+        slow({"maze": ROOM}),
         {"mazes": MIX, "weights": [3, 1, 0.5], "observation": "crumbs"},
     ],
     ids=["crumbs", "limits", "maze", "mix"],

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from policies import follow_walls
-from support import ROOM, one_at_a_time
+from support import ROOM, one_at_a_time, slow
 
 from panda_env import InputError
 from panda_env.agents import Model, NeatAgent
@@ -15,7 +15,7 @@ MIX = [ROOM, {"size": (4, 9), "generator": "wilson", "braid": 0.5, "ends": "rand
 
 
 @pytest.mark.parametrize(
-    "task", [{"generator": "prim", "max_steps": 90, "max_visits": 2}, {"mazes": MIX}], ids=len
+    "task", [slow({"generator": "prim", "max_steps": 90, "max_visits": 2}), {"mazes": MIX}], ids=len
 )
 def test_every_built_in_agent_scores_alike(task, monkeypatch):
     monkeypatch.setattr(player, "_MAX_SLOTS", 70)  # several batches, the last one short

@@ -1,5 +1,7 @@
 """The shipped panda for all kinds of maze keeps its figures."""
 
+import pytest
+
 from panda_env import LAYOUTS
 from panda_env.agents import make_agent
 from panda_env.agents.neat.training.options import Options
@@ -8,6 +10,7 @@ from panda_env.agents.provenance import seen_mazes
 from panda_env.baselines import compare
 
 
+@pytest.mark.slow
 def test_it_scores_on_the_suite_as_promised():
     suite = compare("neat-crumbs", suite=True)
     for task, success, efficiency in (("wilson-10", 0.99, 0.42), ("braided-10", 0.97, 0.54)):

@@ -32,6 +32,7 @@ def local(tmp_path_factory):
     return folder, study(folder, runs=3, **OPTIONS)
 
 
+@pytest.mark.slow
 def test_each_run_is_what_train_makes_and_the_spread_sums_them_up(local, tmp_path):
     folder, result = local
     train(tmp_path, seed=2, **OPTIONS)
@@ -46,6 +47,7 @@ def test_each_run_is_what_train_makes_and_the_spread_sums_them_up(local, tmp_pat
     assert (folder / "curves.png").stat().st_size > 5000
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_keeps_its_finished_runs(local, tmp_path):
     def interrupt(done, total):
         if done:
@@ -60,6 +62,7 @@ def test_an_interrupted_study_keeps_its_finished_runs(local, tmp_path):
     assert files(tmp_path) == files(local[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_script_needs_no_main_guard_and_its_runs_end_with_it(stop, tmp_path):
     (tmp_path / "script.py").write_text(
@@ -87,11 +90,13 @@ def test_a_bug_in_a_run_is_not_blamed_on_the_input():
         train_apart({"seed": 1}, threads=1)
 
 
+@pytest.mark.slow
 def test_other_settings_do_not_overwrite_a_study(local):
     with pytest.raises(ValueError, match="other settings"):
         study(local[0], runs=3, **{**OPTIONS, "size": 5})
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_files(local, tmp_path):
     distributed = pytest.importorskip("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -126,6 +131,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_files(local, tmp_path):
     assert files(tmp_path) == files(local[0])
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_named(tmp_path):
     pytest.importorskip("distributed")
     with socket.socket() as ours:  # bound but not listening, so nobody else can be there

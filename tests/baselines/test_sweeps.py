@@ -57,6 +57,7 @@ def test_compare_makes_a_row_of_each_variant(swept):
         compare(folder)
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
     def interrupt(done, total):
         counts.append((done, total))
@@ -79,6 +80,7 @@ def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
     assert not any(tmp_path.rglob(".*"))
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_files(swept, tmp_path):
     distributed = pytest.importorskip("distributed")
     shutil.copytree(swept[0], tmp_path, dirs_exist_ok=True)
@@ -188,6 +190,7 @@ def test_the_command_reads_values_as_their_flags_do():
             parse_vary([text])
 
 
+@pytest.mark.slow
 def test_a_worker_does_not_wait_on_its_standard_input(tmp_path):
     """On Windows, loading SciPy would hang meanwhile."""
 

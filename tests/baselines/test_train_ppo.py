@@ -32,6 +32,7 @@ def network():
     return network
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("halved", PRECISIONS)
 def test_it_learns_to_leave_small_mazes(halved, monkeypatch):
     monkeypatch.setattr(recurrent_ppo, "has_bfloat16", lambda: halved)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from maze_pictures import SURROUNDINGS, drawing
 from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
-from support import FORMS
+from support import FORMS, slow_but
 
 from panda_env import Maze, MazeFormatError, draw, generate, load_maze, solve
 from panda_env.render import theme
@@ -104,7 +104,7 @@ def test_a_shadow_is_no_pale_wall(tmp_path):
     assert solve(load_maze(saved(Image.fromarray(shaded.astype("u1")), tmp_path))).length == length
 
 
-@pytest.mark.parametrize("surroundings", SURROUNDINGS)
+@pytest.mark.parametrize("surroundings", slow_but(["none", "window"], SURROUNDINGS))
 @pytest.mark.parametrize("ends", ["openings", "inside", "patches", "one gap"])
 def test_any_drawing_gives_the_route_of_a_plain_search_and_its_cells(ends, surroundings, tmp_path):
     first = 10 * SURROUNDINGS.index(surroundings)

@@ -1,9 +1,10 @@
 import pytest
+from support import slow
 
 from panda_env.baselines import export_web
 
 
-@pytest.fixture(scope="session", params=["chromium", "firefox"])
+@pytest.fixture(scope="session", params=[slow("chromium"), slow("firefox")])
 def started_browser(request, tmp_path_factory):
     import browsers
 

@@ -103,6 +103,7 @@ def test_markup_in_a_run_stays_text(browser, small_run, tmp_path):
     assert page.read("h1") == page.driver.title == f"PandaMaze · {folder.name}"
 
 
+@pytest.mark.slow
 def test_a_classic_run_fits_in_a_third_of_a_megabyte(tmp_path):
     train(tmp_path, preset="classic", replays=True)
     assert export_web(tmp_path, out=tmp_path / "page.html").stat().st_size < 333_000
