@@ -85,6 +85,16 @@ def one_at_a_time(agents, **arguments):
         return compare(agents, **arguments)
 
 
+def random_steps(env, steps=40):
+    """What one environment or a vector returns from where it stands, through several episodes."""
+    seen = []
+    for action in np.random.default_rng(0).integers(3, size=(steps, *env.action_space.shape)):
+        seen.append(result := env.step(action))
+        if not action.shape and (result[2] or result[3]):
+            seen.append(env.reset())
+    return seen
+
+
 def slow(*values):
     """A case of a parametrized test that only `-m slow` runs."""
     return pytest.param(*values, marks=pytest.mark.slow)

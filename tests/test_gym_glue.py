@@ -8,23 +8,13 @@ import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeAwareObservation
-from support import FORMS, ROOM, TASKS
+from support import FORMS, ROOM, TASKS, random_steps
 
 from panda_env import InputError, Maze
 from panda_env.agents import make_agent
 
 PANDA = "PandaMaze-v0"
 MAKERS = [gym.make, lambda name, **task: gym.make_vec(name, 2, **task)]
-
-
-def rollout(env, steps=40):
-    """From where it stands, through several episodes."""
-    seen = []
-    for action in np.random.default_rng(0).integers(3, size=(steps, *env.action_space.shape)):
-        seen.append(result := env.step(action))
-        if not action.shape and (result[2] or result[3]):
-            seen.append(env.reset())
-    return seen
 
 
 @pytest.mark.parametrize("name", [*TASKS, "PandaMaze-Tabular-v0"])
@@ -51,10 +41,10 @@ def test_given_mazes_stand_in_for_an_ids_own(name, make):
 def test_a_spec_rebuilds_the_task_also_through_json(task):
     env = gym.make("PandaMaze-Braided-v0", **task)
     specs = env.spec, pickle.loads(pickle.dumps(env.spec)), EnvSpec.from_json(env.spec.to_json())
-    expected = env.reset(seed=2), rollout(env)
+    expected = env.reset(seed=2), random_steps(env)
     for twin in map(gym.make, specs):
         assert twin is twin.unwrapped
-        np.testing.assert_equal((twin.reset(seed=2), rollout(twin)), expected)
+        np.testing.assert_equal((twin.reset(seed=2), random_steps(twin)), expected)
 
 
 def test_a_plain_spec_equals_itself_through_json():
@@ -98,9 +88,9 @@ def test_what_was_unpickled_onto_read_only_buffers_plays_on(make, task):
     env.reset(seed=1)
     make_agent("oracle", env).act(None)
     twin, state = through_read_only_buffers((env, env.get_state()))
-    expected = rollout(env)
+    expected = random_steps(env)
     env.set_state(state)
-    np.testing.assert_equal([rollout(twin), rollout(env)], [expected] * 2)
+    np.testing.assert_equal([random_steps(twin), random_steps(env)], [expected] * 2)
 
 
 @pytest.mark.parametrize("name", ["flood-fill", "neat-recurrent"])
@@ -115,13 +105,13 @@ def test_an_agent_unpickled_onto_read_only_buffers_acts(name):
 def test_a_batch_returns_to_its_snapshot(task):
     envs = gym.make_vec(PANDA, 3, observation="crumbs", render_mode="ansi", **task)
     envs.reset(seed=1)
-    rollout(envs, 9)
+    random_steps(envs, 9)
     state = envs.get_state()
-    expected = envs.best_actions(), envs.render(), rollout(envs), envs.render()
+    expected = envs.best_actions(), envs.render(), random_steps(envs), envs.render()
     envs.set_task(maze_seeds="endless", order="random")
     for _ in range(2):
         envs.set_state(state)
-        again = envs.best_actions(), envs.render(), rollout(envs), envs.render()
+        again = envs.best_actions(), envs.render(), random_steps(envs), envs.render()
         np.testing.assert_equal(again, expected)
 
 
@@ -165,7 +155,7 @@ def test_gymnasiums_vector_recorder_films_chosen_slots(options, tmp_path):
     envs = gym.make_vec(PANDA, 4, size=3, render_mode="rgb_array", render_slots=[3])
     envs = gym.wrappers.vector.RecordVideo(envs, tmp_path / "videos", video_length=4, **options)
     envs.reset(seed=0)
-    rollout(envs, 6)
+    random_steps(envs, 6)
     envs.close()
     assert next((tmp_path / "videos").glob("*.mp4")).stat().st_size > 1000
 

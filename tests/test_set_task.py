@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from strategies import levels, recipes, seed_sets
-from support import ROOM, ROOT
+from support import ROOM, ROOT, random_steps
 
 from panda_env import InputError, generate
 
@@ -47,15 +47,6 @@ def arguments(task):
     return {key: task[key] for key in task.keys() - (RECIPE if task.keys() & GIVEN else set())}
 
 
-def played(env, steps):
-    seen = []
-    for action in np.random.default_rng(0).integers(3, size=(steps, *env.action_space.shape)):
-        seen.append(result := env.step(action))
-        if not action.shape and (result[2] or result[3]):
-            seen.append(env.reset())
-    return seen
-
-
 @pytest.mark.parametrize("count", [0, 3])
 @given(first=levels(), later=st.lists(changes, min_size=1, max_size=5))
 @example(first={"mazes": TWO, "weights": [9, 1]}, later=[{"mazes": TWO * 2}])
@@ -65,18 +56,18 @@ def test_any_sequence_of_changes_gives_the_task_made_anew(count, first, later):
     env, task = make(count, max_steps=5, **first), first
     env.reset(seed=0)
     for change in later:
-        played(env, 3)  # so that episodes are under way
+        random_steps(env, 3)  # so that episodes are under way
         try:
             env.set_task(**change)
             task = changed(task, change)
         except InputError:
             with pytest.raises(InputError):
                 make(count, **arguments(changed(task, change)) | change)
-        played(env, 8)
+        random_steps(env, 8)
         from_spec = gym.make_vec(env.spec) if count else gym.make(env.spec)
-        expected = env.reset(seed=7), played(env, 25)
+        expected = env.reset(seed=7), random_steps(env, 25)
         for twin in (make(count, max_steps=5, **arguments(task)), from_spec):
-            np.testing.assert_equal((twin.reset(seed=7), played(twin, 25)), expected)
+            np.testing.assert_equal((twin.reset(seed=7), random_steps(twin, 25)), expected)
 
 
 @pytest.mark.slow
@@ -100,7 +91,7 @@ def test_no_episode_is_credited_to_an_entry_of_another_list(mode):
     old, new = ([generate(3, seed) for seed in seeds] for seeds in (range(3), range(10, 13)))
     envs = make(20, mazes=old, max_steps=6, autoreset_mode=mode)
     envs.reset(seed=0)
-    played(envs, 2)
+    random_steps(envs, 2)
     envs.set_task(mazes=new)
     credited = []
     for actions in np.random.default_rng(0).integers(3, size=(20, 20)):
