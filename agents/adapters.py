@@ -46,7 +46,7 @@ class BatchFunction:
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         pass
 
     def act(self, observations: Any, slots: Array) -> Array:
@@ -59,7 +59,7 @@ class BatchPredictor:
     def __init__(self, model: Any, count: int) -> None:
         self._model, self._state, self._starts = model, None, np.ones(count, bool)
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._starts[slots] = True
         if self._starts.all():
             self._state = None
@@ -82,7 +82,7 @@ class Sb3Policy:
         self._masks, self._probabilities = masks, probabilities
         self._memory: list[Array] = []  # an LSTM's, each (layers, slots, units)
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         for part in self._memory:
             part[:, slots] = 0
 

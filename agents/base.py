@@ -37,8 +37,8 @@ class BatchPolicy(Protocol):
     `slots` is an ascending int64 array of slot numbers.
     """
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
-        """Begin new episodes. A policy that draws starts from their `maze_seeds`, if given."""
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        """Begin new episodes. A policy that draws starts from their `seeds`, if given."""
 
     def act(self, observations: Any, slots: Array) -> Any:
         """An action for each of `slots`, from `observations` with a row for every slot."""
@@ -50,7 +50,7 @@ class OneAtATime:
     def __init__(self, agents: Sequence[Agent]) -> None:
         self._agents = agents
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         for slot in slots.tolist():
             self._agents[slot].reset()
 

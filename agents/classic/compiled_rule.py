@@ -18,7 +18,7 @@ class CompiledRule(OwnsItsArrays):
     def __init__(self, rule: Callable[[Array, Array, Array, Array], None], count: int) -> None:
         self._rule, self._memory = rule, np.zeros((count, _NUMBERS), np.int64)
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._memory[slots] = 0
 
     def act(self, observations: Array, slots: Array) -> Array:

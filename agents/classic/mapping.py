@@ -50,7 +50,7 @@ class Maps:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, memory=tuple(map(own_copy, state["memory"])))
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         mazes = self._envs.read("maze", slots)
         if (room := max(math.prod(maze.shape) for maze in mazes)) > self._room:
             self._grow(room)

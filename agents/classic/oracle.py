@@ -27,7 +27,7 @@ class _BestActions:
     def __init__(self, envs: EnvReader) -> None:
         self._envs = envs
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         pass
 
     def act(self, observations: Any, slots: Array) -> Array:

@@ -26,9 +26,9 @@ class _RandomActions:
     def __init__(self, seed: int, streams: list[random.Random]) -> None:
         self._seed, self._streams = seed, streams
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
-        for slot, maze_seed in zip(slots.tolist(), maze_seeds or (), strict=False):
-            self._streams[slot] = random.Random(self._seed * SEED_LIMIT + max(maze_seed, 0))
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        for slot, seed in zip(slots.tolist(), seeds or (), strict=False):
+            self._streams[slot] = random.Random(self._seed * SEED_LIMIT + seed)
 
     def act(self, observations: Any, slots: Array) -> Array:
         return np.array([self._streams[slot].randrange(3) for slot in slots.tolist()])

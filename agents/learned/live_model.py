@@ -4,7 +4,9 @@ Only the wrappers listed here are left out. Every other is brought along, or the
 """
 
 import functools
+import inspect
 from collections.abc import Callable
+from numbers import Real
 from statistics import fmean
 from typing import Any
 
@@ -66,12 +68,13 @@ def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
                 raise InputError(f"{name} has wrappers of a VecEnv that are your own: {_ADVICE}")
             copier = _copier(name, chain[len(outer)], base)
             steps.append(lambda env: BehindVecWrappers(env, copier, base.num_envs))
-            pipeline.arguments |= {} if task is None else {"reward": task.reward}
         if wrapping := [step for step in steps if step is not None]:
             pipeline.wrap = lambda env: functools.reduce(
                 lambda inner, step: step(inner), wrapping, env
             )
-    return pipeline, _training(model, task)
+    if pipeline.wrap is not None and task is not None:  # a wrapper may show the reward
+        pipeline.arguments["reward"] = task.reward
+    return pipeline, _training(model, task, chain)
 
 
 def _chain(env: Any, kind: type, inner: str) -> list[Any]:
@@ -118,7 +121,7 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
         raise InputError(f"the wrappers in {name}'s {type(base).__name__} are unknown: {_ADVICE}")
     chains = [_chain(env, gymnasium.Wrapper, "env") for env in base.envs]
     kept = [[each for each in chain if not _is_harmless(each)] for chain in chains]
-    if len({tuple(map(type, each)) for each in kept}) > 1:
+    if len({tuple(map(_settings, each)) for each in kept}) > 1:
         raise InputError(f"the environments of {name} have different wrappers: {_ADVICE}")
     env: Any = base.envs[0].unwrapped
     if any(getattr(type(env), key) is not getattr(PandaMazeEnv, key) for key in ("reset", "step")):
@@ -126,7 +129,6 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
     if not kept[0]:
         return None
     outermost, task = kept[0][0], env.task_record
-    pipeline.arguments["reward"] = task.reward
     pipeline.rendering = None if env.render_mode == "human" else env.render_mode, env.show_solution
     copier, space = _copier(name, outermost, env), outermost.observation_space
     is_reshaped = layout(space) != layout(Observer(task).space())
@@ -138,6 +140,13 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
         return outer
 
     return wrap
+
+
+def _settings(wrapper: Any) -> tuple[Any, ...]:
+    """Its class, and the numbers that it keeps under the names of its arguments."""
+    names = [name for name in inspect.signature(type(wrapper)).parameters if "seed" not in name]
+    values = [vars(wrapper).get(name, vars(wrapper).get(f"_{name}")) for name in names]
+    return type(wrapper), *(value for value in values if isinstance(value, Real))
 
 
 def _is_harmless(wrapper: Any) -> bool:
@@ -166,9 +175,13 @@ def _copier(name: str, outermost: Any, innermost: Any) -> Copier:
         raise InputError(f"the wrappers of {name} cannot be copied ({error}): {_ADVICE}") from error
 
 
-def _training(model: Any, task: Task | None) -> dict[str, Any]:
+def _training(model: Any, task: Task | None, chain: list[Any]) -> dict[str, Any]:
     """Nothing, unless it has learnt in this environment since it got it."""
     if task is None or model._last_obs is None or not model.num_timesteps:
         return {}
     lengths = [episode["l"] for episode in model.ep_info_buffer or ()] or [task.longest_episode]
-    return training_entries(task.levels, round(model.num_timesteps / fmean(lengths)))
+    counts = [round(model.num_timesteps / fmean(lengths))]  # of the last `learn` alone
+    counts += [each.episode_count for each in chain if isinstance(each, vec_env.VecMonitor)]
+    if not getattr(model.env.unwrapped, "closed", False) and all(model.env.env_is_wrapped(Monitor)):
+        counts.append(sum(map(len, model.env.env_method("get_episode_lengths"))))
+    return training_entries(task.levels, max(counts))

@@ -57,7 +57,7 @@ class _LstmPolicy(OwnsItsArrays):
     def __init__(self, weights: Weights, count: int) -> None:
         self._weights, self._memory = weights, np.zeros((2, count, _units(weights)))
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._memory[:, slots] = 0
 
     def act(self, observations: Array, slots: Array) -> Array:

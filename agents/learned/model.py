@@ -25,6 +25,7 @@ class Model:
         frame_stack: The `n_stack` of a `VecFrameStack`.
         normalize: A `VecNormalize`, or the file that it saved, which is a pickle. Its statistics
             stay as they are, and their shape tells whether they come before or after the stack.
+        reward: The `reward` that it was trained on, if its `wrapper` shows it that.
         sample: Draw each action by its probability, from a stream that the maze's seed fixes. A
             function then returns the three probabilities.
         batched: The function, or `predict`, takes many observations and answers for each.
@@ -36,6 +37,7 @@ class Model:
     wrapper: Callable[[Any], Any] | str | None = None
     frame_stack: int | None = None
     normalize: Any = None
+    reward: str | None = None
     sample: bool = False
     batched: bool = False
 

@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +28,15 @@ from panda_env.agents.base import (
 from panda_env.agents.batching import EnvReader, space_of, stacked
 from panda_env.agents.learned.model import Model
 from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, shown_by
-from panda_env.agents.learned.training_values import check_actions, check_values
+from panda_env.agents.learned.training_values import (
+    check_actions,
+    check_values,
+    check_wrapped_values,
+)
 from panda_env.agents.needs import needed_observation
 from panda_env.agents.provenance import Learner
 from panda_env.engine.sensors import COMPASS, WIDTHS
+from panda_env.engine.task import Task
 from panda_env.errors import InputError
 
 
@@ -64,6 +69,8 @@ class LoadedModel(NamedTuple):
             pipeline.replace_stages(model.frame_stack, model.normalize)
         if observation := model.observation or needed_observation(policy):
             pipeline.arguments["observation"] = observation
+        if model.reward is not None:
+            pipeline.arguments["reward"] = model.reward
         return cls(name, policy, pipeline, model.sample, model.batched or is_sb3, training)
 
 
@@ -95,6 +102,11 @@ class ModelAgent(Learner):
         self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
         self._has_memory = Stack in map(type, self._stages) or self._policy_remembers()
         self._counts_steps = self._envs.has("task_record")
+
+    def check_wrapped(self, observations: Iterable[Any], task: Task) -> None:
+        """`observations` are some that its wrappers show in this task."""
+        if self._is_sb3 and not self.loaded.pipeline.normalizes:
+            check_wrapped_values(self.loaded.name, self.model, observations, task)
 
     def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         policy: BatchPolicy
@@ -159,9 +171,9 @@ class _Staged:
         self._outputs: list[Any] = [None] * len(stages)
         self._starts = np.ones(count, bool)
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._starts[slots] = True
-        self._policy.reset(slots, maze_seeds)
+        self._policy.reset(slots, seeds)
 
     def act(self, observations: Any, slots: Array) -> Any:
         batch = stacked(observations) if isinstance(observations, list) else observations
@@ -178,12 +190,12 @@ class _Sampled:
         self._policy, self._choices, self._next_seed = policy, choices, next_seed
         self._streams: dict[int, random.Random] = {}
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
-        seeds = maze_seeds or [self._next_seed() for _ in slots]
-        for slot, seed in zip(slots.tolist(), seeds, strict=True):
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        own = seeds or [self._next_seed() for _ in slots]
+        for slot, seed in zip(slots.tolist(), own, strict=True):
             # As text, so that the draws have nothing to do with those that carved the maze.
             self._streams[slot] = random.Random(f"actions {seed}")
-        self._policy.reset(slots, maze_seeds)
+        self._policy.reset(slots, seeds)
 
     def act(self, observations: Any, slots: Array) -> Array:
         probabilities = np.asarray(self._policy.act(observations, slots))

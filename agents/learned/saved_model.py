@@ -2,15 +2,11 @@
 
 import importlib
 import json
-import random
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from panda_env._util.global_random import globals_kept
 from panda_env.errors import InputError
 
 # By the module of a policy class or of its nearest base. PPO, A2C and TRPO share theirs, and acting
@@ -41,9 +37,9 @@ def load_model(path: Path) -> Any:
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is not a saved Stable-Baselines3 model") from None
     try:
-        with _random_state_kept():
-            from stable_baselines3.common.save_util import json_to_data
+        from stable_baselines3.common.save_util import json_to_data
 
+        with globals_kept():  # a network draws its first weights, perhaps within a training
             modules = (kind.__module__ for kind in json_to_data(stored)["policy_class"].__mro__)
             package, name = next(filter(None, map(_ALGORITHMS.get, modules))).split(":")
             algorithm = getattr(importlib.import_module(package), name)
@@ -51,17 +47,3 @@ def load_model(path: Path) -> Any:
     except Exception as error:
         advice = " (it needs the sb3 extra)" * isinstance(error, ImportError)
         raise InputError(f"cannot load {path}{advice}: {error}") from error
-
-
-@contextmanager
-def _random_state_kept() -> Iterator[None]:
-    """Building a network draws its first weights, in the middle of the caller's own training."""
-    import torch
-
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng([]):
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

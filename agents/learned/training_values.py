@@ -4,6 +4,7 @@ A saved Stable-Baselines3 model holds no wrapper and no statistics, but it does 
 observations: `_last_obs` as it saw them, and `_last_original_obs` from before a `VecNormalize`.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -18,6 +19,7 @@ from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.gym_glue.task_holder import TaskHolder
 
+_LEAST_STATISTICS = 1000  # observations
 _STATISTICS = f"pass the file that VecNormalize saved as `normalize`{IN_PYTHON}"
 
 
@@ -50,7 +52,26 @@ def check_values(name: str, model: Any, pipeline: Pipeline, env: Any, shown: Any
     """`shown` is the space of what the pipeline makes of the observations of `env`."""
     _check_last_observations(name, model, pipeline, env, shown)
     if pipeline.normalizes and getattr(model, "num_timesteps", 0) > 0:
-        _refuse_new_statistics(name, pipeline.vec_normalize)
+        _refuse_new_statistics(name, pipeline.vec_normalize, model.num_timesteps)
+
+
+def check_wrapped_values(name: str, model: Any, observations: Iterable[Any], task: Task) -> None:
+    """Refuse a model that saw scaled or hidden values, if its wrappers now show only plain ones."""
+    last = getattr(model, "_last_obs", None)
+    floats = {
+        part: values
+        for part, values in ({} if last is None else parts_of(last)).items()
+        if values.dtype.kind == "f"
+    }
+    scaled = [p for p, each in floats.items() if (each != 1).all() and (each == 0).mean() < 0.5]
+    hidden = [p for p, each in floats.items() if set(np.unique(each)) == {0, 0.5, 1}]
+    shown = [parts_of(each) for each in observations] if scaled or hidden else []
+    for part in scaled if shown else ():
+        if all(np.any(each[part] == 1) for each in shown):
+            raise InputError(_other_values(name))
+    for part in hidden if shown else ():
+        if all(np.isin(each[part], (0, 1)).all() for each in shown):
+            _refuse_hidden_cells(name, part or task.observation, task)
 
 
 def _check_last_observations(
@@ -92,14 +113,20 @@ def _check_last_observations(
             + _STATISTICS
         )
     if is_bare and not is_raw:
-        raise InputError(
-            f"{name} was trained on other values than the environment shows: "
-            f"pass the `wrapper` or the `normalize` that it was trained under{IN_PYTHON}"
-        )
+        raise InputError(_other_values(name))
 
 
-def _refuse_new_statistics(name: str, wrapper: Any) -> None:
-    if all(each.count < wrapper.num_envs + 1 for each in parts_of(wrapper.obs_rms).values()):
+def _other_values(name: str) -> str:
+    return (
+        f"{name} was trained on other values than the environment shows: "
+        f"pass the `wrapper` or the `normalize` that it was trained under{IN_PYTHON}"
+    )
+
+
+def _refuse_new_statistics(name: str, wrapper: Any, steps: int) -> None:
+    """Statistics may have been frozen early in training, but hardly after a few steps."""
+    least = max(wrapper.num_envs + 1, min(steps / 2, _LEAST_STATISTICS))
+    if all(each.count < least for each in parts_of(wrapper.obs_rms).values()):
         raise InputError(
             f"the VecNormalize of {name} is new, and holds no statistics of its training: "
             + _STATISTICS
@@ -116,10 +143,14 @@ def _is_raw(name: str, last: Any, task: Task) -> bool:
             continue
         if observed in WIDTHS or not np.isin(values, (0, 0.5, 1)).all():
             return False
-        if observed == "grid" or (observed == "view" and task.see_through):
-            advice = '`observation="map"`' if observed == "grid" else "`see_through` as false"
-            raise InputError(f"{name} was trained with hidden cells: pass {advice}")
+        _refuse_hidden_cells(name, observed, task)
     return True
+
+
+def _refuse_hidden_cells(name: str, observed: object, task: Task) -> None:
+    if observed == "grid" or (observed == "view" and task.see_through):
+        advice = '`observation="map"`' if observed == "grid" else "`see_through` as false"
+        raise InputError(f"{name} was trained with hidden cells: pass {advice}")
 
 
 def _lost_its_ones(original: Any, last: Any) -> bool:

@@ -17,7 +17,7 @@ class NetworkPolicy(OwnsItsArrays):
         self._brains, self._lanes = brains, -(-count // PACK) * PACK
         self._memory = brains.memory(self._lanes)
 
-    def reset(self, slots: Array, maze_seeds: Sequence[int] | None) -> None:
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._memory.reshape(2, -1, self._lanes)[:, :, slots] = 0.0
 
     def act(self, observations: Array, slots: Array) -> Array:

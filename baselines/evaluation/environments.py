@@ -1,5 +1,7 @@
 """The two kinds of batch that a rollout plays in: the vector environment, or wrapped ones."""
 
+import functools
+import random
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Unpack
 
@@ -9,7 +11,8 @@ from gymnasium.error import ResetNeeded
 
 from panda_env._util.compiled import Array
 from panda_env.agents.batching import EnvReader, row_of
-from panda_env.baselines.evaluation.episodes import Level, Trajectory
+from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
+from panda_env.baselines.evaluation.seeding import Seeder
 from panda_env.engine.levels import LevelOptions
 from panda_env.engine.rules import ENDED_BY_WRAPPER, LEFT, LOOPED, OUT, PLAYING, TIMED_OUT
 from panda_env.engine.task import Task
@@ -19,6 +22,7 @@ from panda_env.vector import PandaMazeVectorEnv
 
 _BLOCK_STEPS = 1024  # of actions, kept for all slots before each takes its own
 _LEAST_IDLE_STEPS = 1000
+_MAX_RESETS = 1000  # by wrappers, within one reset or step
 
 
 class Environments(Protocol):
@@ -30,7 +34,7 @@ class Environments(Protocol):
     running: Array  # the slots that still play
 
     def reset(self, levels: Sequence[Level]) -> list[int]:
-        """Begin these in the first slots, and return their mazes' seeds."""
+        """Begin these in the first slots, and return the `episode_seed` of each."""
 
     def step(self, actions: Any) -> None:
         """Play an action in each running slot."""
@@ -49,12 +53,13 @@ class SlotError(Exception):
 class NativeBatch:
     """The slots of one vector environment."""
 
-    def __init__(self, task: Task, count: int) -> None:
+    def __init__(self, task: Task, count: int, seeder: Seeder) -> None:
         # A slot whose episode is over plays on unwatched, so give it mazes that need no carving.
         mazes = [
             source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
             for source in task.levels.sources
         ]
+        self._seeder = seeder
         self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).arguments())
         self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
         self._block = np.full((_BLOCK_STEPS, count), LEFT, np.uint8)
@@ -71,7 +76,7 @@ class NativeBatch:
         self._least = info["min_actions"][:count].tolist()
         self._outcomes, self._steps = np.full(count, PLAYING), np.zeros(count, int)
         self._fitness, self._actions = np.zeros(count), [bytearray() for _ in levels]
-        return list(self._seeds)
+        return list(map(self._seeder.episode_seed, levels))
 
     def step(self, actions: Array) -> None:
         slots, row = self.running, self._block[self._clock % _BLOCK_STEPS]
@@ -105,6 +110,7 @@ class ScoredEnv(PandaMazeEnv):
 
     _is_pinned = _is_stepping = False
     _level: Level
+    _resets = 0
     _actions = bytearray()
     ended: Trajectory | None = None
 
@@ -113,7 +119,9 @@ class ScoredEnv(PandaMazeEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if self._is_stepping:
             self.ended = self.ended or self.trajectory(ENDED_BY_WRAPPER)
-        self._actions = bytearray()
+        self._actions, self._resets = bytearray(), (self._resets + 1) * self._is_pinned
+        if self._resets > _MAX_RESETS:
+            raise RuntimeError("it resets again and again, but cannot choose the mazes to score")
         return super().reset(seed=seed, options=dict(self._level) if self._is_pinned else options)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -131,14 +139,13 @@ class ScoredEnv(PandaMazeEnv):
         self.observation_space = self._slots.observer.space()
         self.action_space = gymnasium.spaces.Discrete(3)
 
-    def begin(self, level: Level, wrap: Callable[["ScoredEnv"], Any] | None) -> tuple[Any, Any]:
-        """The outermost environment, and its first observation. The maze's seed fixes all draws."""
-        self._level, self._is_pinned, self.ended = level, True, None
-        start: Any = {"seed": level.get("maze_seed", 0), "options": dict(level)}
+    def begin(self, level: Level, seed: int, wrap: Callable[[], Any] | None) -> tuple[Any, Any]:
+        """The outermost environment, and its first observation."""
+        self._level, self._is_pinned, self._resets, self.ended = level, True, 0, None
         try:
-            outer, observation = self, self.reset(**start)[0]
+            outer, observation = self, self.reset(seed=seed)[0]
             if wrap is not None:
-                observation = (outer := wrap(self)).reset(**start)[0]
+                observation = (outer := wrap()).reset(seed=seed)[0]
         finally:
             self._is_pinned = False
         self._idle_steps, self._steps_before = 0, 0
@@ -166,6 +173,12 @@ class ScoredEnv(PandaMazeEnv):
     def is_playing(self) -> bool:
         return self._outcome == PLAYING
 
+    def _info(self, steps: int, fitness: float) -> dict[str, Any]:
+        info = super()._info(steps, fitness)
+        if self._is_pinned:  # for a wrapper that was trained on a list of mazes
+            info.setdefault("maze_index", -1)
+        return info
+
     def _note_ending(self, terminated: bool, truncated: bool) -> None:
         if self.ended is None and (terminated or truncated or self._outcome != PLAYING):
             self.ended = self.trajectory(ENDED_BY_WRAPPER if terminated else TIMED_OUT)
@@ -181,19 +194,24 @@ class ScoredEnv(PandaMazeEnv):
 class WrappedBatch:
     """An environment for each slot, under wrappers that `wrap` makes for each episode."""
 
-    def __init__(self, envs: list[ScoredEnv], wrap: Callable[[ScoredEnv], Any] | None) -> None:
-        self.envs, self.wrap = envs, wrap
+    def __init__(
+        self, envs: list[ScoredEnv], wrap: Callable[[ScoredEnv], Any] | None, seeder: Seeder
+    ) -> None:
+        self.envs, self.wrap, self._seeder = envs, wrap, seeder
+        self._sources: dict[int, random.Random] = {}  # of seeds, by slot
         self.outer: list[Any] = list(envs)
         self.reader = EnvReader(self.outer)
 
     def reset(self, levels: Sequence[Level]) -> list[int]:
         self.observations, self._playing = [], self.envs[: len(levels)]
-        for slot, level in enumerate(_padded(levels, len(self.envs))):
-            self.outer[slot], observation = self.envs[slot].begin(level, self.wrap)
+        padded = _padded(levels, len(self.envs))
+        seeds = list(map(self._seeder.episode_seed, padded))
+        for slot, (level, seed) in enumerate(zip(padded, seeds, strict=True)):
+            self.outer[slot], observation = self._begin(slot, level, seed)
             self.observations.append(observation)
         self.action_space = self.outer[0].action_space
         self._count_running()
-        return [env.trajectory().maze_seed for env in self._playing]
+        return seeds[: len(levels)]
 
     def step(self, actions: Any) -> None:
         has_ended = False
@@ -203,8 +221,13 @@ class WrappedBatch:
                 raise SlotError(slot, "stepped the environment itself") from ResetNeeded(
                     "the episode has ended"
                 )
+            outer, action = self.outer[slot], row_of(actions, index)
             try:
-                self.observations[slot] = env.advance(self.outer[slot], row_of(actions, index))
+                if self.wrap is None:
+                    self.observations[slot] = env.advance(outer, action)
+                else:
+                    source = self._sources[slot]
+                    self.observations[slot] = self._seeder.step(source, env.advance, outer, action)
             except InputError as error:
                 raise SlotError(slot, "returned a bad action") from error
             except Exception as error:
@@ -215,6 +238,26 @@ class WrappedBatch:
 
     def trajectories(self) -> list[Trajectory]:
         return [env.ended or env.trajectory() for env in self._playing]
+
+    def _begin(self, slot: int, level: Level, seed: int) -> tuple[Any, Any]:
+        env, wrap = self.envs[slot], self.wrap
+        if wrap is None:
+            return env.begin(level, seed, None)
+        source = self._sources[slot] = random.Random(f"wrappers {seed}")
+
+        def wrapped() -> Any:
+            self._seeder.seed_generators(outer := wrap(env), source)
+            return outer
+
+        try:
+            return self._seeder.reset(source, functools.partial(env.begin, level, seed, wrapped))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"a wrapper raised {type(error).__name__} in reset() on {maze_name(level)}: "
+                f"{error}. To play under other wrappers, give Model(policy, wrapper=...)"
+            ) from error
 
     def _count_running(self) -> None:
         self.running = np.flatnonzero([env.ended is None for env in self._playing])

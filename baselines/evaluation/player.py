@@ -3,13 +3,14 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
 
 from panda_env.agents.base import is_batched
-from panda_env.agents.learned.model_agent import LoadedModel
+from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.learned.pipeline import Pipeline
 from panda_env.agents.learned.training_values import freeze_statistics
 from panda_env.agents.needs import check_observation, needed_observation
@@ -18,9 +19,11 @@ from panda_env.baselines.evaluation.environments import (
     Environments,
     NativeBatch,
     ScoredEnv,
+    SlotError,
     WrappedBatch,
 )
 from panda_env.baselines.evaluation.episodes import Level
+from panda_env.baselines.evaluation.seeding import Seeder
 from panda_env.engine.observer import Observer
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
@@ -29,6 +32,7 @@ from panda_env.mazes.maze import Maze
 Policies = Mapping[str, Policy] | Iterable[Policy] | Policy
 
 _MAX_SLOTS, _MAX_WRAPPED_SLOTS = 1024, 32
+_TRIAL_STEPS = 16
 _MAX_BYTES, _CELL_BYTES = 2**26, 80  # a cell's, in the environment and in an agent's map
 
 
@@ -58,7 +62,7 @@ class Player:
     """Its `task` shows the observation that the policy names. `level` is one that it will play."""
 
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
-        self.name, policy = name, loaded(policy)
+        self.name, policy, self._seeder = name, loaded(policy), Seeder(task)
         self._pipeline = policy.pipeline if isinstance(policy, LoadedModel) else Pipeline()
         task, shown = task.changed(self._pipeline.arguments), None
         needed = needed_observation(policy) or task.observation
@@ -70,6 +74,8 @@ class Player:
             self.agent = as_agent(policy, env)
             needed = needed_observation(self.agent) or shown
         check_observation(name, self.agent, env)
+        if isinstance(self.agent, ModelAgent) and self._single.wrap is not None:
+            self.agent.check_wrapped(self._trial_observations(level), self.task)
         if holds_its_env(policy) and self._single.wrap is not None:
             self._single.wrap = lambda _: env
 
@@ -81,7 +87,9 @@ class Player:
         if min(most, mazes) < 2 or not is_batched(self.agent):
             return self._single
         count = -(-mazes // -(-mazes // most))
-        return self._wrapped_batch(count) if is_wrapped else NativeBatch(self.task, count)
+        if is_wrapped:
+            return self._wrapped_batch(count)
+        return NativeBatch(self.task, count, self._seeder)
 
     def maze(self, level: Level) -> Maze:
         """This ends an episode that it is playing alone."""
@@ -89,12 +97,22 @@ class Player:
         env.reset(options=dict(level))
         return env.maze
 
+    def _trial_observations(self, level: Level) -> Iterator[Any]:
+        """What the wrappers show after each of a few random actions, played only on demand."""
+        batch = self._single
+        batch.reset([level])
+        with suppress(SlotError):  # a rollout will name the fault
+            for _ in range(_TRIAL_STEPS):
+                if len(batch.running):
+                    batch.step([batch.action_space.sample()])
+                    yield batch.observations[0]
+
     def _wrapped_batch(self, count: int) -> WrappedBatch:
         envs = [ScoredEnv.of(self.task, *self._pipeline.rendering) for _ in range(count)]
         spec = dataclasses.replace(gymnasium.spec("PandaMaze-v0"), kwargs=self.task.arguments())
         for env in envs:
             env.spec = spec  # where `TimeAwareObservation` finds the time limit
-        return WrappedBatch(envs, self._pipeline.wrap and self._wrap)
+        return WrappedBatch(envs, self._pipeline.wrap and self._wrap, self._seeder)
 
     def _wrap(self, env: ScoredEnv) -> gymnasium.Env[Any, Any]:
         assert self._pipeline.wrap is not None

@@ -34,11 +34,11 @@ class Rollout:
         self._name, self._levels, self._steps = player.name, levels, 0
         self._envs = envs = envs or player.environments(len(levels))
         self._is_batched = is_batched(player.agent)
-        maze_seeds = envs.reset(levels)
+        seeds = envs.reset(levels)
         self._policy = batch_policy(player.agent, envs.reader, envs.reader.count)
         slots = np.arange(len(levels))
         try:
-            self._policy.reset(slots, maze_seeds)
+            self._policy.reset(slots, seeds)
         except Exception as error:
             raise self._fault(f"raised {type(error).__name__} in reset()", slots, error) from error
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -209,6 +210,54 @@ def test_other_values_than_in_training_are_refused(training, playing, advice, re
     assert scored(Model(path, **remedy)) == in_its_own_pipeline(model)
 
 
+@pytest.mark.parametrize(
+    ("training", "playing", "advice"),
+    [
+        (
+            {"wrapper_class": lambda env: NormalizeObservation(TimeAwareObservation(env))},
+            {"wrapper": TimeAwareObservation},
+            "other values",
+        ),
+        ({"wrapper_class": NormalizeObservation}, {"wrapper": SwapsTurns}, "other values"),
+        ({"observation": "map"}, {"wrapper": SwapsTurns, "observation": "grid"}, '"map"'),
+    ],
+)
+def test_a_part_of_the_wrappers_is_not_taken_for_all(training, playing, advice, tmp_path):
+    trained(**training).save(path := tmp_path / "m.zip")
+    with pytest.raises(InputError, match=advice):
+        scored(Model(path, **playing))
+
+
+def test_wrappers_whose_settings_differ_by_slot_are_refused():
+    odds = iter([0.01, 0.5])
+    model = trained(wrapper_class=lambda env: gym.wrappers.StickyAction(env, next(odds)))
+    with pytest.raises(InputError, match="have different wrappers"):
+        scored(model)
+
+
+def test_a_live_wrappers_generator_gives_each_maze_other_noise_and_is_left_alone():
+    class Noisy(gym.ObservationWrapper):
+        firsts: ClassVar = set()
+
+        def __init__(self, env):
+            super().__init__(env)
+            self.generator = np.random.default_rng(0)
+
+        def observation(self, values):
+            noise = self.generator.normal(0, 0.1)
+            if self.unwrapped.elapsed_steps == 0:
+                self.firsts.add(noise)
+            return values + np.float32(noise)
+
+    model = trained(wrapper_class=Noisy)
+    generator = model.get_env().envs[0].get_wrapper_attr("generator")
+    before = generator.bit_generator.state
+    Noisy.firsts.clear()
+    assert scored(model) == scored(model, one_at_a_time)
+    assert len(Noisy.firsts) >= len(SEEDS)
+    assert generator.bit_generator.state == before
+
+
 def test_normalised_rewards_need_no_statistics_and_raw_values_take_none(tmp_path):
     model = trained(lambda envs: VecNormalize(envs, norm_obs=False))
     model.save(path := tmp_path / "m.zip")
@@ -234,7 +283,9 @@ def test_make_agent_checks_a_bare_environment_and_trusts_a_wrapped_one(tmp_path)
 def test_statistics_that_were_not_saved_are_refused(tmp_path):
     model = trained(VecNormalize)
     model.save(path := tmp_path / "m.zip")
-    for env in (gym.make("PandaMaze-v0", **TASK), VecNormalize(make_vec_env(**TASK))):
+    stepped = VecNormalize(make_vec_env(**TASK))
+    stepped.reset(), stepped.step(np.zeros(1, int))
+    for env in (gym.make("PandaMaze-v0", **TASK), VecNormalize(make_vec_env(**TASK)), stepped):
         with pytest.raises(InputError, match="the file that VecNormalize saved"):
             scored(PPO.load(path, env=env))
     given = Model(PPO.load(path, env=make_vec_env(**TASK)), normalize=model.get_env())
@@ -322,6 +373,13 @@ def test_scoring_leaves_the_callers_random_state_alone(tmp_path):
 def test_a_live_model_on_endless_small_mazes_is_said_to_have_met_the_test_mazes():
     with pytest.warns(UserWarning, match="trained on endless mazes, and so on the layout of about"):
         compare(trained(), **TASK, seeds=SEEDS)
+
+
+@pytest.mark.parametrize("wrapper", [None, SwapsTurns])
+def test_a_further_call_of_learn_forgets_no_mazes(wrapper):
+    model = trained(wrapper_class=wrapper, max_steps=2).learn(640)
+    notes = compare(model, **TASK, seeds=SEEDS).warnings
+    assert notes == compare(model.learn(1), **TASK, seeds=SEEDS).warnings != []
 
 
 @pytest.mark.parametrize("algorithm", [ARS, QRDQN, TRPO, MaskablePPO])

@@ -51,3 +51,12 @@ def test_a_sweep_says_why_each_run_ended(tmp_path):
         assert [row["stop_reason"] for row in csv.DictReader(file)] == ["generations", "goal"]
     for report in (sweep, sweep.studies["goal_success = 0.01"]):
         assert "| goal |" in report.to_markdown()
+
+
+def test_0_turns_a_switch_off_too():
+    switches = ("hide_compass", "choose_on_validation", "efficiency_first")
+    by_0, by_false = (
+        train(config={"PandaMaze": dict.fromkeys(switches, off)}, generations=2, **SMALL)
+        for off in (0, False)
+    )
+    assert by_0.history == by_false.history

@@ -1,5 +1,7 @@
 """Under any wrapper, the score is the maze's own account of the episode."""
 
+import random
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from gymnasium.wrappers import MaxAndSkipObservation, StickyAction, TimeLimit, T
 from policies import follow_walls
 from support import one_at_a_time
 
+from panda_env import InputError, generate
 from panda_env.agents import Model
 from panda_env.baselines import compare, record
 from panda_env.render import scene
@@ -115,3 +118,104 @@ def test_a_wrapper_can_neither_choose_the_maze_nor_hold_the_clock():
     assert [(row.maze_seed, row.steps) for row in rows] == [(1, 93), (2, 65)]
     (row,) = compare(Model("oracle", wrapper=Swallows), seeds=[1]).episodes
     assert (row.steps, row.ending) == (0, "timed_out")
+
+
+class Slips(gym.ActionWrapper):
+    """Now and then it plays a left turn. `draws` makes its source of noise for an environment."""
+
+    def __init__(self, env, draws, firsts):
+        super().__init__(env)
+        self.draw, self.firsts = draws(env), firsts
+
+    def action(self, action):
+        draw = self.draw()
+        if self.unwrapped.elapsed_steps == 0:
+            self.firsts.append(draw)
+        return 1 if draw < 0.1 else action
+
+
+def in_a_closure(env):
+    generator = np.random.default_rng(0)
+    return lambda: generator.random()
+
+
+NOISES = {
+    "np_random": lambda env: lambda: env.np_random.random(),
+    "generator": lambda env: np.random.default_rng(0).random,
+    "unseeded generator": lambda env: np.random.default_rng().random,
+    "closure": in_a_closure,
+    "random state": lambda env: np.random.RandomState(0).rand,
+    "python": lambda env: random.Random(0).random,
+    "space": lambda env: gym.spaces.Box(0, 1, (), float, seed=0).sample,
+    "global numpy": lambda env: np.random.rand,
+    "global python": lambda env: random.random,
+}
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+@pytest.mark.parametrize("noise", NOISES)
+def test_each_maze_gets_noise_of_its_own_and_the_same_each_time(noise, is_given):
+    def scored(score, seeds=SEEDS[:12]):
+        firsts, task = [], {"seeds": seeds, "size": 5}
+        if is_given:
+            task = {"mazes": [generate(size=5, seed=seed) for seed in seeds]}
+        policy = Model(
+            follow_walls, batched=True, wrapper=lambda e: Slips(e, NOISES[noise], firsts)
+        )
+        steps = [row.steps for row in score(policy, **task).episodes]
+        return steps, [float(draw) for draw in firsts]
+
+    before = random.getstate(), np.random.get_state()
+    steps, firsts = scored(compare)
+    assert len(set(firsts)) == 12
+    assert (steps, firsts) == scored(compare) == scored(one_at_a_time)
+    assert scored(compare, SEEDS[5:6]) == (steps[5:6], firsts[5:6])
+    np.testing.assert_equal((random.getstate(), np.random.get_state()), before)
+
+
+def test_a_generator_that_outlives_the_wrappers_is_not_seeded():
+    generator, firsts = np.random.default_rng(0), []
+    policy = Model("oracle", wrapper=lambda env: Slips(env, lambda _: generator.random, firsts))
+    compare(policy, seeds=[1, 2], max_steps=1)
+    assert firsts == np.random.default_rng(0).random(2).tolist()
+
+
+@pytest.mark.parametrize("policy", ["random", Model(lambda _: [1 / 3] * 3, sample=True)])
+def test_a_policy_draws_otherwise_in_each_given_maze(policy):
+    corridors = [[[4, *[0] * length, 5]] for length in range(30, 60)]
+    rows = compare(policy, mazes=corridors, max_visits=2).episodes
+    assert len({row.steps for row in rows}) > 3
+    assert compare(policy, maze=corridors[7], max_visits=2).episodes[0] == rows[7]
+    again = compare(policy, mazes=[corridors[7]] * 30, max_visits=2).episodes
+    assert len({row.steps for row in again}) > 3
+
+
+def test_a_wrapper_that_resets_until_it_likes_the_maze_is_refused():
+    class Picks(gym.Wrapper):
+        def reset(self, **arguments):
+            while (first := self.env.reset())[1]["min_actions"] > 70:
+                pass
+            return first
+
+    with pytest.raises(InputError, match=r"on maze 1: .*cannot choose the mazes.*wrapper="):
+        compare(Model("oracle", wrapper=Picks), seeds=[2, 1])
+
+
+def test_a_wrapper_needs_to_take_no_options_and_may_read_the_maze_index():
+    class Logs(gym.Wrapper):
+        def reset(self, seed=None):
+            observation, info = self.env.reset(seed=seed)
+            assert info["maze_index"] == -1
+            return observation, info
+
+    assert compare(Model("oracle", wrapper=Logs), seeds=[1]).episodes[0].steps == 93
+
+
+def test_a_wrapper_sees_the_reward_that_the_model_names():
+    rewards = set()
+
+    def wrap(env):
+        return gym.wrappers.TransformReward(env, lambda reward: rewards.add(reward) or reward)
+
+    compare(Model("oracle", wrapper=wrap, reward="steps"), seeds=[1])
+    assert rewards == {-1}

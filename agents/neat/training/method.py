@@ -42,7 +42,7 @@ def parsed(name: str, kind: Any, text: str) -> Any:
     if kind is str:
         return text.lower()
     if kind is bool:
-        return one_of(name, text.lower(), ["true", "false"]) == "true"
+        return one_of(name, text.lower(), ["true", "false", "1", "0"]) in ("true", "1")
     try:
         if 0 <= kind(text) < math.inf:
             return kind(text)

@@ -227,7 +227,7 @@ class Settings:
         if (mazes := self.course.count) * config.pop_size > _MAX_GAMES:
             raise InputError(
                 f"{config.pop_size:,} pandas on {mazes:,} mazes pass the limit of "
-                f"{_MAX_GAMES:,} games a generation"
+                f"{_MAX_GAMES:,} games a generation: set a lower mazes_per_generation, but not 0"
             )
         return self
 
