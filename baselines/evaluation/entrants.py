@@ -15,7 +15,7 @@ from panda_env.engine.task import Task
 from panda_env.errors import InputError
 
 _CHAMPION = "champion.json"
-WORST_MAZES = 4
+_PICTURED = 4  # of an agent's worst episodes, in failures.png
 
 
 class Played(NamedTuple):
@@ -42,7 +42,7 @@ class Entrant(NamedTuple):
                 episodes.append(trajectory.episode(self.name))
                 yield trajectory
 
-        worst = [heapq.nsmallest(WORST_MAZES, scored(each), _standing) for each in self.players]
+        worst = [heapq.nsmallest(_PICTURED, scored(each), _standing) for each in self.players]
         return Played(episodes, len(self.players), worst[0])
 
 

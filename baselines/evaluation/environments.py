@@ -22,7 +22,7 @@ from panda_env.vector import PandaMazeVectorEnv
 
 _BLOCK_STEPS = 1024  # of actions, kept for all slots before each takes its own
 _LEAST_IDLE_STEPS = 1000
-_MAX_RESETS = 1000  # by wrappers, within one reset or step
+_MAX_RESETS = 1000  # by wrappers, within one episode
 
 
 class Environments(Protocol):
@@ -33,8 +33,8 @@ class Environments(Protocol):
     observations: Any  # a row for every slot
     running: Array  # the slots that still play
 
-    def reset(self, levels: Sequence[Level]) -> list[int]:
-        """Begin these in the first slots, and return the `episode_seed` of each."""
+    def reset(self, levels: Sequence[Level]) -> None:
+        """Begin these in the first slots."""
 
     def step(self, actions: Any) -> None:
         """Play an action in each running slot."""
@@ -53,18 +53,17 @@ class SlotError(Exception):
 class NativeBatch:
     """The slots of one vector environment."""
 
-    def __init__(self, task: Task, count: int, seeder: Seeder) -> None:
+    def __init__(self, task: Task, count: int) -> None:
         # A slot whose episode is over plays on unwatched, so give it mazes that need no carving.
         mazes = [
             source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
             for source in task.levels.sources
         ]
-        self._seeder = seeder
         self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).arguments())
         self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
         self._block = np.full((_BLOCK_STEPS, count), LEFT, np.uint8)
 
-    def reset(self, levels: Sequence[Level]) -> list[int]:
+    def reset(self, levels: Sequence[Level]) -> None:
         count, padded = len(levels), _padded(levels, self._envs.num_envs)
         options = {
             "maze_seed": [level.get("maze_seed") for level in padded],
@@ -76,7 +75,6 @@ class NativeBatch:
         self._least = info["min_actions"][:count].tolist()
         self._outcomes, self._steps = np.full(count, PLAYING), np.zeros(count, int)
         self._fitness, self._actions = np.zeros(count), [bytearray() for _ in levels]
-        return list(map(self._seeder.episode_seed, levels))
 
     def step(self, actions: Array) -> None:
         slots, row = self.running, self._block[self._clock % _BLOCK_STEPS]
@@ -119,7 +117,7 @@ class ScoredEnv(PandaMazeEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if self._is_stepping:
             self.ended = self.ended or self.trajectory(ENDED_BY_WRAPPER)
-        self._actions, self._resets = bytearray(), (self._resets + 1) * self._is_pinned
+        self._actions, self._resets = bytearray(), self._resets + 1 if self._is_pinned else 0
         if self._resets > _MAX_RESETS:
             raise RuntimeError("it resets again and again, but cannot choose the mazes to score")
         return super().reset(seed=seed, options=dict(self._level) if self._is_pinned else options)
@@ -202,16 +200,13 @@ class WrappedBatch:
         self.outer: list[Any] = list(envs)
         self.reader = EnvReader(self.outer)
 
-    def reset(self, levels: Sequence[Level]) -> list[int]:
+    def reset(self, levels: Sequence[Level]) -> None:
         self.observations, self._playing = [], self.envs[: len(levels)]
-        padded = _padded(levels, len(self.envs))
-        seeds = list(map(self._seeder.episode_seed, padded))
-        for slot, (level, seed) in enumerate(zip(padded, seeds, strict=True)):
-            self.outer[slot], observation = self._begin(slot, level, seed)
+        for slot, level in enumerate(_padded(levels, len(self.envs))):
+            self.outer[slot], observation = self._begin(slot, level)
             self.observations.append(observation)
         self.action_space = self.outer[0].action_space
         self._count_running()
-        return seeds[: len(levels)]
 
     def step(self, actions: Any) -> None:
         has_ended = False
@@ -239,8 +234,8 @@ class WrappedBatch:
     def trajectories(self) -> list[Trajectory]:
         return [env.ended or env.trajectory() for env in self._playing]
 
-    def _begin(self, slot: int, level: Level, seed: int) -> tuple[Any, Any]:
-        env, wrap = self.envs[slot], self.wrap
+    def _begin(self, slot: int, level: Level) -> tuple[Any, Any]:
+        env, wrap, seed = self.envs[slot], self.wrap, self._seeder.episode_seed(level)
         if wrap is None:
             return env.begin(level, seed, None)
         source = self._sources[slot] = random.Random(f"wrappers {seed}")

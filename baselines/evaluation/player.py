@@ -62,7 +62,7 @@ class Player:
     """Its `task` shows the observation that the policy names. `level` is one that it will play."""
 
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
-        self.name, policy, self._seeder = name, loaded(policy), Seeder(task)
+        self.name, policy, self.seeder = name, loaded(policy), Seeder(task)
         self._pipeline = policy.pipeline if isinstance(policy, LoadedModel) else Pipeline()
         task, shown = task.changed(self._pipeline.arguments), None
         needed = needed_observation(policy) or task.observation
@@ -87,9 +87,7 @@ class Player:
         if min(most, mazes) < 2 or not is_batched(self.agent):
             return self._single
         count = -(-mazes // -(-mazes // most))
-        if is_wrapped:
-            return self._wrapped_batch(count)
-        return NativeBatch(self.task, count, self._seeder)
+        return self._wrapped_batch(count) if is_wrapped else NativeBatch(self.task, count)
 
     def maze(self, level: Level) -> Maze:
         """This ends an episode that it is playing alone."""
@@ -112,7 +110,7 @@ class Player:
         spec = dataclasses.replace(gymnasium.spec("PandaMaze-v0"), kwargs=self.task.arguments())
         for env in envs:
             env.spec = spec  # where `TimeAwareObservation` finds the time limit
-        return WrappedBatch(envs, self._pipeline.wrap and self._wrap, self._seeder)
+        return WrappedBatch(envs, self._pipeline.wrap and self._wrap, self.seeder)
 
     def _wrap(self, env: ScoredEnv) -> gymnasium.Env[Any, Any]:
         assert self._pipeline.wrap is not None

@@ -34,9 +34,9 @@ class Rollout:
         self._name, self._levels, self._steps = player.name, levels, 0
         self._envs = envs = envs or player.environments(len(levels))
         self._is_batched = is_batched(player.agent)
-        seeds = envs.reset(levels)
+        envs.reset(levels)
         self._policy = batch_policy(player.agent, envs.reader, envs.reader.count)
-        slots = np.arange(len(levels))
+        slots, seeds = np.arange(len(levels)), list(map(player.seeder.episode_seed, levels))
         try:
             self._policy.reset(slots, seeds)
         except Exception as error:
