@@ -4,9 +4,8 @@ from panda_env.agents.base import Agent
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model
 from panda_env.agents.neat.agent import NeatAgent
-from panda_env.agents.neat.evaluator import Evaluator
-from panda_env.agents.neat.games import Games
-from panda_env.agents.neat.training.experiment import Generation
+from panda_env.agents.neat.evaluator import Evaluator, Games
+from panda_env.agents.neat.training.callbacks import Generation
 from panda_env.agents.neat.training.run import Run, train
 from panda_env.agents.registry import make_agent
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.agents.batching import EnvReader, map_parts
 
 

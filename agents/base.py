@@ -1,6 +1,7 @@
 """The policy interface, and the built-in agents' `act` and `predict` on top of it."""
 
 import copy
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array
-from panda_env.agents.batching import EnvReader, batch_shape, map_parts, row_of
-from panda_env.engine.sensors import COMPASS, LAST, WIDTHS
+from panda_env._util.jit import Array
+from panda_env.agents.batching import EnvReader, batch_shape, map_parts, row_of, space_of
+from panda_env.engine.rules import COMPASS, LAST, WIDTHS
 from panda_env.errors import InputError
 
 _ONLY_SLOT = np.zeros(1, np.int64)
@@ -244,3 +245,29 @@ def _flags(episode_start: Any, count: int) -> Array:
 def _with_one_axis(part: Any, batch_axes: int) -> Array:
     values = np.asarray(part)
     return values.reshape(-1, *values.shape[batch_axes:])
+
+
+Observed = str | tuple[str, ...]
+
+
+def required_observation(policy: object) -> Observed | None:
+    """What its attribute `observation` names, unless that is missing or holds something else."""
+    named = getattr(policy, "observation", None)
+    if isinstance(named, list | tuple) and named and all(isinstance(each, str) for each in named):
+        return tuple(sorted(named))
+    return named if isinstance(named, str) else None
+
+
+def check_observation(name: str, agent: Agent, env: Any) -> None:
+    needed = required_observation(agent)
+    if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
+        return  # what a wrapper makes of the observation cannot be known
+    try:
+        observed = EnvReader(env).read("observed", np.zeros(1, np.int64))[0]
+    except AttributeError:  # an environment of the user's own
+        return
+    if needed != observed:
+        raise InputError(
+            f"the agent {name} needs another observation than {json.dumps(observed)}: "
+            f"make its environment with observation={json.dumps(needed)}"
+        )

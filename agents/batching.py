@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Env, spaces
 from gymnasium.vector import VectorEnv
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import InputError
 
 _METHODS = ("best_action", "action_masks")

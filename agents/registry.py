@@ -13,19 +13,15 @@ from typing import Any
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
 from panda_env.agents.adapters import Function, Predictor, is_sb3_model
-from panda_env.agents.base import Agent, MazeAwareAgent
+from panda_env.agents.base import Agent, MazeAwareAgent, check_observation, required_observation
+from panda_env.agents.classic.controls import Oracle, RandomAgent
 from panda_env.agents.classic.explorer import Explorer
-from panda_env.agents.classic.flood_fill import FloodFill
-from panda_env.agents.classic.oracle import Oracle
-from panda_env.agents.classic.random_agent import RandomAgent
-from panda_env.agents.classic.tremaux import Tremaux
-from panda_env.agents.classic.turn_counter import TurnCounter
-from panda_env.agents.classic.wall_follower import WallFollower
+from panda_env.agents.classic.local_rules import Tremaux, TurnCounter, WallFollower
+from panda_env.agents.classic.mapping import FloodFill
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.neat.agent import NeatAgent
-from panda_env.agents.needs import check_observation, needed_observation
 from panda_env.engine.rules import LEFT, RIGHT
 from panda_env.errors import InputError
 
@@ -90,7 +86,7 @@ def _read(policy: Policy) -> Policy:
     if text.lower().endswith(".npz"):
         return LstmAgent.load(text)
     if text.lower().endswith(".zip"):
-        from panda_env.agents.learned.saved_model import load_model
+        from panda_env.agents.learned.model import load_model
 
         return load_model(Path(text))
     if ":" in text:
@@ -147,7 +143,7 @@ class _Factory:
     """A user's class or function that makes an agent for an environment."""
 
     def __init__(self, name: str, make: Any) -> None:
-        self.name, self.make, self.observation = name, make, needed_observation(make)
+        self.name, self.make, self.observation = name, make, required_observation(make)
 
 
 def _import(text: str, kind: str = "agent") -> Any:

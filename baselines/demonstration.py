@@ -7,12 +7,13 @@ from typing import Unpack
 from panda_env._util.files import PathLike
 from panda_env.agents.neat.training.run import Progress, train
 from panda_env.agents.neat.training.run_folder import holds_a_run
-from panda_env.baselines.evaluation.comparison import compare
+from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.evaluation.tables import main_table
-from panda_env.baselines.viewing.recording import record
+from panda_env.baselines.viewing.record import record
 from panda_env.baselines.viewing.web.export import export_web
-from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
+from panda_env.engine.task import TaskOptions
+from panda_env.mazes.generation.recipe import Recipe
 
 _GENERATIONS = 400
 _SEED = 1
@@ -26,7 +27,7 @@ def demo(
     *,
     progress: Progress | None = None,
     say: Callable[[str], object] = print,
-    **task: Unpack[RecipeOptions],
+    **task: Unpack[TaskOptions],
 ) -> Comparison:
     """Evolve a panda, compare it with the baselines, and write a video and a web page into `out`.
 

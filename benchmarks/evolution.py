@@ -27,9 +27,8 @@ from timing import describe_machine, heading, median_seconds, row
 
 from panda_env import TRAIN_SEEDS
 from panda_env.agents import Evaluator, train
-from panda_env.agents.neat.training.config_file import neat_config
-from panda_env.agents.neat.training.options import Options
-from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.config import neat_config
+from panda_env.agents.neat.training.settings import Options, Settings
 
 HERE = Path(__file__).resolve().parent
 EARLIER = "292ee7f"

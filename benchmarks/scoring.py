@@ -12,7 +12,7 @@ import torch
 from timing import describe_machine, heading, median_seconds, row, times
 
 from panda_env.baselines import compare
-from panda_env.baselines.experiments.ppo import ALGORITHMS, learn
+from panda_env.baselines.ppo import ALGORITHMS, learn
 
 TRAINING_STEPS = 50_000  # enough for episodes of a usual length
 

@@ -1,17 +1,17 @@
 """PandaMaze: a maze environment for reinforcement learning. Importing it registers the tasks."""
 
 from panda_env.engine.task import TaskOptions
+from panda_env.env import Snapshot
 from panda_env.errors import InputError, MazeFormatError, NoPathError
-from panda_env.gym_glue.registration import register_tasks
-from panda_env.gym_glue.task_holder import Snapshot
 from panda_env.mazes.generation.recipe import generate
 from panda_env.mazes.io.loading import LAYOUTS, load_maze
 from panda_env.mazes.maze import Maze
-from panda_env.mazes.route import Route, solve
 from panda_env.mazes.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
-from panda_env.render.still import draw
+from panda_env.mazes.solver import Route, solve
+from panda_env.registration import register_tasks
+from panda_env.render.draw import draw
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "LAYOUTS",

@@ -1,35 +1,135 @@
-"""The Gymnasium environment."""
+"""The Gymnasium environment, and what it shares with the vector environment."""
 
+import copy
 import operator
-from typing import TYPE_CHECKING, Any, Self, Unpack
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+from gymnasium.wrappers import TimeLimit
 
-from panda_env.engine.levels import LevelOptions
-from panda_env.engine.rules import LOOPED, OUT, PLAYING, TIMED_OUT
-from panda_env.engine.sensors import SENSORS
-from panda_env.engine.slots import RESET_OPTIONS, Slots
-from panda_env.engine.step_kernels import RESTART_ONE, STEP_ONE
-from panda_env.engine.task import Task, TaskOptions
+from panda_env._util.checks import one_of, whole_number
+from panda_env.engine.rules import LOOPED, OUT, PLAYING, SENSORS, TIMED_OUT
+from panda_env.engine.state import RESET_OPTIONS, Slots
+from panda_env.engine.step import RESTART_ONE, STEP_ONE
+from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.engine.transitions import Table, transition_table
 from panda_env.errors import InputError
-from panda_env.gym_glue.registration import in_force
-from panda_env.gym_glue.task_holder import (
-    RENDER_MODES,
-    TaskHolder,
-    check_options,
-    check_render_mode,
-    check_reset_seed,
-)
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.generation.recipe import Size
 from panda_env.mazes.maze import Maze
+from panda_env.registration import TaskSpec, with_defaults
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
+
+RENDER_MODES = ("human", "rgb_array", "ansi")
+
+
+class Snapshot:
+    """What `get_state` returns. It pickles, but only for the same version of this package."""
+
+    def __init__(self, attributes: dict[str, Any]) -> None:
+        self.attributes = attributes
+
+
+class TaskHolder:
+    """What the single and the vector environment share: the task, the spec and snapshots."""
+
+    _STATE: ClassVar[tuple[str, ...]]  # the attributes that a snapshot holds
+    _slots: Slots
+    _show_solution: bool
+    _spec: EnvSpec | None = None
+    _task_of_spec: Task | None = None
+    _np_random: np.random.Generator | None
+    _np_random_seed: int | None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What `gymnasium.make` needs to make the present task again."""
+        if self._spec is not None and self._task_of_spec is not (task := self._slots.task):
+            old = self._spec.kwargs
+            kwargs = {name: old[name] for name in old if name not in LEVEL_OPTIONS}
+            if self._slots.observer.is_framed:  # it may have been laid out for a larger maze
+                kwargs["max_size"] = self._slots.observer.lens[:2]
+            self.spec = TaskSpec.of(self._spec, kwargs | task.options("levels"))
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and TaskSpec.of(spec, with_defaults(spec.kwargs))
+        self._task_of_spec = self._slots.task
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Gymnasium's generator. One that is assigned also seeds the draws of the mazes to come."""
+        if self._np_random is None:
+            self._np_random, self._np_random_seed = seeding.np_random()
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        if not isinstance(generator, np.random.Generator):
+            raise InputError(f"np_random must be a numpy.random.Generator, not {generator!r}")
+        self._slots.seed_from(generator)
+        self._np_random, self._np_random_seed = generator, -1
+
+    @property
+    def task_record(self) -> Task:
+        """The present task, checked."""
+        return self._slots.task
+
+    @property
+    def show_solution(self) -> bool:
+        return self._show_solution
+
+    @property
+    def observed(self) -> str | tuple[str, ...]:
+        """The name of the observation, or the names in its `Dict`."""
+        return self._slots.task.observation
+
+    def set_task(self, **levels: Unpack[TaskOptions]) -> None:
+        """Change the options from `size` to `weights`, from each next reset on."""
+        self._slots.set_task(levels)
+
+    def get_state(self) -> Snapshot:
+        """A snapshot of the episodes, the task and the draws to come."""
+        return Snapshot({name: copy.copy(getattr(self, name)) for name in self._STATE})
+
+    def set_state(self, state: Snapshot) -> None:
+        """Return to a snapshot, which stays as it is and can be used again."""
+        if not isinstance(state, Snapshot):
+            raise InputError(f"set_state takes what get_state returned, not {type(state).__name__}")
+        slots = state.attributes["_slots"]
+        if tuple(state.attributes) != self._STATE or slots.count != self._slots.count:
+            raise InputError("this snapshot is of another kind or number of environments")
+        if slots.observer != self._slots.observer:
+            raise InputError("this snapshot is of an environment with another observation space")
+        vars(self).update({name: copy.copy(value) for name, value in state.attributes.items()})
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def check_reset_seed(seed: object) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, not {options!r}")
+    if not options:
+        return {}
+    own = (name for name in options if name != "minari_autoseed")  # which its collector passes on
+    return {one_of("reset option", name, known): options[name] for name in own}
+
 
 _NOT_RESET = -1
 _TERMINAL = (OUT, LOOPED)
@@ -82,7 +182,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         show_solution: bool = True,
         **task: Unpack[TaskOptions],
     ) -> None:
-        self._set_up(Task.of(in_force({"size": size, **task})), render_mode, show_solution)
+        self._set_up(Task.of({"size": size, **with_defaults(task)}), render_mode, show_solution)
 
     @classmethod
     def of(cls, task: Task, render_mode: str | None = None, show_solution: bool = True) -> Self:
@@ -98,7 +198,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         self.observation_space = self._slots.observer.space()
         self._outcome = _NOT_RESET
         self._maze_seed = self._min_actions = self._entry = 0
-        self._maze = task.levels.maze
+        self._maze = task.maze
         self._trail: list[Pose] = []  # kept only when there is a render mode
         self._show_solution = show_solution
         self._viewer: Viewer | None = None
@@ -150,7 +250,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         terminated = outcome in _TERMINAL
         return observation, reward, terminated, outcome == TIMED_OUT, self._info(steps, fitness)
 
-    def set_task(self, **levels: Unpack[LevelOptions]) -> None:
+    def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         super().set_task(**levels)
         self._entry = self._slots.value("entry", 0)
 
@@ -190,6 +290,11 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def heading(self) -> int:
         """0 north, 1 east, 2 south, 3 west."""
         return self._pose()[2]
+
+    @property
+    def is_playing(self) -> bool:
+        """Whether an episode has begun and has not ended."""
+        return self._outcome == PLAYING
 
     @property
     def elapsed_steps(self) -> int:
@@ -241,3 +346,63 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def _require_reset(self) -> None:
         if self._outcome == _NOT_RESET:
             raise ResetNeeded("there is no episode yet: call reset() first")
+
+
+class RulesTimeLimit(TimeLimit[Any, Any]):
+    """Shows the rules' time limit to the wrappers that look for a `TimeLimit`, and cuts nothing.
+
+    A real one would set both flags at once, and would not follow `set_task` or a mix of sizes.
+    """
+
+    env: PandaMazeEnv
+
+    def __init__(self, env: PandaMazeEnv) -> None:
+        gymnasium.Wrapper.__init__(self, env)
+        self._is_sparse, self._cut_after = env.task_record.reward == "sparse", 0
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self.env.step(action)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if self._is_sparse and self.env.is_playing:
+            # An outer limit shows only in this: episodes are abandoned at one and the same step.
+            if (steps := self.env.elapsed_steps) == self._cut_after > 1:
+                warn_of_time_limit(steps, self.env.task_record, stacklevel=4)
+            self._cut_after = steps
+        return self.env.reset(seed=seed, options=options)
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        return self.env.spec
+
+    @property
+    def _max_episode_steps(self) -> int:  # type: ignore[override]
+        return self.env.task_record.longest_episode
+
+    def __getattr__(self, name: str) -> Any:
+        """The environment's public members need no `unwrapped`."""
+        if name.startswith("_") or not hasattr(PandaMazeEnv, name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.env, name)
+
+
+def make_env(**kwargs: Any) -> RulesTimeLimit:
+    """The entry point of every id."""
+    return RulesTimeLimit(PandaMazeEnv(**kwargs))
+
+
+vars(make_env)["metadata"] = PandaMazeEnv.metadata  # from which Gymnasium adds `rgb_array_list`
+
+
+def warn_of_time_limit(limit: int, task: Task, stacklevel: int) -> None:
+    """Gymnasium's `max_episode_steps` only cuts episodes short, and the rules never see it."""
+    if limit > task.longest_episode and task.max_steps is None:
+        trap = f"is never reached, as an episode ends after {task.longest_episode} actions"
+    elif limit < task.longest_episode and task.reward == "sparse":
+        trap = 'cuts an episode off before the reward "sparse" pays'
+    else:
+        return
+    advice = f"pass max_steps={limit} in its place"
+    warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=stacklevel)

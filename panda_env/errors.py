@@ -1,4 +1,18 @@
-"""The errors that PandaMaze raises on purpose."""
+"""The errors that PandaMaze raises on purpose, and how their messages name an option."""
+
+from contextvars import ContextVar
+
+# The command line's flags, while one of its commands runs.
+command_flags = ContextVar("command_flags", default=frozenset[str]())
+
+
+def option(name: str, value: str | bool | None = None) -> str:
+    """An option as the user would write it: `floor="start"` in Python, or else --floor start."""
+    if (flag := f"--{name.replace('_', '-')}") in command_flags.get():
+        return f"{flag} {value}" if isinstance(value, str) else flag
+    if value is None:
+        return f"`{name}`"
+    return f'`{name}="{value}"`' if isinstance(value, str) else f"`{name}={value}`"
 
 
 class InputError(ValueError):

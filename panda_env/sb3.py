@@ -13,11 +13,11 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, writable_folder
+from panda_env._util.jit import Array
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
-from panda_env.gym_glue.registration import TASKS
+from panda_env.registration import TASKS
 from panda_env.vector import PandaMazeVectorEnv
 
 __all__ = ["make_vec_env"]

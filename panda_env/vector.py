@@ -1,7 +1,7 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium
@@ -11,37 +11,40 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from panda_env._util.checks import whole_number
-from panda_env._util.compiled import Array
-from panda_env._util.threads import available_threads, run_shares
+from panda_env._util.checks import one_of, whole_number
+from panda_env._util.jit import Array
+from panda_env._util.threads import available_threads, run_in_parallel
+from panda_env.engine.levels import given_source, names_a_maze
 from panda_env.engine.observer import Arrays
-from panda_env.engine.rules import LANES, PLAYING, STEP_LIMIT
-from panda_env.engine.sensors import SENSORS
-from panda_env.engine.slots import RESET_OPTIONS, Slots
-from panda_env.engine.step_kernels import (
+from panda_env.engine.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
+from panda_env.engine.sampler import CARVE_AHEAD, DRAW, REQUEST
+from panda_env.engine.state import RESET_OPTIONS, ResetRequest, Slots
+from panda_env.engine.step import (
+    FITNESS,
+    IS_SUCCESS,
+    MAZE_SEED,
+    MIN_ACTIONS,
     RESTART_MANY,
     REWARD,
     STEP_MANY,
+    STEPS,
+    TAKE_ACTIONS,
     TERMINATED,
     TRUNCATED,
     Report,
 )
-from panda_env.engine.supply import CARVE_AHEAD, DRAW, REQUEST
 from panda_env.engine.task import OPTIONS, Task, TaskOptions
-from panda_env.engine.trails import Trails
-from panda_env.env import PandaMazeEnv
-from panda_env.errors import InputError
-from panda_env.gym_glue.batch_arguments import (
-    check_actions,
-    check_mask,
-    check_mode,
-    check_render_slots,
-    slot_seeds,
-    slot_wishes,
+from panda_env.env import (
+    PandaMazeEnv,
+    TaskHolder,
+    check_options,
+    check_render_mode,
+    check_reset_seed,
+    warn_of_time_limit,
 )
-from panda_env.gym_glue.batch_info import batch_info, final_info, masked_info
-from panda_env.gym_glue.registration import in_force, warn_of_time_limit
-from panda_env.gym_glue.task_holder import TaskHolder, check_options, check_render_mode
+from panda_env.errors import InputError
+from panda_env.registration import with_defaults
+from panda_env.render.viewer import Trails
 
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
@@ -93,11 +96,11 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.render_mode = check_render_mode(render_mode)
         self.render_slots = check_render_slots(render_slots, count)
         self.metadata = {**PandaMazeEnv.metadata, "autoreset_mode": self.autoreset_mode}
-        self._slots = Slots(Task.of(in_force(task)), count)
+        self._slots = Slots(Task.of(with_defaults(task)), count)
         self._time_limit = STEP_LIMIT + 1
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
-            warn_of_time_limit(self._time_limit, self._slots.task)
+            warn_of_time_limit(self._time_limit, self._slots.task, stacklevel=4)
         self.single_action_space = spaces.Discrete(3)
         self.single_observation_space = self._slots.observer.space()
         self.action_space = batch_space(self.single_action_space, count)
@@ -213,7 +216,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Keep a value of your own with the slots: a list or a tuple has one for each."""
-        if name in OPTIONS or name in _SLOT_READERS or hasattr(self, name):
+        if name in OPTIONS["env"] or name in _SLOT_READERS or hasattr(self, name):
             raise InputError(
                 f"{name} cannot be set: change the mazes with set_task, return to a position "
                 "with set_state, or make a new environment"
@@ -262,7 +265,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             work(*given, 0, count)
             return
         edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
-        run_shares(lambda share: work(*given, edges[share], edges[share + 1]), shares)
+        run_in_parallel(lambda share: work(*given, edges[share], edges[share + 1]), shares)
 
     def _count_shares(self, slots_per_thread: int) -> int:
         by_bytes = self.num_envs * self._slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD
@@ -306,3 +309,149 @@ def _step_share(
     STEP_MANY.call(slots.world, slots.supply, slots.rules, actions, report, low, high)
     if not slots.observer.is_plain:
         slots.observer.write(slots.world, arrays, low, high)
+
+
+_INT64 = np.dtype(np.int64)
+
+
+def check_actions(given: Any, count: int) -> Array:
+    """A private copy of `count` valid actions, or an error that names the first bad slot."""
+    actions = np.empty(count, np.uint8)
+    try:
+        array = np.asarray(given)
+    except ValueError:  # a ragged list, which is explained below
+        array = np.empty(0)
+    is_whole = array.dtype.kind in "iu" and array.shape == (count,)
+    if is_whole and TAKE_ACTIONS.call(np.ascontiguousarray(array, _INT64), actions):
+        return actions
+    listed = given.tolist() if hasattr(given, "tolist") else given
+    wanted = f"actions must be {count} whole numbers, of shape ({count},)"
+    if not isinstance(listed, Sequence):
+        raise InputError(f"{wanted}, not {given!r}: slot 0 has no action of its own")
+    for slot, action in enumerate(listed[:count]):
+        try:
+            actions[slot] = whole_number(f"the action for slot {slot}", action, 0, 2)
+        except InputError as error:
+            raise InputError(f"{error} ({wanted})") from None
+    if len(listed) != count:
+        fault = "has no action" if len(listed) < count else "does not exist"
+        raise InputError(f"{wanted}, not {len(listed)}: slot {min(len(listed), count)} {fault}")
+    return actions
+
+
+def check_mask(mask: Any, count: int) -> Array:
+    array = np.ones(count, bool) if mask is None else np.asarray(mask)
+    if array.dtype != bool or array.shape != (count,):
+        raise InputError(
+            f"reset_mask must be a bool array of shape ({count},), "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    return array
+
+
+def check_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    return AutoresetMode(one_of("autoreset_mode", mode, [known.value for known in AutoresetMode]))
+
+
+def check_render_slots(given: Iterable[int] | int | None, count: int) -> Sequence[int]:
+    if given is None:
+        return range(count)
+    listed = given if isinstance(given, Iterable) else [given]
+    if not (slots := [whole_number("each of render_slots", slot, 0, count - 1) for slot in listed]):
+        raise InputError("`render_slots` is empty: name at least one slot")
+    return slots
+
+
+def slot_seeds(seed: Any, mask: Array) -> dict[int, int | None]:
+    """The seed of each slot in the mask."""
+    first = check_reset_seed(seed) if np.ndim(seed) == 0 else None
+    count = len(mask)
+    listed = _one_a_slot("seed", seed, count) if first is None else range(first, first + count)
+    return {slot: check_reset_seed(listed[slot]) for slot in np.flatnonzero(mask).tolist()}
+
+
+def slot_wishes(
+    slots: Slots, seeds: Mapping[int, int | None], options: Mapping[str, Any]
+) -> dict[int, ResetRequest]:
+    """The maze that each slot in `seeds` is to play."""
+    numbers = (_one_a_slot(name, options.get(name), slots.count) for name in RESET_OPTIONS[:2])
+    maze_seeds, indexes = numbers
+    mazes: Any = options.get("maze")
+    if not _lists_mazes(mazes):
+        mazes = [None if mazes is None else given_source(mazes).maze] * slots.count
+    _check_length("maze", mazes, slots.count)
+    return {
+        slot: slots.wish(seed, maze_seeds[slot], indexes[slot], mazes[slot])
+        for slot, seed in seeds.items()
+    }
+
+
+def _lists_mazes(given: Any) -> bool:
+    """Whether this is a maze for each slot, rather than one grid."""
+    if isinstance(given, np.ndarray):
+        return given.ndim == 3 or given.dtype == object
+    if not isinstance(given, list | tuple) or not given:
+        return False
+    if isinstance(first := given[0], str):  # a file, or else a row of a text
+        return names_a_maze(first)
+    is_row = isinstance(first, list | tuple | np.ndarray) and all(map(_is_square, first))
+    return not is_row
+
+
+def _is_square(value: Any) -> bool:
+    return len(value) == 1 if isinstance(value, str) else np.isscalar(value)
+
+
+def _one_a_slot(name: str, given: Any, count: int) -> Sequence[Any]:
+    """`given` if it has a value for each slot, or its one value repeated."""
+    if np.ndim(given) == 0:
+        return [given] * count
+    _check_length(name, given, count)
+    return given.tolist() if isinstance(given, np.ndarray) else list(given)
+
+
+def _check_length(name: str, given: Sequence[Any], count: int) -> None:
+    if len(given) != count:
+        raise InputError(f"{name} lists {len(given)} values for {count} environments")
+
+
+def batch_info(report: Report, slots: Slots, masks: Array) -> dict[str, Any]:
+    """`masks` has a row for each key, of the slots that have a value."""
+    _, counts, scores, flags, _ = report
+    info = {
+        "maze_seed": counts[MAZE_SEED],
+        "_maze_seed": masks[0],
+        "min_actions": counts[MIN_ACTIONS],
+        "_min_actions": masks[1],
+        "steps": counts[STEPS],
+        "_steps": masks[2],
+        "fitness": scores[FITNESS],
+        "_fitness": masks[3],
+        "is_success": flags[IS_SUCCESS],
+        "_is_success": masks[4],
+    }
+    if slots.supply.is_mix:
+        info["maze_index"] = slots.field("entry") * masks[0].astype(np.int64)
+        info["_maze_index"] = masks[0].copy()
+    return info
+
+
+def masked_info(report: Report, slots: Slots, mask: Array) -> dict[str, Any]:
+    """Info with zeros outside the mask, as Gymnasium leaves the slots that have none."""
+    sensors, counts, scores, flags, limit = report
+    masked = Report(sensors, counts * mask, np.where(mask, scores, 0.0), flags & mask, limit)
+    return batch_info(masked, slots, np.tile(mask, (5, 1)))
+
+
+def final_info(report: Report, slots: Slots, ended: Array, last: list[Any]) -> dict[str, Any]:
+    """What a same-step autoreset adds. `last` has the observations of the slots that ended."""
+    observations = np.full(len(ended), None, object)
+    observations[ended] = np.fromiter(last, object, len(last))
+    return {
+        "final_obs": observations,
+        "_final_obs": ended.copy(),
+        "final_info": masked_info(report, slots, ended),
+        "_final_info": ended.copy(),
+    }

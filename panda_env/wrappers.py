@@ -7,7 +7,7 @@ import gymnasium
 from gymnasium.utils import RecordConstructorArgs
 
 from panda_env._util.checks import whole_number
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.engine.levels import Source
 from panda_env.engine.observer import Observer
 from panda_env.env import PandaMazeEnv
@@ -26,7 +26,7 @@ class _WholeMaze(gymnasium.ObservationWrapper[Array, Any, Any]):
         if not isinstance(env.unwrapped, PandaMazeEnv):
             raise InputError(f"{type(self).__name__} wraps a single PandaMaze environment")
         self._panda, task = env.unwrapped, env.unwrapped._slots.task
-        frame = task.max_size if max_size is None else check_size(max_size, "max_size")
+        frame = task.max_size if max_size is None else check_size("max_size", max_size)
         self._observer = Observer(replace(task, observation=name, max_size=frame), scale)
         self.observation_space = self._observer.space()
         self._fitting: Maze | None = None

@@ -10,9 +10,8 @@ import neat
 import numpy as np
 import pytest
 
-from panda_env.agents.neat.training.config_file import neat_config, overlaid
-from panda_env.agents.neat.training.options import Options
-from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.config import neat_config, overlaid
+from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
 ROOT = Path(__file__).parent.parent
@@ -81,7 +80,7 @@ class TheirNetwork:
 
 def one_at_a_time(agents, **arguments):
     """`compare`, with no batches."""
-    with mock.patch("panda_env.baselines.evaluation.player._MAX_BYTES", 0):
+    with mock.patch("panda_env.baselines.evaluation.rollout._MAX_BYTES", 0):
         return compare(agents, **arguments)
 
 

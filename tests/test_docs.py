@@ -7,9 +7,8 @@ from support import ROOT, TASKS
 
 from panda_env.agents import make_agent
 from panda_env.agents.registry import AGENT_NAMES
-from panda_env.baselines import compare
-from panda_env.baselines.evaluation.suite import efficiency_table, success_table
-from panda_env.baselines.experiments import results
+from panda_env.baselines import compare, results
+from panda_env.baselines.evaluation.report import efficiency_table, success_table
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")

@@ -26,7 +26,7 @@ def output_of(code):
 def test_ctrl_c_in_a_callback_of_the_compiler_is_raised_and_the_kernel_still_works():
     code = """
         from numba.core.codegen import JITCodeLibrary
-        from panda_env._util.compiled import kernel
+        from panda_env._util.jit import kernel
         hook, presses = JITCodeLibrary._object_compiled_hook, [press]
         def pressing(module, code):  # LLVM calls it through ctypes, which swallows any exception
             while presses:
@@ -46,11 +46,11 @@ def test_ctrl_c_in_a_callback_of_the_compiler_is_raised_and_the_kernel_still_wor
 
 def test_ctrl_c_as_a_thread_of_the_pool_starts_does_not_hang_the_exit():
     code = """
-        from panda_env._util.threads import run_shares
+        from panda_env._util.threads import run_in_parallel
         start, done = threading.Thread.start, []
         threading.Thread.start = lambda thread: (start(thread), press())
         try:
-            run_shares(done.append, 2)
+            run_in_parallel(done.append, 2)
         except KeyboardInterrupt:
             print("stopped", sorted(done))
     """

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support import slow
 
 from panda_env import InputError, Maze, generate
-from panda_env.engine import reference_observations as plain
+from panda_env.engine import reference as plain
 from panda_env.engine.reference import Episode, move
-from panda_env.gym_glue.registration import TASKS
+from panda_env.registration import TASKS
 
 jax = pytest.importorskip("jax")
 

@@ -16,7 +16,7 @@ class Finder:
             return importlib.util.spec_from_file_location(name, "agents/__init__.py")
 sys.meta_path.insert(0, Finder)
 """
-KERNEL = "from panda_env._util.compiled import kernel\n{}\n@kernel\ndef work():\n    return {}\n"
+KERNEL = "from panda_env._util.jit import kernel\n{}\n@kernel\ndef work():\n    return {}\n"
 
 
 @pytest.fixture

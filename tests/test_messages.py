@@ -1,6 +1,7 @@
 """Errors say the right thing to the right reader."""
 
 import ast
+import contextvars
 import json
 import re
 
@@ -11,8 +12,7 @@ from panda_env import InputError, load_maze
 from panda_env._util.stored_json import parse_json
 from panda_env.agents import NeatAgent
 from panda_env.baselines import study
-from panda_env.cli.messages import with_flags
-from panda_env.errors import DamageError
+from panda_env.errors import DamageError, command_flags, option
 
 SHAPE = {"seed": int, "note?": (str, None), "pairs": [[int, float]], "names": {str: bool}}
 
@@ -30,24 +30,21 @@ def test_no_message_of_the_library_names_a_flag():
     assert len(sources) > 80
     for path in sources:
         text = path.read_text(encoding="utf-8")
-        if "import argparse" in text:  # a command in its own right
+        if "import argparse" in text or path.name == "errors.py":  # a command, or `option`
             continue
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 assert not re.search(r"(?<![\w-])--[a-z]{2}| --$", node.value), path
 
 
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("the file's `start`, or `train_seeds`", "the file's --start, or --train-seeds"),
-        ('try `floor="start"` with `resume=True`', "try --floor start with --resume"),
-        ("`render_mode` is no flag", "`render_mode` is no flag"),
-        ("unknown symbol '`start`'; pass `start`", "unknown symbol '`start`'; pass --start"),
-    ],
-)
-def test_the_command_line_turns_arguments_into_its_flags(message, shown):
-    assert with_flags(message, ["--start", "--train-seeds", "--floor", "--resume"], []) == shown
+def test_an_option_is_named_as_its_user_would_write_it():
+    def names():
+        return option("train_seeds"), option("floor", "start"), option("resume", True), option("x")
+
+    assert names() == ("`train_seeds`", '`floor="start"`', "`resume=True`", "`x`")
+    context = contextvars.copy_context()
+    context.run(command_flags.set, {"--train-seeds", "--floor", "--resume"})
+    assert context.run(names) == ("--train-seeds", "--floor start", "--resume", "`x`")
 
 
 def test_a_file_name_is_never_rewritten(cli, tmp_path):
@@ -126,6 +123,6 @@ def test_any_damage_to_stored_json_gets_a_message(sample, read, tmp_path):
 
 
 def test_a_bug_in_a_loader_keeps_its_traceback(monkeypatch):
-    monkeypatch.setattr("panda_env.agents.neat.network_file._number", lambda *_: {}[0])
+    monkeypatch.setattr("panda_env.agents.neat.network._number", lambda *_: {}[0])
     with pytest.raises(KeyError):
         NeatAgent.load(DATA / "formats/run-1/champion.json")

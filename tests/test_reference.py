@@ -1,5 +1,7 @@
 """The compiled environments and the evaluator, played against the plain rules."""
 
+from dataclasses import astuple
+
 import gymnasium as gym
 import neat
 import numpy as np
@@ -11,7 +13,7 @@ from support import VECTORS, genome_config
 
 from panda_env import Maze, generate
 from panda_env.agents import Evaluator, NeatAgent
-from panda_env.engine import reference_observations as plain
+from panda_env.engine import reference as plain
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.reference import Episode
 
@@ -147,7 +149,7 @@ def test_the_evaluator_plays_the_reference(entries, limits, pandas):
             agent.reset()
             while not episode.ending:
                 episode.step(agent.act(episode.sensors()))
-            assert [each[row, column].tolist() for each in games[:5]] == [
+            assert [each[row, column].tolist() for each in astuple(games)[:5]] == [
                 episode.ending == "out",
                 len(episode.actions),
                 maze.min_actions,

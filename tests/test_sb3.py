@@ -16,8 +16,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecVideoRecorder
 from support import one_at_a_time, run_python, slow
 
 from panda_env.agents import make_agent
-from panda_env.baselines import compare, record
-from panda_env.baselines.experiments import ppo
+from panda_env.baselines import compare, ppo, record
 from panda_env.sb3 import make_vec_env
 from panda_env.wrappers import PixelObservation
 

@@ -221,6 +221,6 @@ def test_carving_ahead_changes_no_maze(monkeypatch):
         return seen, len(envs._slots.supply.spares)
 
     expected, spares = play()
-    monkeypatch.setattr("panda_env.engine.slots._SLOTS_WITH_SPARES", 1)
+    monkeypatch.setattr("panda_env.engine.state._SLOTS_WITH_SPARES", 1)
     same(play(), (expected, 5))
     assert spares == 0

@@ -1,4 +1,4 @@
-"""What the agents that draw a map share. They are told the maze's shape, start and goals."""
+"""Agents that build a map, and the simplest of them: `flood-fill`, as in a micromouse."""
 
 import math
 from abc import abstractmethod
@@ -7,13 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, own_copy, record_type
-from panda_env._util.threads import available_threads, run_shares
+from panda_env._util.jit import Array, Record, inline, lean_kernel, own_copy, record_type
+from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.base import BatchPolicy, MazeAwareAgent
 from panda_env.agents.batching import EnvReader
-from panda_env.engine.rules import FORWARD, LEFT, RIGHT
-from panda_env.engine.sensors import LAST, WALL, is_on
-from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, NORTH, ROW_STEP, SOUTH, WEST
+from panda_env.engine.rules import FORWARD, LAST, LEFT, RIGHT, WALL, is_on
+from panda_env.engine.state import ACTION_OF_TURN
+from panda_env.mazes.cells import (
+    COL_STEP,
+    DOOR,
+    EAST,
+    GOAL,
+    NORTH,
+    ROW_STEP,
+    SOUTH,
+    WEST,
+    best_turn,
+    flood_poses,
+)
 
 PANDA = record_type(
     *((name, np.int64) for name in ("first", "stop", "cols")),  # its part of the arrays by cell
@@ -73,7 +84,7 @@ class Maps:
             part = slice(count * share // shares, count * (share + 1) // shares)
             self._agent._decide(observations, slots[part], self.memory, actions[part])
 
-        run_shares(act_share, shares)
+        run_in_parallel(act_share, shares)
         return actions
 
     def _blank(self, cells: int) -> Memory:
@@ -130,3 +141,45 @@ def reckon(panda: Record, known: Array, sensors: Array) -> None:
         if is_on(sensors, WALL + sensor) and not known[cell] & (1 << side | DOOR):
             known[cell] |= 1 << side
             known[beyond(cell, side, cols)] |= 1 << (side ^ 2)
+
+
+class FloodFill(Mapper):
+    """Maps the walls that it sees, and follows the best route that they still allow.
+
+    It knows the maze's shape, start and goals, and reckons its pose from the sensors.
+    """
+
+    def _own_arrays(self, cells: int) -> Memory:
+        """The walls known at the last flood, and that flood's costs and queue."""
+        return np.zeros(cells, np.uint8), np.zeros((2, 4 * cells), np.int32)
+
+    def _decide(self, observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
+        _explore(observations, slots, memory, actions)
+
+
+@lean_kernel
+def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
+    pandas, maps, planned_maps, floods = memory
+    for index, slot in enumerate(slots):
+        panda, sensors = pandas[slot], observations[slot]
+        first, stop, cols = panda.first, panda.stop, panda.cols
+        known, planned = maps[first:stop], planned_maps[first:stop]
+        costs, queue = floods[0, 4 * first : 4 * stop], floods[1, 4 * first : 4 * stop]
+        if not panda.has_plan:
+            panda.has_plan = True
+            _plan(known, planned, cols, costs, queue)
+        reckon(panda, known, sensors)
+        # New walls border this cell, so the plan is still the best unless its next move is blocked.
+        cell, leaving = panda.cell, panda.heading
+        for _ in range(2):
+            leaving = (leaving + best_turn(planned, cols, costs, cell, leaving)) & 3
+        if known[cell] >> leaving & 1:
+            _plan(known, planned, cols, costs, queue)
+        actions[index] = ACTION_OF_TURN[best_turn(planned, cols, costs, cell, panda.heading)]
+
+
+@lean_kernel
+def _plan(known: Array, planned: Array, cols: int, costs: Array, queue: Array) -> None:
+    for cell in range(len(known)):
+        planned[cell] = known[cell]
+    flood_poses(planned, cols, costs, queue)

@@ -1,30 +1,155 @@
-"""The pipeline of a Stable-Baselines3 model that still has its environment.
-
-Only the wrappers listed here are left out. Every other is brought along, or the model is refused.
-"""
+"""The pipeline of a Stable-Baselines3 model that still has its environment."""
 
 import functools
 import inspect
+import io
+import pickle
 from collections.abc import Callable
 from numbers import Real
 from statistics import fmean
+from types import ModuleType
 from typing import Any
 
+import cloudpickle
 import gymnasium
+import numpy as np
 from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common import vec_env
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.monitor import Monitor
 
-from panda_env.agents.batching import parts_of
+from panda_env.agents.batching import parts_of, row_of, stacked
 from panda_env.agents.learned.model import Model
 from panda_env.agents.learned.pipeline import Normalize, Pipeline, Stack, Stage, Transpose, layout
-from panda_env.agents.learned.wrapper_copies import RECORDERS, BehindVecWrappers, Copier
-from panda_env.agents.provenance import training_entries
+from panda_env.agents.splits import training_entries
 from panda_env.engine.observer import Observer
 from panda_env.engine.task import Task
-from panda_env.env import PandaMazeEnv
-from panda_env.errors import InputError
+from panda_env.env import PandaMazeEnv, RulesTimeLimit
+from panda_env.errors import InputError, option
 from panda_env.sb3 import WORKERS, NativeVecEnv, Workers
+
+# No copy has these, as it would write over the training's files or open a window.
+RECORDERS = (
+    wrappers.HumanRendering,
+    wrappers.RecordVideo,
+    wrappers.RenderCollection,
+    vec_env.VecVideoRecorder,
+)
+_SHARED = (type, ModuleType, BaseAlgorithm, EnvSpec)
+
+
+class Copier:
+    """The wrappers from `outermost` down to `innermost`, as they are now.
+
+    Pickling, unlike `deepcopy`, also reaches a function that closes over the environment.
+    """
+
+    def __init__(self, outermost: Any, innermost: Any) -> None:
+        pickler = _Pickler(file := io.BytesIO(), innermost)
+        pickler.dump(outermost)
+        self._pickled, self._shared = file.getvalue(), pickler.shared
+
+    def around(self, innermost: Any) -> Any:
+        return _Unpickler(io.BytesIO(self._pickled), [innermost, *self._shared[1:]]).load()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, innermost: Any) -> None:
+        super().__init__(file)
+        self.shared = [innermost]
+
+    def persistent_id(self, thing: Any) -> int | None:
+        if thing is self.shared[0]:
+            return 0
+        if not isinstance(thing, _SHARED):
+            return None
+        self.shared.append(thing)
+        return len(self.shared) - 1
+
+    def reducer_override(self, thing: Any) -> Any:
+        kind = type(thing)
+        if kind in RECORDERS:
+            return _same, (thing.env,)
+        # Anew and without their files. A wrapper further out may read what they add to `info`.
+        if kind is Monitor:
+            return Monitor, (thing.env,)
+        if kind is vec_env.VecMonitor:
+            return vec_env.VecMonitor, (thing.venv,)
+        if isinstance(thing, vec_env.VecEnvWrapper):  # whose `__getattr__` fails on an empty one
+            state: dict[str, Any] = vars(thing) | {"class_attributes": {}}
+            return _empty, (kind,), state, None, None, _fill_vec_wrapper
+        return super().reducer_override(thing)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, shared: list[Any]) -> None:
+        super().__init__(file)
+        self._shared = shared
+
+    def persistent_load(self, index: int) -> Any:
+        return self._shared[index]
+
+
+def _same(thing: Any) -> Any:
+    return thing
+
+
+def _empty(kind: type) -> Any:
+    return object.__new__(kind)
+
+
+def _fill_vec_wrapper(wrapper: Any, state: dict[str, Any]) -> None:
+    vars(wrapper).update(state, class_attributes=dict(inspect.getmembers(type(wrapper))))
+    if isinstance(wrapper, vec_env.VecNormalize):
+        wrapper.training = False
+
+
+class BehindVecWrappers(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """One environment behind the wrappers of a `VecEnv`, which hold state for `count` slots."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], copier: Copier, count: int) -> None:
+        super().__init__(env)
+        self._envs = copier.around(_Mirrors(env, count))
+        self.observation_space = self._envs.observation_space
+        self.action_space = self._envs.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._envs.seed(seed)
+        return row_of(self._envs.reset(), 0), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observations, rewards, done, infos = self._envs.step(
+            np.array([action] * self._envs.num_envs)
+        )
+        is_cut = bool(done[0] and infos[0].get("TimeLimit.truncated"))
+        return row_of(observations, 0), rewards[0], bool(done[0]) and not is_cut, is_cut, infos[0]
+
+
+class _Mirrors(vec_env.DummyVecEnv):
+    """A `VecEnv` whose slots all show one episode, which the first slot's actions play."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], count: int) -> None:
+        self.envs = [env] * count
+        vec_env.VecEnv.__init__(self, count, env.observation_space, env.action_space)
+
+    def reset(self) -> Any:
+        observation, info = self.envs[0].reset(seed=self._seeds[0])
+        self.reset_infos = [dict(info) for _ in self.envs]
+        return stacked([observation] * self.num_envs)
+
+    def step_wait(self) -> Any:
+        observation, reward, terminated, truncated, info = self.envs[0].step(self.actions[0])
+        info["TimeLimit.truncated"] = truncated and not terminated
+        if done := terminated or truncated:
+            info["terminal_observation"] = observation
+        count = self.num_envs
+        rewards, infos = np.full(count, reward, np.float32), [dict(info) for _ in self.envs]
+        return stacked([observation] * count), rewards, np.full(count, done), infos
+
+
+# The pipeline of a Stable-Baselines3 model that still has its environment.
+# Only the wrappers listed here are left out. Every other is brought along, or the model is refused.
 
 # By their exact class, since a subclass may do more. They change no observation, action or ending.
 _HARMLESS = {
@@ -34,6 +159,7 @@ _HARMLESS = {
     wrappers.ClipReward,
     wrappers.NormalizeReward,
     wrappers.OrderEnforcing,
+    RulesTimeLimit,
     wrappers.PassiveEnvChecker,
     wrappers.RecordEpisodeStatistics,
     wrappers.TransformReward,
@@ -55,7 +181,7 @@ def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
     outer = chain[: is_own.index(True)] if any(is_own) and given.wrapper is None else chain
     task = _task_of(base)
     pipeline = Pipeline(
-        {} if task is None else task.observation_arguments,
+        {} if task is None else task.observation_options,
         stages=[stage for each in reversed(outer) if (stage := _stage(each)) is not None],
         vec_normalize=_vec_normalize(chain),
     )
@@ -134,7 +260,7 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
     is_reshaped = layout(space) != layout(Observer(task).space())
 
     def wrap(inner: Any) -> Any:
-        outer = copier.around(inner)
+        outer = copier.around(inner.unwrapped)
         if is_reshaped:  # some wrappers set their space on what they wrap, which is not copied
             outer.observation_space = space
         return outer
@@ -158,7 +284,7 @@ def _is_harmless(wrapper: Any) -> bool:
 def _refuse_wrappers_in_workers(name: str, workers: Workers | None) -> None:
     if workers is None:
         raise InputError(
-            f"the SubprocVecEnv of {name} is closed, so its wrappers and its `observation` are "
+            f"the SubprocVecEnv of {name} is closed, so its wrappers and its {option('observation')} are "
             f"unknown: {_ADVICE}"
         )
     if others := workers.classes - {kind.__name__ for kind in (*_HARMLESS, PandaMazeEnv)}:
@@ -184,4 +310,4 @@ def _training(model: Any, task: Task | None, chain: list[Any]) -> dict[str, Any]
     counts += [each.episode_count for each in chain if isinstance(each, vec_env.VecMonitor)]
     if not getattr(model.env.unwrapped, "closed", False) and all(model.env.env_is_wrapped(Monitor)):
         counts.append(sum(map(len, model.env.env_method("get_episode_lengths"))))
-    return training_entries(task.levels, max(counts))
+    return training_entries(task, max(counts))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.agents.adapters import (
     BatchFunction,
     BatchPredictor,
@@ -23,21 +23,24 @@ from panda_env.agents.base import (
     BuiltInAgent,
     batch_policy,
     is_batched,
+    required_observation,
     shows_no_action,
 )
 from panda_env.agents.batching import EnvReader, space_of, stacked
 from panda_env.agents.learned.model import Model
-from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, shown_by
-from panda_env.agents.learned.training_values import (
+from panda_env.agents.learned.pipeline import (
+    Pipeline,
+    Stack,
+    Stage,
     check_actions,
     check_values,
     check_wrapped_values,
+    shown_by,
 )
-from panda_env.agents.needs import needed_observation
-from panda_env.agents.provenance import Learner
-from panda_env.engine.sensors import COMPASS, WIDTHS
+from panda_env.agents.splits import Learner
+from panda_env.engine.rules import COMPASS, WIDTHS
 from panda_env.engine.task import Task
-from panda_env.errors import InputError
+from panda_env.errors import InputError, option
 
 
 class LoadedModel(NamedTuple):
@@ -54,7 +57,9 @@ class LoadedModel(NamedTuple):
         policy, is_sb3 = model.policy, is_sb3_model(model.policy)
         assert not isinstance(model.wrapper, str)
         if model.sample and is_sb3 and not hasattr(sb3_network(policy), "action_dist"):
-            raise InputError(f"{name} gives its actions no probabilities, so `sample` cannot apply")
+            raise InputError(
+                f"{name} gives its actions no probabilities, so {option('sample')} cannot apply"
+            )
         if model.batched and (
             isinstance(policy, type) or not callable(getattr(policy, "predict", policy))
         ):
@@ -67,7 +72,7 @@ class LoadedModel(NamedTuple):
             pipeline, training = read_live(name, model)
         if model.frame_stack is not None or model.normalize is not None:
             pipeline.replace_stages(model.frame_stack, model.normalize)
-        if observation := model.observation or needed_observation(policy):
+        if observation := model.observation or required_observation(policy):
             pipeline.arguments["observation"] = observation
         if model.reward is not None:
             pipeline.arguments["reward"] = model.reward
@@ -82,7 +87,7 @@ class ModelAgent(Learner):
     def __init__(self, loaded: LoadedModel, env: Any, inner: Agent | None, seed: int) -> None:
         name, self.model, pipeline = loaded.name, loaded.policy, loaded.pipeline
         self.loaded, self._inner, self._seed = loaded, inner, seed
-        self.observation = pipeline.arguments.get("observation") or needed_observation(inner)  # type: ignore[assignment]
+        self.observation = pipeline.arguments.get("observation") or required_observation(inner)  # type: ignore[assignment]
         self.metadata = {"panda_maze": loaded.training}
         self._envs, self._is_sb3 = EnvReader(env), is_sb3_model(self.model)
         self._space, self._stages = space_of(self.model if env is None else env), pipeline.stages
@@ -93,7 +98,9 @@ class ModelAgent(Learner):
             check_actions(name, self.model, pipeline, actions)
             actions = self.model.action_space
         if loaded.sample and not isinstance(actions, spaces.Discrete | None):
-            raise InputError(f"`sample` is for numbered actions, and {name} plays {actions}")
+            raise InputError(
+                f"{option('sample')} is for numbered actions, and {name} plays {actions}"
+            )
         self._choices = int(getattr(actions, "n", 3))
         if env is not None and self._space is not None:
             self._stages = pipeline.fitted(name, self._space, space_of(self.model), self._is_sb3)
@@ -201,12 +208,14 @@ class _Sampled:
         probabilities = np.asarray(self._policy.act(observations, slots))
         if probabilities.shape != (len(slots), self._choices):
             raise InputError(
-                f"with `sample`, a policy returns {self._choices} probabilities for each "
+                f"with {option('sample')}, a policy returns {self._choices} probabilities for each "
                 f"observation, not the shape {probabilities.shape[1:]}"
             )
         edges = np.cumsum(probabilities, axis=1, dtype=float)
         if not ((probabilities >= 0).all() and np.allclose(edges[:, -1], 1, atol=1e-3)):
-            raise InputError("with `sample`, a policy returns probabilities, which add up to 1")
+            raise InputError(
+                f"with {option('sample')}, a policy returns probabilities, which add up to 1"
+            )
         draws = np.array([self._streams[slot].random() for slot in slots.tolist()])
         actions: Array = (edges[:, :-1] <= draws[:, None] * edges[:, -1:]).sum(axis=1)
         return actions
@@ -220,6 +229,6 @@ def _takes_masks(loaded: LoadedModel, envs: EnvReader) -> bool:
     if getattr(loaded.policy, "num_timesteps", 1):
         raise InputError(
             f"{loaded.name} plays with action masks, and its environment has none: pass the "
-            "`wrapper` that gave them in training"
+            f"{option('wrapper')} that gave them in training"
         )
     return False

@@ -9,13 +9,12 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.agents.batching import EnvReader, row_of
 from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
 from panda_env.baselines.evaluation.seeding import Seeder
-from panda_env.engine.levels import LevelOptions
 from panda_env.engine.rules import ENDED_BY_WRAPPER, LEFT, LOOPED, OUT, PLAYING, TIMED_OUT
-from panda_env.engine.task import Task
+from panda_env.engine.task import Task, TaskOptions
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError
 from panda_env.vector import PandaMazeVectorEnv
@@ -57,9 +56,9 @@ class NativeBatch:
         # A slot whose episode is over plays on unwatched, so give it mazes that need no carving.
         mazes = [
             source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
-            for source in task.levels.sources
+            for source in task.sources
         ]
-        self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).arguments())
+        self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).options())
         self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
         self._block = np.full((_BLOCK_STEPS, count), LEFT, np.uint8)
 
@@ -128,7 +127,7 @@ class ScoredEnv(PandaMazeEnv):
         self._actions[result[4]["steps"] - 1 :] = (int(action),)
         return result
 
-    def set_task(self, **levels: Unpack[LevelOptions]) -> None:
+    def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         if not self._is_pinned:
             super().set_task(**levels)
 
@@ -166,10 +165,6 @@ class ScoredEnv(PandaMazeEnv):
         numbers = self._min_actions, float(self._slots.field("fitness")[0])
         own = outcome if self._outcome == PLAYING else self._outcome
         return Trajectory(self._level, self._maze_seed, own, actions, *numbers)
-
-    @property
-    def is_playing(self) -> bool:
-        return self._outcome == PLAYING
 
     def _info(self, steps: int, fitness: float) -> dict[str, Any]:
         info = super()._info(steps, fitness)

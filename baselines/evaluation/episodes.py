@@ -1,9 +1,13 @@
-"""The records of a played episode."""
+"""The mazes to play, and the records of played episodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from panda_env.engine.levels import Source
 from panda_env.engine.rules import ENDED_BY_WRAPPER, LOOPED, OUT, TIMED_OUT
+from panda_env.engine.task import Task
+from panda_env.errors import InputError
+from panda_env.mazes.seeds import TEST_SEEDS, Seeds, as_seeds
 
 Level = Mapping[str, int]  # the options of the reset that gives one maze
 ENDINGS = {
@@ -45,7 +49,56 @@ class Trajectory(NamedTuple):
         return self.min_actions / len(self.actions) if self.outcome == OUT else 0.0
 
 
+class Played(NamedTuple):
+    episodes: list[Episode]  # the same mazes for one run after another
+    runs: int
+    worst: list[Trajectory]  # of the first run, the worst first
+
+
 def maze_name(level: Level) -> str:
     seed = level.get("maze_seed", -1)
     maze = "the given maze" if seed < 0 else f"maze {seed}"
     return f"{maze} of mazes[{level['maze_index']}]" if "maze_index" in level else maze
+
+
+MAX_MAZES = 1_000_000
+
+
+class MazeSet(NamedTuple):
+    sources: list[Source]
+    levels: list[Level]
+    entries: list[str]  # a name for each source, if they are the entries of `mazes`
+    title: str
+    train_seeds: Sequence[int] | None
+
+    @classmethod
+    def of(cls, task: Task, seeds: Seeds | None, train_seeds: Seeds | None) -> "MazeSet":
+        if all(source.maze_count for source in task.sources):
+            task.refuse_unless_generated(seeds=seeds)
+        if all(source.maze for source in task.sources):
+            task.refuse_unless_generated(train_seeds=train_seeds)
+        sources = task.sources_with(as_seeds(TEST_SEEDS if seeds is None else seeds, "seeds"))
+        if (count := sum(source.maze_count for source in sources)) > MAX_MAZES:
+            raise InputError(f"compare plays at most {MAX_MAZES:,} mazes, not {count:,}")
+        sources = [_distinct(source) for source in sources]
+        options = [
+            ({"maze_index": index} if task.is_mix else {}) | seed
+            for index, source in enumerate(sources)
+            for seed in [{"maze_seed": each} for each in source.seeds or ()] or [{}]
+        ]
+        names = [_name(index, source) for index, source in enumerate(sources)]
+        title = "The given maze" if task.maze else names[0]
+        if task.is_mix:
+            title = f"A mix of {len(options):,} maze{'s' * (len(options) > 1)}"
+        trained = None if train_seeds is None else as_seeds(train_seeds, "train_seeds")
+        return cls(sources, list(options), names * task.is_mix, title, trained)
+
+
+def _distinct(source: Source) -> Source:
+    return source._replace(seeds=source.seeds and list(dict.fromkeys(source.seeds)))
+
+
+def _name(index: int, source: Source) -> str:
+    if source.maze is None:
+        return source.recipe.describe(source.maze_count)
+    return source.file or f"mazes[{index}]"

@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from panda_env.agents.base import Agent
-from panda_env.agents.provenance import (
+from panda_env.agents.splits import (
     SeenLayouts,
     layout_digest,
     seen_endless,
     seen_layouts,
     seen_mazes,
 )
-from panda_env.baselines.evaluation.lineup import Lineup
+from panda_env.baselines.evaluation.episodes import MazeSet
 from panda_env.engine.levels import Source
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.maze import cell_bytes
@@ -25,7 +25,7 @@ _MAX_REPEATING_POSTS = 63  # the inner corners of walls; from 9 × 9 on, drawn m
 _STAND_IN_SEEDS = 2**52  # and upward, for endless mazes whose own seeds are not known
 
 
-def met_before(agents: Mapping[str, Agent], lineup: Lineup) -> Iterator[str]:
+def met_before(agents: Mapping[str, Agent], lineup: MazeSet) -> Iterator[str]:
     """A sentence for `train_seeds`, and for each learner, if they hold some of the mazes."""
     sources, of_all = lineup.sources, f"of the {len(lineup.levels):,} mazes"
     if (trained := lineup.train_seeds) is not None:

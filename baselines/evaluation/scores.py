@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy  # its parts load on first use
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.baselines.evaluation.episodes import Episode
 
 CONFIDENCE = 0.95

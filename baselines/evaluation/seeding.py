@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium import Space
 
 from panda_env._util.global_random import global_states, globals_kept, seed_globals
-from panda_env.agents.provenance import layout_digest
+from panda_env.agents.splits import layout_digest
 from panda_env.baselines.evaluation.episodes import Level
 from panda_env.engine.task import Task
 from panda_env.env import PandaMazeEnv
@@ -87,7 +87,7 @@ class Seeder:
 def _seeds_of_given_mazes(task: Task) -> Iterator[tuple[int, int]]:
     """By index. The layout fixes a seed, and a layout that is listed again gets the next."""
     uses = Counter[str]()
-    for index, source in enumerate(task.levels.sources):
+    for index, source in enumerate(task.sources):
         if source.maze is not None:
             digest = layout_digest(cell_bytes(source.maze))
             yield index, int(digest[:12], 16) + uses[digest]

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,14 +12,12 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from panda_env.agents.held_out import find_test_seed
 from panda_env.agents.registry import Policy, name_of
-from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
-from panda_env.baselines.evaluation.lineup import Lineup
-from panda_env.baselines.evaluation.player import Player
-from panda_env.baselines.evaluation.rollout import rollout
-from panda_env.engine.task import DATASET_OPTIONS, Task, TaskOptions
-from panda_env.errors import InputError
+from panda_env.agents.splits import find_test_seed
+from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
+from panda_env.baselines.evaluation.rollout import Player, rollout
+from panda_env.engine.task import Task, TaskOptions
+from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds
 
 _ID = re.compile(r"([-\w]{2,}(/[-\w]+)*/)?[-\w]+-v\d+", re.ASCII)
@@ -51,17 +49,17 @@ def dataset(
             f"Minari cannot take the id {id!r}: it has letters, digits, - and _, and ends in a "
             "version, like panda/oracle-v0"
         )
-    minari, checked = _minari(), Task.of(task, DATASET_OPTIONS)
-    if seeds is None and not all(source.maze_count for source in checked.levels.sources):
-        raise InputError("`seeds` must name the mazes to play, like 1-1000")
-    lineup = Lineup.of(checked.levels, seeds, None)
+    minari, checked = _minari(), Task.of(task, "dataset")
+    if seeds is None and not all(source.maze_count for source in checked.sources):
+        raise InputError(f"{option('seeds')} must name the mazes to play, like 1-1000")
+    lineup = MazeSet.of(checked, seeds, None)
     if (folder := Path(minari.storage.get_dataset_path(id))).exists():
         raise InputError(f"the dataset {id} exists already, in {folder}: choose another id")
     if any(find_test_seed(source) is not None for source in lineup.sources):
         warnings.warn("this dataset holds test mazes: score nothing on them after it", stacklevel=2)
     player = Player(name_of(agent), agent, checked, lineup.levels[0])
-    own = {} if task.get("observation") else player.task.observation_arguments
-    env = _recoverable({**task, **own})
+    own = {} if task.get("observation") else player.task.observation_options
+    env = _recoverable(checked.changed(own))
     try:
         stored = _create(minari, id, env, player.name, lineup.title)
         for batch, done in _batches(minari, player, env, lineup.levels):
@@ -85,12 +83,9 @@ def _minari() -> Any:
     return minari
 
 
-def _recoverable(arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+def _recoverable(task: Task) -> gymnasium.Env[Any, Any]:
     """The environment as Minari will make it again, with its mazes in its spec, not in files."""
-    levels, own = Task.of(arguments).levels, dict(arguments)
-    if levels.is_mix or levels.maze:
-        own |= levels.maze_arguments()
-    spec = gymnasium.make("PandaMaze-v0", **own).spec
+    spec = gymnasium.make("PandaMaze-v0", **task.options()).spec
     assert spec is not None
     return gymnasium.make(EnvSpec(**json.loads(spec.to_json()) | {"additional_wrappers": ()}))
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from panda_env._util.compiled import Array
-from panda_env.engine.sensors import COMPASS, CRUMB
+from panda_env._util.jit import Array
+from panda_env.engine.rules import COMPASS, CRUMB
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.vector import PandaMazeVectorEnv
 

@@ -1,17 +1,52 @@
-"""A plain thread pool for kernels.
+"""A thread pool for kernels, which Ctrl-C and forks leave intact.
 
 Numba's own pools are no use here: one dies in a fork, the other aborts when two threads enter it.
+`ThreadPoolExecutor` takes its locks in Python code, where a Ctrl-C can leave one held for good.
 """
 
 import functools
 import os
-from collections.abc import Callable
-from concurrent import futures
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
 
 import numba
 
-from panda_env._util.interrupts import POOL_THREADS, ctrl_c_held
+_NAME = "panda-maze"  # of our threads
+
+_interrupted: set[object] = set()  # not empty while a Ctrl-C waits for them
+
+
+class _Job:
+    """Runs once, on the first thread that comes to it."""
+
+    def __init__(self, function: Callable[[Any], Any], argument: Any) -> None:
+        self._lock = threading.Lock()
+        self._call: Callable[[], Any] | None = functools.partial(function, argument)
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        """Or wait for the thread that runs it."""
+        with self._lock:
+            call, self._call = self._call, None
+            if call is not None:
+                try:
+                    self.result = call()
+                except BaseException as error:
+                    self.error = error
+
+    def run_or_raise(self) -> None:
+        self.run()
+        if self.error is not None:
+            raise self.error
+
+    def cancel(self) -> None:
+        """Or wait for the thread that runs it."""
+        with self._lock:
+            self._call = None
 
 
 def available_threads() -> int:
@@ -19,38 +54,72 @@ def available_threads() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def run_shares(work: Callable[[int], object], shares: int) -> None:
-    """Run `work(0)` to `work(shares - 1)` at the same time, the first on the calling thread."""
-    if shares <= 1:
+def run_in_parallel(work: Callable[[int], object], chunks: int) -> None:
+    """Run `work(0)` to `work(chunks - 1)`. None is still running once this returns or raises.
+
+    The calling thread runs the first, and then any that no thread of the pool has begun.
+    """
+    if chunks <= 1:
         work(0)
         return
-    with ctrl_c_held():
-        others = []
-        with suppress(RuntimeError):  # a pool takes no work once the main thread has ended
-            for share in range(1, shares):
-                others.append(_pool().submit(work, share))
-        try:
-            for share in (0, *range(len(others) + 1, shares)):
-                work(share)
-        finally:
-            futures.wait(others)
-    for other in others:
-        other.result()
+    jobs = [_Job(work, chunk) for chunk in range(chunks)]
+    try:
+        for job in jobs[1:] if available_threads() > 1 else ():
+            _queue().put(job)
+        for job in jobs:
+            job.run_or_raise()
+    except BaseException as error:
+        _cancel(jobs, error)
+        raise
 
 
-def side_by_side(one: Callable[[], object], other: Callable[[], object]) -> None:
-    """Run both: at the same time, if there is a second core."""
-    if available_threads() > 1:
-        run_shares(lambda share: other() if share else one(), 2)
-    else:
-        one()
-        other()
+def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
+    """Call `function` off the main thread, which alone gets signals.
+
+    After a Ctrl-C it stops at the next call of this within it. A second one does not wait.
+    """
+    thread = threading.current_thread()
+    if thread is not threading.main_thread():
+        if _interrupted and thread.name == _NAME:
+            raise KeyboardInterrupt
+        return function(argument)
+    job = _Job(function, argument)
+    try:
+        with suppress(RuntimeError):  # no thread starts once the interpreter shuts down
+            (helper := threading.Thread(target=job.run, name=_NAME, daemon=True)).start()
+            while helper.is_alive():
+                helper.join(0.1)  # Windows delivers Ctrl-C only between waits
+        job.run_or_raise()
+    except BaseException as error:
+        _cancel([job], error)
+        raise
+    return job.result
+
+
+def _cancel(jobs: Sequence[_Job], cause: BaseException) -> None:
+    try:
+        if isinstance(cause, KeyboardInterrupt):
+            _interrupted.add(cause)
+        for job in jobs:
+            job.cancel()
+    finally:
+        _interrupted.discard(cause)
 
 
 @functools.cache
-def _pool() -> futures.Executor:
-    return futures.ThreadPoolExecutor(available_threads(), thread_name_prefix=POOL_THREADS)
+def _queue() -> SimpleQueue[_Job]:
+    """The pool's threads are daemons, so an idle one never holds up the exit."""
+    jobs = SimpleQueue[_Job]()
+
+    def serve() -> None:
+        while True:
+            jobs.get().run()
+
+    with suppress(RuntimeError):  # the callers then run every job themselves
+        for _ in range(available_threads() - 1):
+            threading.Thread(target=serve, name=_NAME, daemon=True).start()
+    return jobs
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_queue.cache_clear)

@@ -8,9 +8,8 @@ from typing import Any
 
 import typer
 
-from panda_env.cli import agents, datasets, mazes, ppo, runs
-from panda_env.cli.messages import with_flags
-from panda_env.errors import InputError, NoPathError
+from panda_env.cli import evaluation, mazes, training
+from panda_env.errors import InputError, NoPathError, command_flags
 
 _NO_WAY_OUT, _BAD_INPUT = 1, 2
 
@@ -23,8 +22,16 @@ _app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _command in (
-    *(runs.demo, runs.train, runs.study, ppo.train_ppo, agents.compare, agents.record, agents.play),
-    *(runs.timelapse, runs.export_web, datasets.dataset, mazes.generate, mazes.solve),
+    *(
+        training.demo,
+        training.train,
+        training.study,
+        training.train_ppo,
+        evaluation.compare,
+        evaluation.record,
+        evaluation.play,
+    ),
+    *(training.timelapse, training.export_web, evaluation.dataset, mazes.generate, mazes.solve),
 ):
     _app.command()(_command)
 
@@ -32,24 +39,25 @@ for _command in (
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can show a maze's blocks
-    typed = sys.argv[1:] if arguments is None else arguments
+    group: Any = typer.main.get_command(_app)
+    options = (option for command in group.commands.values() for option in command.params)
+    spelling = command_flags.set(frozenset(flag for option in options for flag in option.opts))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}", typed)
+            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
             _app(arguments, prog_name="panda-maze")
     except NoPathError as error:
-        _complain(str(error), typed)
+        _complain(str(error))
         sys.exit(_NO_WAY_OUT)
     except (InputError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename is not None:
             cause = f"{error.filename}: {error.strerror}"
-        _complain(f"Error: {cause}", typed)
+        _complain(f"Error: {cause}")
         sys.exit(_BAD_INPUT)
+    finally:
+        command_flags.reset(spelling)
 
 
-def _complain(message: str, typed: Sequence[str]) -> None:
-    group: Any = typer.main.get_command(_app)
-    options = (option for command in group.commands.values() for option in command.params)
-    flags = {flag for option in options for flag in option.opts}
-    print(with_flags(message, flags, typed), file=sys.stderr)
+def _complain(message: str) -> None:
+    print(message, file=sys.stderr)

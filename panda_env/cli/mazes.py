@@ -12,8 +12,8 @@ import panda_env
 from panda_env._util.checks import one_of
 from panda_env._util.files import atomic_path, refuse_overwriting
 from panda_env.cli import options
-from panda_env.cli.task_options import takes_reading, takes_task
-from panda_env.engine.task import RECIPE_OPTIONS
+from panda_env.cli.options import takes_reading, takes_task
+from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.maze import has_thin_walls
 from panda_env.render.text import route_text
 
@@ -21,7 +21,7 @@ _LARGEST_PRINTED = 65  # squares a side
 _PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf")
 
 
-@takes_task(RECIPE_OPTIONS)
+@takes_task(Recipe._fields)
 def generate(
     out: Annotated[Path, Option(metavar="FILE", help="A .txt, a .png or an exact .json.")],
     seed: Annotated[int, Option(metavar="N", help="The maze's seed.")] = 1,

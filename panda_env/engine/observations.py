@@ -2,7 +2,7 @@
 
 A kernel fills `out[slot]`, the flattened observation, for the slots `low..high - 1`, of
 which the first starts a block.
-`reference_observations.py` says in plain Python what it must write.
+`reference.py` says in plain Python what it must write.
 """
 
 from collections.abc import Callable
@@ -11,18 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array, Unchecked, inline, kernel, lean_kernel
-from panda_env.engine.rules import LANES, SENSED, Traces
-from panda_env.engine.sensors import (
+from panda_env._util.jit import Array, Unchecked, inline, kernel, lean_kernel
+from panda_env.engine.rules import (
     CRUMB,
     CRUMBS,
+    LANES,
+    SENSED,
     SENSORS,
+    Traces,
     lowest_values,
     write_crumbs,
     write_sensors,
 )
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, ROW_STEP, SOLID, SOUTH, WALLS
-from panda_env.mazes.generation.bank import Bank
+from panda_env.mazes.generation.carving import Bank
 
 _UNKNOWN = 0.5
 _PANDA, _EXIT, _GRID_CHANNELS = 4, 8, 9  # the first four channels are walls
@@ -38,7 +40,7 @@ class World(NamedTuple):
     bank: Bank
 
 
-class Lens(NamedTuple):
+class ObservationConfig(NamedTuple):
     """What decides the shapes of a task's observations."""
 
     rows: int  # smaller mazes are padded to this frame
@@ -51,13 +53,13 @@ class Lens(NamedTuple):
 
 
 @lean_kernel
-def _sensors(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _sensors(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
         write_sensors(world.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
 
 
 @kernel
-def _crumbs(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _crumbs(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     # Vector instructions can write rows of 8 or of 4, but not of 11.
     sensors, crumbs = np.empty(LANES * SENSORS, np.float32), np.empty(LANES * 4, np.float32)
     for first in range(low, high, LANES):
@@ -86,7 +88,7 @@ def _copy_four(values: Array, at: int, out: Array, row: np.uint64, col: int) -> 
 
 
 @lean_kernel
-def _pose(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _pose(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
         games, lane = world.blocks[slot // LANES], slot % LANES
         row, col = divmod(np.uint32(games.cell[lane]), np.uint32(games.cols[lane]))
@@ -154,7 +156,7 @@ def _is_in_sight(maze: _Layout, row: int, col: int, down: int, across: int) -> b
 
 
 @lean_kernel
-def _view(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _view(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     size, reach = lens.view_size, lens.view_size // 2
     for slot in range(low, high):
         maze, panda_row, panda_col, heading = _open_slot(world, slot)
@@ -178,7 +180,9 @@ def _view(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
 
 
 @inline
-def _write_channel(channel: Array, lens: Lens, maze: _Layout, bits: int, shades: _Shades) -> None:
+def _write_channel(
+    channel: Array, lens: ObservationConfig, maze: _Layout, bits: int, shades: _Shades
+) -> None:
     """Shade each cell by whether it has any of `bits`."""
     if len(maze.cells) < lens.rows * lens.cols:
         channel[: lens.rows * lens.cols] = shades.padding
@@ -190,7 +194,9 @@ def _write_channel(channel: Array, lens: Lens, maze: _Layout, bits: int, shades:
 
 
 @inline
-def _write_grid(world: World, lens: Lens, slot: int, channels: Array, walls: _Shades) -> _Layout:
+def _write_grid(
+    world: World, lens: ObservationConfig, slot: int, channels: Array, walls: _Shades
+) -> _Layout:
     (maze, row, col, heading), area = _open_slot(world, slot), lens.rows * lens.cols
     for side in range(4):
         _write_channel(channels[side * area :], lens, maze, 1 << side, walls)
@@ -201,13 +207,13 @@ def _write_grid(world: World, lens: Lens, slot: int, channels: Array, walls: _Sh
 
 
 @lean_kernel
-def _grid(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _grid(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
         _write_grid(world, lens, slot, out[slot], _WALLS)
 
 
 @lean_kernel
-def _map(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _map(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     area = lens.rows * lens.cols
     for slot in range(low, high):
         walls, marks = out[slot], world.traces.marks[slot]
@@ -232,7 +238,7 @@ def _paint(line: Array, left: int, right: int, colour: tuple[int, int, int]) -> 
 
 
 @lean_kernel
-def _pixels(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
+def _pixels(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
     scale, half = lens.scale, lens.scale // 2
     for slot in range(low, high):
         maze, panda_row, panda_col, heading = _open_slot(world, slot)
@@ -262,19 +268,21 @@ def _pixels(world: World, lens: Lens, out: Array, low: int, high: int) -> None:
 
 
 class Observation(NamedTuple):
-    shape: Callable[[Lens], tuple[int, ...]]
+    shape: Callable[[ObservationConfig], tuple[int, ...]]
     write: Unchecked
     dtype: type = np.float32
-    space: Callable[[Lens], spaces.Space[Any]] | None = None  # by default, values from 0 to 1
+    space: Callable[[ObservationConfig], spaces.Space[Any]] | None = (
+        None  # by default, values from 0 to 1
+    )
     reads_marks: bool = False
     is_framed: bool = False  # its space holds no maze that is larger than the lens's frame
 
 
-def _row_of(count: int) -> Callable[[Lens], spaces.Box]:
+def _row_of(count: int) -> Callable[[ObservationConfig], spaces.Box]:
     return lambda lens: spaces.Box(lowest_values(count), np.ones(count, np.float32))
 
 
-def _whole_maze(lens: Lens) -> tuple[int, ...]:
+def _whole_maze(lens: ObservationConfig) -> tuple[int, ...]:
     return _GRID_CHANNELS, lens.rows, lens.cols
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.engine.levels import Source
-from panda_env.engine.observations import OBSERVATIONS, Lens, World
+from panda_env.engine.observations import OBSERVATIONS, ObservationConfig, World
 from panda_env.engine.task import Task
-from panda_env.errors import InputError
+from panda_env.errors import InputError, option
 
 _LEAST_PIXELS, _MAX_PIXELS = 64, 4096  # a side
 
@@ -25,7 +25,7 @@ class Observer:
         self.is_dict = not isinstance(task.observation, str)
         self.names = task.observation_names
         self.is_plain = task.observation == "sensors"  # which the step kernels write themselves
-        kinds, sources = [OBSERVATIONS[name] for name in self.names], task.levels.sources
+        kinds, sources = [OBSERVATIONS[name] for name in self.names], task.sources
         self.reads_marks = any(kind.reads_marks for kind in kinds)
         self.is_framed = task.max_size is not None or any(kind.is_framed for kind in kinds)
         frame = task.max_size or _largest(source.shape for source in sources)
@@ -36,7 +36,9 @@ class Observer:
             raise InputError(
                 f"{height:,} × {width:,} pixels pass the limit of {_MAX_PIXELS:,} a side"
             )
-        self.lens = Lens(*frame, task.view_size, task.see_through, height, width, scale)
+        self.lens = ObservationConfig(
+            *frame, task.view_size, task.see_through, height, width, scale
+        )
         self._layouts = {
             name: (kind.shape(self.lens), np.dtype(kind.dtype))
             for name, kind in zip(self.names, kinds, strict=True)
@@ -64,12 +66,12 @@ class Observer:
             if source.shape[0] > lens.rows or source.shape[1] > lens.cols:
                 raise InputError(
                     f"a maze of size {source.shape} does not fit observations of size "
-                    f"{lens[:2]}: pass a `max_size` that holds the largest maze"
+                    f"{lens[:2]}: pass a {option('max_size')} that holds the largest maze"
                 )
             if not fits_pixels:
                 raise InputError(
                     f"a thin-walled maze of size {source.shape} does not fit pixels that were "
-                    "laid out for grids: start with one such maze in `mazes`, and a `max_size`"
+                    f"laid out for grids: start with one such maze in {option('mazes')}, and a {option('max_size')}"
                 )
 
     def empty(self, count: int) -> Arrays:

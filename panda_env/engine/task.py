@@ -1,14 +1,25 @@
-"""The task record: which mazes are played, under what rules, and what the panda sees.
+"""The task record: which mazes are played, under what rules, and what the panda observes.
 
-Every function that takes a task takes `TaskOptions` as keywords, and hands them to `Task.of`.
+Every function that takes a task takes `TaskOptions` as keywords, and hands them to `Task.of`. The
+dict forms, the command line's flags and what each function accepts all follow from `Task`'s fields.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from enum import Enum
+from functools import cached_property
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from panda_env._util.checks import one_of, true_or_false, whole_number
-from panda_env.engine.levels import LevelOptions, Levels
+from panda_env._util.files import PathLike
+from panda_env._util.formats import convert
+from panda_env._util.jit import Array
+from panda_env.engine.levels import Entry, Source, check_mix, check_seeds, given_source
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.rules import (
     MAX_VISITS,
@@ -18,15 +29,46 @@ from panda_env.engine.rules import (
     STEPS_PER_CELL,
     Rules,
 )
-from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe, Size, check_size
+from panda_env.errors import DamageError, InputError, MazeFormatError, NoPathError, option
+from panda_env.mazes.generation.generators import GENERATORS
+from panda_env.mazes.generation.recipe import RECIPE_CHECKS, Recipe, Size, check_size
+from panda_env.mazes.io.exact import maze_to_dict
+from panda_env.mazes.io.loading import MazeLike
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.seeds import Seeds, as_seeds, format_seeds, is_endless
 
 MAX_VIEW_SIZE = 255
 
+Check = Callable[[str, Any], Any]
+Group = Literal["levels", "rules", "observation"]
+Use = Literal["env", "set_task", "compare", "record", "dataset", "train", "Evaluator"]
 
-class TaskOptions(LevelOptions, total=False):
-    """The arguments of a task, for the environments and for all that plays in them."""
 
+class TaskOptions(TypedDict, total=False):
+    """The keywords of a task, for the environments and for all that plays in them.
+
+    Down to `weights` they choose the mazes, and `None` is as if one were left out.
+    """
+
+    size: Size | None
+    """`n` or `(rows, cols)`, each from 2 to 4,096. The default is 10."""
+    generator: str | None
+    """`backtracker` (the default), `binary-tree`, `kruskal`, `prim` or `wilson`."""
+    braid: float | None
+    """The share of dead ends that are opened into loops. The default is 0."""
+    ends: str | None
+    """`corners` (the default), or `random` for a start and a goal that the maze's seed picks."""
+    maze_seeds: Seeds | None
+    """The mazes to draw from. By default, or with `"endless"`, every reset gives a new one."""
+    maze: MazeLike | None
+    """A `Maze`, a 0/1 grid or a file for every episode, in place of generated mazes."""
+    mazes: Iterable[Entry] | PathLike | None
+    """A mix to draw from, in place of generated mazes. An entry is a `Maze`, a grid, a file, a
+    folder of files, or a dict of `size`, `generator`, `braid`, `ends` and `maze_seeds`."""
+    order: str | None
+    """`random` (the default), or `in_turn` to cycle through `mazes` or `maze_seeds`."""
+    weights: ArrayLike | None
+    """The sampling weight of each entry of `mazes` or, without that, of `maze_seeds`."""
     reward: str
     """`shaped` (the default), `sparse`, `efficiency`, `goal` or `steps`."""
     max_steps: int | None
@@ -44,68 +86,194 @@ class TaskOptions(LevelOptions, total=False):
     """What `map`, `pose`, `grid` and `pixels` have room for: by default, the largest maze."""
 
 
+def _check_weights(name: str, given: Any) -> Array:
+    try:
+        weights = np.array(given, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"`{name}` must be a list of numbers") from None
+    for is_bad, fault in ((~np.isfinite(weights), "not finite"), (weights < 0, "negative")):
+        if is_bad.any():
+            raise InputError(f"{name}[{is_bad.argmax()}] is {fault}: {weights[is_bad][0]}")
+    if weights.size and not weights.any():
+        raise InputError(f"`{name}` are all zero, so no maze can be drawn")
+    return weights
+
+
 def _check_observation(name: str, given: Any) -> str | tuple[str, ...]:
     if not isinstance(given, list | tuple):
         return one_of(name, "sensors" if given is None else given, OBSERVATIONS)
     if not given:
-        raise InputError(f"`{name}` is an empty list; choose from {', '.join(OBSERVATIONS)}")
+        raise InputError(f"{option(name)} is an empty list; choose from {', '.join(OBSERVATIONS)}")
     return tuple(sorted({one_of(name, each, OBSERVATIONS) for each in given}))
 
 
 def _check_view_size(name: str, given: Any) -> int:
     size = whole_number(name, given, 1, MAX_VIEW_SIZE)
     if size % 2 == 0:
-        raise InputError(f"`{name}` must be odd, so that the panda has its centre, not {size}")
+        raise InputError(f"{option(name)} must be odd, to have the panda at its centre, not {size}")
     return size
 
 
-def _none_or_up_to(most: int) -> Callable[[str, Any], int | None]:
+def _among(*choices: str) -> Check:
+    return lambda name, given: one_of(name, given, choices)
+
+
+def _limit(most: int) -> Check:
     return lambda name, given: None if given is None else whole_number(name, given, 1, most)
 
 
-def _option(default: Any, check: Callable[[str, Any], Any]) -> Any:
-    return field(default=default, metadata={"check": check})
+def _option(group: Group, default: Any, check: Check, help: str | None = None) -> Any:
+    """A field of `Task`. With a `help`, it is a flag of the commands too."""
+    return field(default=default, metadata={"group": group, "check": check, "help": help})
+
+
+def _of_recipe(name: str, help: str) -> Any:
+    return _option("levels", getattr(Recipe(), name), RECIPE_CHECKS[name], help)
 
 
 @dataclass(frozen=True)
 class Task:
-    levels: Levels = field(default_factory=Levels)
-    reward: str = _option("shaped", lambda name, given: one_of(name, given, REWARDS))
-    max_steps: int | None = _option(None, _none_or_up_to(STEP_LIMIT))
-    max_visits: int | None = _option(MAX_VISITS, _none_or_up_to(NO_LOOP_RULE - 1))
-    observation: str | tuple[str, ...] = _option("sensors", _check_observation)
-    view_size: int = _option(5, _check_view_size)
-    see_through: bool = _option(True, true_or_false)
-    max_size: tuple[int, int] | None = _option(
-        None, lambda name, given: None if given is None else check_size(given, name)
+    """`TaskOptions`, checked. While `maze` or `mazes` is set, the recipe's fields lie unused."""
+
+    size: tuple[int, int] = _of_recipe("size", "10 (the default), or rows by columns: 8x12.")
+    generator: str = _of_recipe("generator", f"{', '.join(GENERATORS)}; the first by default.")
+    braid: float = _of_recipe("braid", "Open this share of dead ends into loops.")
+    ends: str = _of_recipe("ends", "corners (the default) or random.")
+    maze_seeds: Sequence[int] | None = _option("levels", None, check_seeds)
+    maze: Maze | None = _option(
+        "levels",
+        None,
+        lambda name, given: given_source(given).maze,
+        "Play in this text or picture maze, or this named layout.",
     )
+    mazes: tuple[Source, ...] | None = _option(
+        "levels", None, check_mix, "A maze file, a folder of them, or layouts. Repeatable."
+    )
+    order: str = _option("levels", "random", _among("random", "in_turn"))
+    weights: Array | None = _option("levels", None, _check_weights)
+    reward: str = _option(
+        "rules", "shaped", _among(*REWARDS), f"{', '.join(REWARDS)}; the first by default."
+    )
+    max_steps: int | None = _option(
+        "rules", None, _limit(STEP_LIMIT), "The time limit; 4 actions a cell by default."
+    )
+    max_visits: int | None = _option(
+        "rules", MAX_VISITS, _limit(NO_LOOP_RULE - 1), "The loop rule's limit; 4 by default."
+    )
+    observation: str | tuple[str, ...] = _option(
+        "observation",
+        "sensors",
+        _check_observation,
+        f"For agents that name none: {', '.join(OBSERVATIONS)}.",
+    )
+    view_size: int = _option(
+        "observation", 5, _check_view_size, "The side of the view; 5 by default."
+    )
+    see_through: bool = _option(
+        "observation", True, true_or_false, "Whether the view shows what walls hide, as by default."
+    )
+    max_size: tuple[int, int] | None = _option(
+        "observation",
+        None,
+        lambda name, given: None if given is None else check_size(name, given),
+        "What the whole-maze observations are padded to.",
+    )
+    _maze_file: str | None = field(default=None, compare=False)  # for messages
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], known: Collection[str] | None = None) -> "Task":
-        return cls().changed(options, known)
+    def of(cls, options: Mapping[str, Any], use: Use = "env") -> "Task":
+        return cls().changed(options, use)
 
-    def changed(self, options: Mapping[str, Any], known: Collection[str] | None = None) -> "Task":
-        """A copy with `options` checked and replaced. Any that is not `known` is a `TypeError`."""
+    def changed(self, options: Mapping[str, Any], use: Use = "env") -> "Task":
+        """A copy with `options` checked and replaced. One that `use` lacks is a `TypeError`."""
         for name in options:
-            if name not in (OPTIONS if known is None else known):
+            if name not in OPTIONS[use]:
                 raise TypeError(f"unexpected keyword argument {name!r}")
-        own = {name: _CHECKS[name](name, options[name]) for name in _CHECKS if name in options}
-        levels = {name: value for name, value in options.items() if name not in own}
-        return replace(self, levels=self.levels.changed(**levels), **own)
+        given = {
+            name: value
+            for name, value in options.items()
+            if value is not None or name not in LEVEL_OPTIONS
+        }
+        checked = {name: FIELDS[name].metadata["check"](name, given[name]) for name in given}
+        task = replace(self, **self._displaced_by(given) | checked)
+        if task.order == "in_turn" and task.choices is None:
+            raise InputError(
+                f"endless mazes cannot be played in turn: pass `maze_seeds` or {option('mazes')}, "
+                'or the `order` "random"'
+            )
+        if "weights" in given:
+            task._check_weights_fit(checked["weights"])
+        return task
 
-    def arguments(self) -> dict[str, Any]:
-        """The options from which `of` makes this task again."""
-        return self.levels.arguments() | {name: getattr(self, name) for name in _CHECKS}
+    def options(self, group: Group | None = None) -> dict[str, Any]:
+        """The keywords from which `of` makes this task again, with no file or iterator among them.
+
+        Generated mazes always have their recipe, and any other option only if it is no default.
+        """
+        own = {} if self.maze or self.mazes else self.recipe.arguments()
+        for name in FIELDS.keys() - Recipe._fields:
+            value = getattr(self, name)
+            if isinstance(value, np.ndarray) or value != FIELDS[name].default:
+                own[name] = [source.entry() for source in value] if name == "mazes" else value
+        return {name: own[name] for name in option_names(group) if name in own}
+
+    def to_dict(self) -> dict[str, Any]:
+        """`options` as JSON data. Given mazes are kept exactly, so their files may go."""
+        options = self.options()
+        for entry in (options, *options.get("mazes", ())):
+            if isinstance(entry, dict) and "maze_seeds" in entry:
+                entry["maze_seeds"] = format_seeds(entry["maze_seeds"])
+        return as_json_data(options)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], use: Use = "env") -> "Task":
+        """From what a file holds of `to_dict`."""
+        has_mazes = bool(convert(data, _StoredMazes, "task"))
+        names = [one_of("option", name, sorted(OPTIONS[use])) for name in data]
+        used = (name for name in names if not (has_mazes and name in Recipe._fields))
+        try:
+            return cls.of({name: data[name] for name in used})
+        except (MazeFormatError, NoPathError) as error:
+            raise DamageError(f"one of its mazes cannot be played: {error}") from None
+
+    def without(self, *names: str) -> "Task":
+        """A copy with these options at their defaults."""
+        defaults: dict[str, Any] = {name: FIELDS[name].default for name in names}
+        return replace(self, **defaults)
 
     @property
-    def observation_arguments(self) -> dict[str, Any]:
-        """The options with which another task shows what this one shows."""
-        names = ("observation", "view_size", "see_through", "max_size")
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+    def recipe(self) -> Recipe:
+        return Recipe._make(getattr(self, name) for name in Recipe._fields)
+
+    @cached_property
+    def sources(self) -> tuple[Source, ...]:
+        """The entries of `mazes`, or else the one source of all its mazes."""
+        if self.maze is not None:
+            return (Source(maze=self.maze, file=self._maze_file),)
+        return self.mazes or (Source(self.recipe, self.maze_seeds),)
+
+    def sources_with(self, seeds: Sequence[int]) -> list[Source]:
+        """The sources, with these seeds in place of endless ones."""
+        return [each if each.maze_count else each._replace(seeds=seeds) for each in self.sources]
+
+    @property
+    def is_mix(self) -> bool:
+        return self.mazes is not None
+
+    @property
+    def choices(self) -> int | None:
+        """How many entries or seeds there are to order or to weigh, unless they are endless."""
+        return len(self.sources) if self.is_mix else self.sources[0].maze_count or None
 
     @property
     def observation_names(self) -> tuple[str, ...]:
         return (self.observation,) if isinstance(self.observation, str) else self.observation
+
+    @property
+    def observation_options(self) -> dict[str, Any]:
+        """The options with which any other task observes what this one does."""
+        values = {name: getattr(self, name) for name in option_names("observation")}
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def rules(self) -> Rules:
@@ -115,22 +283,103 @@ class Task:
     @property
     def area(self) -> int:
         """Of the largest maze."""
-        return max(source.area for source in self.levels.sources)
+        return max(source.area for source in self.sources)
 
     @property
     def longest_episode(self) -> int:
         return self.max_steps or STEPS_PER_CELL * self.area
 
+    def refuse_unless_generated(self, **arguments: object) -> None:
+        _refuse_clashes(self.is_mix, self.maze is not None, arguments)
 
-_CHECKS = {each.name: each.metadata["check"] for each in fields(Task) if each.metadata}
-OPTIONS = frozenset(TaskOptions.__annotations__)
-LEVEL_OPTIONS = frozenset(LevelOptions.__annotations__)
-RECIPE_OPTIONS = frozenset(Recipe._fields)
-SCORING_OPTIONS = OPTIONS - {"maze_seeds", "order", "weights", "reward"}  # each maze is played once
-TRAINING_OPTIONS = LEVEL_OPTIONS - {"maze_seeds", "order"} | {
-    "observation",
-    "max_steps",
-    "max_visits",
+    def _displaced_by(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields that these options reset. Weights go with the mazes that they weighed."""
+        choosing = {name: given[name] for name in given if name in MAZE_OPTIONS}
+        displaced = ["weights"] if given.get("order") == "in_turn" else []
+        if name := next((name for name in ("mazes", "maze") if name in choosing), None):
+            del choosing[name]
+            _refuse_clashes(name == "mazes", name == "maze", choosing)
+            displaced += ["weights", "maze_seeds", "maze", "mazes"]
+        elif choosing:
+            seeds = choosing.get("maze_seeds")
+            if not (is_endless(seeds) or (self.is_mix and seeds is not None)):
+                self.refuse_unless_generated(**choosing)
+            displaced += ["maze", "mazes"] + ["weights"] * (seeds is not None)
+        reset: dict[str, Any] = dict.fromkeys(displaced)
+        if "maze" in given:
+            is_file = isinstance(given["maze"], str | os.PathLike)
+            reset["_maze_file"] = os.fspath(given["maze"]) if is_file else None
+        return reset
+
+    def _check_weights_fit(self, weights: Array) -> None:
+        if self.order == "in_turn":
+            raise InputError('`weights` have no use when the `order` is "in_turn"')
+        if self.choices is None or self.maze is not None:
+            raise InputError(f"`weights` need {option('mazes')} or `maze_seeds` to weigh")
+        if weights.shape != (self.choices,):
+            weighed = f"entry of {option('mazes')}" if self.is_mix else "of the `maze_seeds`"
+            raise InputError(
+                f"`weights` must have the length {self.choices:,}, one for each {weighed}, "
+                f"not the shape {weights.shape}"
+            )
+
+
+class _StoredMazes(TypedDict, total=False):
+    """A stored task holds its mazes itself, and never names a file."""
+
+    maze: dict[str, Any]
+    mazes: list[dict[str, Any]]
+
+
+FIELDS = {each.name: each for each in fields(Task) if each.metadata}
+
+
+def option_names(group: Group | None = None) -> list[str]:
+    return [name for name, each in FIELDS.items() if group in (None, each.metadata["group"])]
+
+
+LEVEL_OPTIONS = frozenset(option_names("levels"))
+MAZE_OPTIONS = LEVEL_OPTIONS - {"order", "weights"}  # which mazes, but not how they are sampled
+
+_ALL = frozenset(FIELDS)
+_EACH_MAZE_ONCE = _ALL - {"maze_seeds", "order", "weights"}
+_FOR_NETWORKS = _ALL - {"order", "reward", "view_size", "see_through", "max_size"}
+# Each function takes every option but those that mean nothing to it, so a new one reaches all.
+OPTIONS: dict[Use, frozenset[str]] = {
+    "env": _ALL,
+    "set_task": LEVEL_OPTIONS,
+    "dataset": _EACH_MAZE_ONCE,
+    "compare": _EACH_MAZE_ONCE - {"reward"},
+    "record": _EACH_MAZE_ONCE - {"reward", "mazes"},
+    "train": _FOR_NETWORKS - {"maze_seeds"},
+    "Evaluator": _FOR_NETWORKS - {"weights"},
 }
-EPISODE_OPTIONS = SCORING_OPTIONS - {"mazes"}
-DATASET_OPTIONS = SCORING_OPTIONS | {"reward"}
+
+
+def as_json_data(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options, checked or as the user gave them, in JSON's types. `Task.of` takes them back."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, range | Set):
+            return format_seeds(as_seeds(value))
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, Enum):
+            return value.value
+        if isinstance(value, Maze):
+            return maze_to_dict(value)
+        raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+    return dict(json.loads(json.dumps(options, default=plain)))
+
+
+def _refuse_clashes(is_mix: bool, is_given: bool, arguments: Mapping[str, object]) -> None:
+    clashing = " and ".join(name for name, value in arguments.items() if value is not None)
+    if clashing and is_mix:
+        raise InputError(
+            f"each entry of {option('mazes')} has its own mazes, so {clashing} cannot apply"
+        )
+    if clashing and is_given:
+        raise InputError(f"a given maze is played in every episode, so {clashing} cannot apply")

@@ -38,7 +38,7 @@ def transition_table(task: Task, frame: tuple[int, int]) -> Table:
 
 
 def _only_maze(task: Task, frame: tuple[int, int]) -> Maze:
-    source, *others = task.levels.sources
+    source, *others = task.sources
     needs = {
         "one maze": not others and source.maze_count == 1,
         'observation="pose"': task.observation == "pose",

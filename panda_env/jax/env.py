@@ -1,8 +1,9 @@
 """`make`, and the environment that it returns."""
 
+import sys
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import gymnasium
 import jax
@@ -11,15 +12,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env.engine.levels import Levels
 from panda_env.engine.observer import Observer
-from panda_env.engine.task import Task, TaskOptions
+from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
-from panda_env.gym_glue.registration import TASKS, in_force
 from panda_env.jax.observations import OBSERVATIONS, observe
 from panda_env.jax.params import Params, carve, draw_maze, facts_of
 from panda_env.jax.rules import State, advance, begin, fitness, pay
-from panda_env.jax.spaces import from_gymnasium
+from panda_env.registration import TASKS, with_defaults
 
 Step = tuple[Any, State, Array, Array, Array, dict[str, Any]]
 
@@ -32,14 +31,14 @@ def make(
     The mazes are carved now, so a task must name them: by `maze_seeds`, `maze` or `mazes`.
     """
     name = one_of("id", str(env_id).removeprefix("panda_env:"), TASKS)
-    task = Task.of(in_force({**gymnasium.spec(name).kwargs, **options}))
+    task = Task.of(with_defaults({"defaults": TASKS[name], **options}))
     for observation in task.observation_names:
         if observation not in OBSERVATIONS:
             raise InputError(
                 f"JAX does not have the `observation` {observation!r}; "
                 f"choose from {', '.join(OBSERVATIONS)}"
             )
-    if task.levels.order == "in_turn":
+    if task.order == "in_turn":
         raise InputError('JAX does not have the `order` "in_turn": choose mazes with `reset_to`')
     env = Environment(name, task)
     return env, env.default_params
@@ -57,7 +56,7 @@ class Environment:
     def __init__(self, name: str, task: Task) -> None:
         self.name, self.default_params = name, carve(task)
         # Without what `params` holds, so that tasks which differ only there share their code.
-        self._task = replace(task, levels=Levels(), max_steps=None, max_size=None)
+        self._task = task.without(*LEVEL_OPTIONS, "max_steps", "max_size")
 
     def reset(self, key: Array, params: Params | None = None) -> tuple[Any, State]:
         """The first observation and state, in a maze that `key` draws."""
@@ -138,3 +137,49 @@ def _step(key: Array, before: State, action: Array, params: Params, task: Task) 
         panda=jax.tree.map(partial(jnp.where, terminated | truncated), fresh, panda)
     )
     return observe(state, params, task), state, reward, terminated, truncated, info
+
+
+class Discrete(NamedTuple):
+    n: int
+    shape: tuple[int, ...] = ()
+    dtype: Any = jnp.int32
+
+    def sample(self, key: Array) -> Array:
+        return jax.random.randint(key, (), 0, self.n, self.dtype)
+
+    def contains(self, x: Array) -> Array:
+        return jnp.logical_and(x >= 0, x < self.n)
+
+
+class Box(NamedTuple):
+    low: Array
+    high: Array
+    shape: tuple[int, ...]
+    dtype: Any = jnp.float32
+
+    def sample(self, key: Array) -> Array:
+        return jax.random.uniform(key, self.shape, self.dtype, self.low, self.high)
+
+    def contains(self, x: Array) -> Array:
+        return jnp.all((x >= self.low) & (x <= self.high))
+
+
+class Dict(NamedTuple):
+    spaces: dict[str, Box | Discrete]
+
+    def sample(self, key: Array) -> dict[str, Array]:
+        keyed = zip(self.spaces.items(), jax.random.split(key, len(self.spaces)), strict=True)
+        return {name: space.sample(own) for (name, space), own in keyed}
+
+    def contains(self, x: dict[str, Array]) -> Array:
+        return jnp.stack([space.contains(x[name]) for name, space in self.spaces.items()]).all()
+
+
+def from_gymnasium(space: Any) -> Any:
+    # gymnax's wrappers take no spaces but its own.
+    kinds = sys.modules.get("gymnax.environments.spaces", sys.modules[__name__])
+    if isinstance(space, gymnasium.spaces.Dict):
+        return kinds.Dict({name: from_gymnasium(each) for name, each in space.items()})
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return kinds.Discrete(int(space.n))
+    return kinds.Box(space.low, space.high, space.shape)

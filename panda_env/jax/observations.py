@@ -1,4 +1,4 @@
-"""What a panda sees. `engine/reference_observations.py` says the same in plain Python."""
+"""What a panda sees. `engine/reference.py` says the same in plain Python."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from panda_env.engine.reference import TURNS
-from panda_env.engine.sensors import COMPASS, CRUMB, LAST, WIDTHS
+from panda_env.engine.rules import COMPASS, CRUMB, LAST, WIDTHS
 from panda_env.engine.task import Task
 from panda_env.jax.params import Params, facts_of
 from panda_env.jax.rules import State, byte, gaze, wall

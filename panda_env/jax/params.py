@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from panda_env._util.compiled import Array as HostArray
-from panda_env.engine.levels import Levels
+from panda_env._util.jit import Array as HostArray
 from panda_env.engine.rules import STEP_LIMIT, STEPS_PER_CELL
-from panda_env.engine.supply import shared_bank
+from panda_env.engine.sampler import shared_bank
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.mazes.cells import WALLS
@@ -82,7 +81,7 @@ def _hashed(key: Array) -> Array:
 
 
 def carve(task: Task) -> Params:
-    sources, frame = task.levels.sources, _frame(task)
+    sources, frame = task.sources, _frame(task)
     counts = [source.maze_count for source in sources]
     _check_supply(counts, frame)
     bank = shared_bank(sources, counts)
@@ -101,23 +100,23 @@ def carve(task: Task) -> Params:
         bank.facts["min_actions"],
         np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),
     ]
-    weights = _weights(task.levels, counts)
+    weights = _weights(task, counts)
     summed = np.cumsum(weights)
     odds = (summed / summed[-1] * _DRAWS).astype(np.uint32)
     arrays = cells, distances, np.stack(facts, 1, dtype=np.int32), odds, np.ptp(weights) == 0
     return Params._make((*jax.device_put(arrays), task.longest_episode))
 
 
-def _weights(levels: Levels, counts: list[int]) -> HostArray:
+def _weights(task: Task, counts: list[int]) -> HostArray:
     """Of each maze. The mazes of an entry share its weight."""
-    if levels.weights is None:
+    if task.weights is None:
         return np.repeat(1 / np.array(counts), counts)
-    weights: HostArray = levels.weights / levels.weights.max()  # so that no sum overflows
-    return np.repeat(weights / counts, counts) if levels.is_mix else weights
+    weights: HostArray = task.weights / task.weights.max()  # so that no sum overflows
+    return np.repeat(weights / counts, counts) if task.is_mix else weights
 
 
 def _frame(task: Task) -> tuple[int, int]:
-    rows, cols = np.max([source.shape for source in task.levels.sources], axis=0).tolist()
+    rows, cols = np.max([source.shape for source in task.sources], axis=0).tolist()
     frame = task.max_size or (rows, cols)
     if rows > frame[0] or cols > frame[1]:
         raise InputError(f"`max_size` is {frame}, but the mazes need {(rows, cols)}")

@@ -8,11 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike
+from panda_env._util.jit import Array
 from panda_env.errors import InputError, NoPathError
-from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOLID, SOUTH, WEST, Position
-from panda_env.mazes.distances import action_costs, best_cells, walking_distances
+from panda_env.mazes.cells import (
+    COL_STEP,
+    EAST,
+    NORTH,
+    ROW_STEP,
+    SOLID,
+    SOUTH,
+    WEST,
+    Position,
+    action_costs,
+    best_cells,
+    walking_distances,
+)
 
 if TYPE_CHECKING:
     from PIL import Image

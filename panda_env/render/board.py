@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import DOOR, EAST, NORTH, SOUTH, WEST
 from panda_env.mazes.maze import Maze, best_way, cell_bytes, has_thin_walls, walled_grid
 from panda_env.render import brush, theme

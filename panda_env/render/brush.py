@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from panda_env._util.compiled import Array, inline, lean_kernel
+from panda_env._util.jit import Array, inline, lean_kernel
 from panda_env.render.theme import Colour
 
 

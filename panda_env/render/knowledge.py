@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import COL_STEP, ROW_STEP, Pose, Position
 from panda_env.mazes.maze import has_thin_walls
 from panda_env.render import brush, sprites, theme

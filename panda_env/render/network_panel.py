@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.render import brush, sprites, theme
 
 WIDTH = 400

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import COL_STEP, EAST, GOAL, NORTH, ROW_STEP, SOUTH, WEST
 from panda_env.mazes.maze import cell_bytes
 from panda_env.render import brush, sprites, theme

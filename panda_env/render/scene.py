@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.maze import Maze
 from panda_env.render import brush, sprites, theme

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.render import theme
 from panda_env.render.brush import stamp
 

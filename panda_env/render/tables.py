@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import InputError
 
 _ACTIONS = 3

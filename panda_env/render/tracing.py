@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.io.measures import usual_width
 from panda_env.mazes.io.pixels import on_white
 from panda_env.mazes.maze import Maze, SourcePicture

@@ -16,8 +16,8 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, atomic_path
+from panda_env._util.jit import Array
 from panda_env.errors import InputError
 from panda_env.render import theme
 

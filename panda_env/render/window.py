@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import InputError
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

@@ -7,10 +7,9 @@ import pytest
 
 from panda_env.agents import train
 from panda_env.agents.neat.agent import network_of
-from panda_env.agents.neat.training.config_keys import all_keys, section_of
-from panda_env.agents.neat.training.evolution import Evolution
-from panda_env.agents.neat.training.options import Options
-from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.config import all_keys, section_of
+from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.trainer import Evolution
 from panda_env.errors import InputError
 
 SMALL = {"size": 3, "population": 12}

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import astuple
 
 import gymnasium as gym
 import neat
@@ -8,11 +9,11 @@ from support import TheirNetwork, genome_config, play_episode
 
 from panda_env.agents import Evaluator, NeatAgent, make_agent
 from panda_env.agents.neat.agent import from_data, to_data
-from panda_env.agents.neat.forward_pass import Brains
-from panda_env.agents.neat.games import Arena
-from panda_env.agents.neat.genetics.genomes import Genomes, PlainGenome
-from panda_env.agents.neat.genetics.parameters import parameters_of
-from panda_env.agents.neat.genetics.wiring import brains_of
+from panda_env.agents.neat.evaluator import Arena
+from panda_env.agents.neat.forward import Networks
+from panda_env.agents.neat.genetics.genes import parameters_of
+from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
+from panda_env.agents.neat.genetics.phenotype import networks_of
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
 from panda_env.mazes.generation.recipe import Recipe
 
@@ -30,7 +31,7 @@ def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
     env, games = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
     networks = [Network.from_genome(genome, config) for genome in genomes]
     arena = Arena(Recipe((5, 5)).bank(seeds))
-    moves, compared = arena.replay(Brains.of(networks)), 0
+    moves, compared = arena.replay(Networks.of(networks)), 0
     for row, genome in enumerate(genomes):
         theirs = TheirNetwork(genome, config)
         ours = from_data(to_data(NeatAgent(networks[row].pruned())))
@@ -48,7 +49,7 @@ def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
                     info["fitness"],
                     list(env.unwrapped.position),
                 )
-                assert tuple(array[row, column].tolist() for array in games) == ending
+                assert tuple(array[row, column].tolist() for array in astuple(games)[:5]) == ending
                 assert moves[row][column] == letters == play_episode(env, ours, seed)[0]
     assert compared > len(genomes) * len(seeds) / 2
 
@@ -140,7 +141,7 @@ def test_wired_genomes_play_as_their_pruned_networks(inputs, feed_forward):
             link.weight = float(round(link.weight))  # many are 0
             link.enabled &= number % 5 > 0 or link.key[1] != number % 3
     networks = [Network.from_genome(genome, config, inputs).pruned() for genome in genomes]
-    brains = brains_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(shape))
+    brains = networks_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(shape))
     moves = Arena(Recipe((5, 5)).bank(range(3))).replay(brains)
     env = gym.make("PandaMaze-v0", size=5, observation="sensors" if inputs == 8 else "crumbs")
     sizes = (brains.networks["stop"] - brains.networks["first"]).tolist()
@@ -153,12 +154,14 @@ def test_wired_genomes_play_as_their_pruned_networks(inputs, feed_forward):
 @pytest.mark.parametrize(("networks", "mazes"), [(1, 1000), (3, 70), (40, 17)])
 def test_games_are_the_same_however_they_are_dealt_out(networks, mazes):
     config = genome_config(feed_forward=False)
-    brains = Brains.of(Network.from_genome(each, config) for each in evolved(config, 5)[:networks])
+    brains = Networks.of(
+        Network.from_genome(each, config) for each in evolved(config, 5)[:networks]
+    )
     recipe = Recipe((4, 4))
     together = Arena(recipe.bank(range(mazes)), threads=3).play(brains)
     for maze in range(0, mazes, 7):
         alone = Arena(recipe.bank([maze]), threads=1).play(brains)
-        for whole, part in zip(together, alone, strict=True):
+        for whole, part in zip(astuple(together), astuple(alone), strict=True):
             assert whole[:, maze].tolist() == part[:, 0].tolist()
 
 

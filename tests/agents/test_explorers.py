@@ -12,9 +12,9 @@ from support import play_episode
 
 from panda_env import LAYOUTS, Maze, generate
 from panda_env.agents import make_agent
-from panda_env.agents.classic.prospects import CUT_OFF, walk_from_goals
+from panda_env.agents.classic.explorer import CUT_OFF, walk_from_goals
 from panda_env.baselines import compare
-from panda_env.baselines.evaluation.suite import TASKS
+from panda_env.baselines.evaluation.report import TASKS
 from panda_env.mazes.maze import cell_bytes
 
 SEES = {"explorer": "sensors", "tremaux": "crumbs"}

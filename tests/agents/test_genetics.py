@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from support import genome_config, slow_but
 
-from panda_env.agents.neat.genetics import draws, set_order
-from panda_env.agents.neat.genetics.genomes import PlainGenome
+from panda_env.agents.neat.genetics import cpython_compat
+from panda_env.agents.neat.genetics.genome import PlainGenome
 from panda_env.agents.neat.genetics.population import Population
 
 GROWING = {"node_add_prob": 0.5, "conn_add_prob": 0.9}
@@ -73,8 +73,8 @@ def set_scores(genomes, config):
 
 def assert_same_run(config, generations, seed=1):
     """Returns the number of extinctions."""
-    ours = Population(config, draws.twister_from(random.Random(seed).getstate()))
-    ours.found()
+    ours = Population(config, cpython_compat.twister_from(random.Random(seed).getstate()))
+    ours.initialize()
     theirs, extinctions = neat.Population(config, seed=seed), 0
     for _ in range(generations):
         genomes = [ours.genomes.plain(index) for index in range(config.pop_size)]
@@ -87,7 +87,7 @@ def assert_same_run(config, generations, seed=1):
             (each.key, each.last_improved, each.representative.key, list(each.members))
             for each in theirs.species.species.values()
         ]
-        assert draws.state_of(ours.twister) == random.getstate()
+        assert cpython_compat.state_of(ours.twister) == random.getstate()
         extinctions += not ours.advance(np.array([score(each) for each in genomes]))
         theirs.run(set_scores, 1)
     return extinctions
@@ -141,9 +141,9 @@ def test_sets_have_the_order_of_pythons():
             chance.sample(range(3, chance.choice([400, 10**9])), chance.randrange(size))
             for size in chance.choices([6, 30, 330], k=2)
         )
-        tables = (set_order.set_of(np.array(keys, np.int64)) for keys in (one, other))
-        table = set_order.union(*tables, False)
+        tables = (cpython_compat.set_of(np.array(keys, np.int64)) for keys in (one, other))
+        table = cpython_compat.union(*tables, False)
         assert table[table >= 0].tolist() == list(set(one) | set(other))
         nodes, inputs = dict.fromkeys([0, 1, 2, *one]), chance.choice([2, 8, 11, 30])
         sources = list(set(nodes) - {0, 1, 2} | set(range(-1, -inputs - 1, -1)))
-        assert set_order.possible_sources(np.array(list(nodes)), inputs, 3).tolist() == sources
+        assert cpython_compat.possible_sources(np.array(list(nodes)), inputs, 3).tolist() == sources

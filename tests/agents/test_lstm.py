@@ -133,7 +133,7 @@ def test_a_file_that_is_no_archive_ends_the_command_with_its_name(content, cli, 
 
 
 def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("panda_env.agents.learned.weights_file._MAX_BYTES", 2**20)
+    monkeypatch.setattr("panda_env.agents.learned.lstm._MAX_BYTES", 2**20)
     with zipfile.ZipFile(tmp_path / "big.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("gates_weight.npy", bytes(2**20 + 1))
     with pytest.raises(InputError, match="limit of 1 MiB"):

@@ -21,13 +21,13 @@ def roaming(games):
     return games.visited.sum(axis=1)
 
 
-def test_games_tell_the_cells_visited_and_the_ending_and_unpack_to_five():
+def test_games_tell_the_cells_visited_and_the_ending():
     seen, task = [], {"size": 5, "ends": "random", "max_steps": 25}
     train(generations=6, on_generation=seen.append, **SMALL | task)
     env, endings = gym.make("PandaMaze-v0", **task), set()
     for generation in seen[::5]:
         games = pickle.loads(pickle.dumps(generation.games))
-        success, steps, _, _, _ = games
+        success, steps = games.success, games.steps
         assert (success == (games.ending == "out")).all()
         for panda, maze in np.ndindex(steps.shape):
             episode = Episode(generate(5, maze + 1, ends="random"), max_steps=25)
@@ -159,7 +159,7 @@ def test_without_choosing_on_validation_those_mazes_decide_nothing(cli, tmp_path
     assert "chosen on its training mazes alone." in printed
     champions = []
     for seeds in (range(700, 703), range(800, 900)):
-        monkeypatch.setattr("panda_env.agents.neat.training.course.VALIDATION_SEEDS", seeds)
+        monkeypatch.setattr("panda_env.agents.neat.training.schedule.VALIDATION_SEEDS", seeds)
         config = {"PandaMaze": {"generations": 100}}
         run = train(choose_on_validation=False, config=config, **SMALL)
         champions.append((to_data(run.champion), [row["mean_fitness"] for row in run.history]))

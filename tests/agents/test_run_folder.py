@@ -12,7 +12,7 @@ import pytest
 from support import run_python, slow
 
 from panda_env import generate
-from panda_env._util.files import atomic_path, remove_leftovers, write_folder
+from panda_env._util.files import _remove_leftovers, atomic_path
 from panda_env.agents import train
 from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.baselines import export_web, record, study
@@ -55,7 +55,7 @@ def test_a_second_writer_is_refused_and_changes_nothing(small_run, tmp_path):
             lambda: train(tmp_path, seed=2),
             lambda: study(tmp_path, runs=1),
         ):
-            with pytest.raises(ValueError, match="still going"):
+            with pytest.raises(ValueError, match="still running"):
                 call()
 
     train(tmp_path, generations=8, progress=intrude, **SMALL)
@@ -69,7 +69,7 @@ def test_a_killed_writer_blocks_nobody_though_its_forked_child_lives(run, small_
 import os, sys
 from pathlib import Path
 from panda_env._util.files import atomic_path
-from panda_env._util.folder_lock import locked
+from panda_env._util.files import locked
 with locked(Path({str(run)!r})), atomic_path({str(run / "checkpoint.json")!r}):
     if not os.fork():
         print(flush=True)
@@ -79,11 +79,11 @@ with locked(Path({str(run)!r})), atomic_path({str(run / "checkpoint.json")!r}):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as writer:
         writer.stdout.readline()
-        with pytest.raises(ValueError, match="still going"):
+        with pytest.raises(ValueError, match="still running"):
             train(run, resume=True)
         writer.kill()
         assert writer.wait() == -signal.SIGKILL
-        (run / ".partial-0123abcd.json").touch()  # as the first release named them
+        (run / ".partial-00000000-1-abcd_123").mkdir()  # of another machine
         assert len(list(run.glob(".partial-*"))) == 2
         assert len(train(run, resume=True, generations=9).history) == 9
     assert names_in(run) == names_in(small_run)
@@ -99,7 +99,7 @@ def test_any_write_clears_away_what_a_killed_one_left_and_nothing_else(tmp_path)
     for name in others:
         (tmp_path / name).touch()
     with atomic_path(tmp_path / "film.mp4") as scratch:
-        remove_leftovers(tmp_path)
+        _remove_leftovers(tmp_path)
         assert scratch.exists()
     assert names_in(tmp_path) == [*others, "film.mp4"]
 
@@ -143,7 +143,6 @@ def test_results_without_a_checkpoint_are_kept_and_not_called_a_run(name, small_
         ("film.gif", lambda path: record("oracle", out=path, size=3)),
         ("film.mp4", lambda path: record("oracle", out=path, size=3)),
         ("page.html", lambda path: export_web(out=path)),
-        ("seed-1", lambda path: write_folder(path, {"history.csv": bytes(100)})),
     ],
 )
 def test_a_failed_write_names_its_file_and_leaves_nothing(name, write, tmp_path):

@@ -18,11 +18,10 @@ from support import COMMAND, ROOT, play_episode, run_python, slow
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.agent import network_of, to_data
-from panda_env.agents.neat.training import checkpoint, course
-from panda_env.agents.neat.training.options import Options
+from panda_env.agents.neat.training import checkpoint, schedule
 from panda_env.agents.neat.training.run_folder import read_replays
 from panda_env.agents.neat.training.saved_run import read_run
-from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
 SMALL = {"size": 5, "population": 20}
@@ -359,8 +358,8 @@ def test_damaged_replays_are_named(number, line, small_run, tmp_path):
 @pytest.mark.slow
 def test_training_without_the_compiler_gives_the_same_run(monkeypatch):
     options = {"size": 3, "population": 5, "generations": 3, "train_seeds": "1-9"}
-    code = "from panda_env.agents.neat.training import course, run\n"
-    code += f"course.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
-    monkeypatch.setattr(course, "VALIDATION_SEEDS", range(5))  # a thousand would take long
+    code = "from panda_env.agents.neat.training import schedule, run\n"
+    code += f"schedule.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
+    monkeypatch.setattr(schedule, "VALIDATION_SEEDS", range(5))  # a thousand would take long
     plain = run_python(code, env={**os.environ, "NUMBA_DISABLE_JIT": "1"})
     assert plain == str(train(**options).history)

@@ -12,10 +12,9 @@ from support import ROOM, TheirNetwork, genome_config, play_episode, slow
 
 from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
-from panda_env.agents.neat.training.options import Options
 from panda_env.agents.neat.training.saved_run import read_run
-from panda_env.agents.neat.training.settings import Settings
-from panda_env.agents.provenance import seen_mazes
+from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.splits import seen_mazes
 from panda_env.baselines import compare, export_web, study, timelapse
 from panda_env.mazes.seeds import as_seeds
 

@@ -9,7 +9,7 @@ from panda_env import InputError
 from panda_env.agents import Model, NeatAgent
 from panda_env.agents.registry import AGENT_NAMES, CHAMPIONS
 from panda_env.baselines import compare
-from panda_env.baselines.evaluation import player
+from panda_env.baselines.evaluation import rollout
 
 MIX = [ROOM, {"size": (4, 9), "generator": "wilson", "braid": 0.5, "ends": "random"}, {"size": 7}]
 
@@ -18,7 +18,7 @@ MIX = [ROOM, {"size": (4, 9), "generator": "wilson", "braid": 0.5, "ends": "rand
     "task", [slow({"generator": "prim", "max_steps": 90, "max_visits": 2}), {"mazes": MIX}], ids=len
 )
 def test_every_built_in_agent_scores_alike(task, monkeypatch):
-    monkeypatch.setattr(player, "_MAX_SLOTS", 70)  # several batches, the last one short
+    monkeypatch.setattr(rollout, "_MAX_SLOTS", 70)  # several batches, the last one short
     rows = compare(seeds=range(100, 235), **task).episodes
     assert rows == one_at_a_time(AGENT_NAMES, seeds=range(100, 235), **task).episodes
     assert {row.ending for row in rows} >= {"out", "looped"}

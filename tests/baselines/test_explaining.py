@@ -6,7 +6,7 @@ from PIL import Image
 from panda_env import InputError, Maze
 from panda_env.agents import make_agent
 from panda_env.agents.classic.explorer import odds_of
-from panda_env.agents.neat.diagram import activity
+from panda_env.agents.neat.agent import activity
 from panda_env.baselines import compare, record
 from panda_env.render import theme
 from panda_env.render.board import Board

@@ -4,9 +4,8 @@ import pytest
 
 from panda_env import LAYOUTS
 from panda_env.agents import make_agent
-from panda_env.agents.neat.training.options import Options
-from panda_env.agents.neat.training.settings import Settings
-from panda_env.agents.provenance import seen_mazes
+from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.splits import seen_mazes
 from panda_env.baselines import compare
 
 

@@ -12,8 +12,8 @@ from support import ROOM
 from panda_env import InputError
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.baselines import compare
+from panda_env.baselines.evaluation.report import TASKS
 from panda_env.baselines.evaluation.scores import over_runs_and_mazes
-from panda_env.baselines.evaluation.suite import TASKS
 
 SEEDS = range(100, 130)
 RUNS = ["neat", "neat-sure", "neat-recurrent"]

@@ -14,8 +14,8 @@ from support import ROOM, one_at_a_time
 
 from panda_env.agents import Model, make_agent
 from panda_env.baselines import compare, dataset, play, record
-from panda_env.baselines.evaluation import environments, player
-from panda_env.baselines.viewing.explaining import Explainer
+from panda_env.baselines.evaluation import environments, rollout
+from panda_env.baselines.viewing.layers import Explainer
 from panda_env.engine.rules import PLAYING
 
 tasks = st.builds(lambda recipe, limit: recipe | limit, recipes, limits)
@@ -91,7 +91,7 @@ def by_vector(agent, envs, seeds, passes_state, passes_flags):
 def test_compare_scores_the_episodes_of_a_plain_loop(kind, task, seeds):
     infos = [plain_loop(kind, seed, **task)[1] for seed in seeds]
     expected = [(info["steps"], info["is_success"], info["fitness"]) for info in infos]
-    with mock.patch.object(player, "_MAX_SLOTS", 4):
+    with mock.patch.object(rollout, "_MAX_SLOTS", 4):
         for score in (compare, one_at_a_time):
             rows = score({"a": kind.policy}, seeds=seeds, **task).episodes
             assert [(row.steps, row.success, row.fitness) for row in rows] == expected
@@ -135,7 +135,7 @@ def test_record_and_play_show_the_episode_of_a_plain_loop(kind, tmp_path, monkey
         return frame(scene, actions, outcome)
 
     monkeypatch.setattr(Explainer, "frame", noting)
-    monkeypatch.setattr("panda_env.baselines.viewing.playing.FPS", 1000)
+    monkeypatch.setattr("panda_env.baselines.viewing.play.FPS", 1000)
     record({"a": kind.policy}, maze_seed=101, out=tmp_path / "last.png", **task)
     play(kind.policy, maze_seed=101, **task)
     assert shown == [plain_loop(kind, 101, **task)[0]] * 2

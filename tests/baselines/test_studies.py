@@ -13,7 +13,7 @@ import pytest
 
 from panda_env.agents import train
 from panda_env.baselines import study
-from panda_env.baselines.experiments.workers import train_apart
+from panda_env.baselines.experiments.executors import train_apart
 
 OPTIONS = {"size": 4, "population": 20, "generations": 4}
 

@@ -102,7 +102,7 @@ def test_a_stopped_run_leaves_its_weights(tmp_path, monkeypatch):
         if row["steps"] == 3 * 2048:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("panda_env.baselines.experiments.ppo_run._SAVE_EVERY", 2)
+    monkeypatch.setattr("panda_env.baselines.experiments.train_ppo._SAVE_EVERY", 2)
     with pytest.raises(KeyboardInterrupt):
         train_ppo(tmp_path / "part.npz", progress=stop)
     assert LstmAgent.load(tmp_path / "part.npz").metadata["panda_maze"]["steps"] == 2 * 2048
@@ -147,7 +147,9 @@ def test_bad_input_is_refused_before_any_work(arguments, cause, tmp_path, monkey
 @pytest.mark.parametrize("is_missing", [True, False])
 def test_it_says_what_to_install(is_missing, monkeypatch):
     if is_missing:
-        monkeypatch.setattr("panda_env.baselines.experiments.ppo_run.find_spec", lambda name: None)
+        monkeypatch.setattr(
+            "panda_env.baselines.experiments.train_ppo.find_spec", lambda name: None
+        )
     else:
         monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
     with pytest.raises(InputError, match="with the ppo extra"):

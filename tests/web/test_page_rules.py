@@ -15,8 +15,7 @@ from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 from panda_env.agents.registry import CHAMPIONS
-from panda_env.engine.reference import Episode
-from panda_env.engine.reference_observations import crumbs
+from panda_env.engine.reference import Episode, crumbs
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.io.exact import exact_text
 

@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, kernel, lean_kernel
-from panda_env.agents.neat.genetics.draws import below, chance
+from panda_env._util.jit import Array, Record, kernel, lean_kernel
+from panda_env.agents.neat.genetics.cpython_compat import below, chance, possible_sources
 from panda_env.agents.neat.genetics.genes import mutate_link, mutate_node
-from panda_env.agents.neat.genetics.genomes import find_node
-from panda_env.agents.neat.genetics.nursery import Nursery, add_link, add_node
-from panda_env.agents.neat.genetics.set_order import possible_sources
+from panda_env.agents.neat.genetics.genome import OffspringBuffer, add_link, add_node, find_node
 
 NEW_NODES, NEW_LINKS = 1, 3  # the most that `mutate` adds
 _SPLIT_LINK, _DELETE_NODE, _CONNECT, _DELETE_LINK = range(4)
 
 
 @kernel
-def mutate(nursery: Nursery, child: Record) -> None:
+def mutate(nursery: OffspringBuffer, child: Record) -> None:
     parameters, twister = nursery.parameters, nursery.twister
     odds = (
         parameters.node_add_prob,
@@ -41,7 +39,7 @@ def mutate(nursery: Nursery, child: Record) -> None:
 
 
 @kernel
-def _restructure(nursery: Nursery, child: Record, change: int) -> None:
+def _restructure(nursery: OffspringBuffer, child: Record, change: int) -> None:
     has_links = child.stop_link > child.first_link
     if change == _SPLIT_LINK and has_links:
         _split_link(nursery, child)
@@ -55,7 +53,7 @@ def _restructure(nursery: Nursery, child: Record, change: int) -> None:
 
 
 @lean_kernel
-def _any_link(nursery: Nursery, child: Record) -> int:
+def _any_link(nursery: OffspringBuffer, child: Record) -> int:
     return int(child.first_link + below(nursery.twister, child.stop_link - child.first_link))
 
 
@@ -66,7 +64,7 @@ def _delete(genes: Array, index: int, stop: int) -> None:
 
 
 @lean_kernel
-def _split_link(nursery: Nursery, child: Record) -> None:
+def _split_link(nursery: OffspringBuffer, child: Record) -> None:
     old = nursery.links[_any_link(nursery, child)]
     node = add_node(nursery, child, True)
     node.bias, old.enabled = 0.0, False
@@ -76,7 +74,7 @@ def _split_link(nursery: Nursery, child: Record) -> None:
 
 
 @lean_kernel
-def _delete_node(nursery: Nursery, child: Record) -> None:
+def _delete_node(nursery: OffspringBuffer, child: Record) -> None:
     first_hidden = child.first_node + nursery.parameters.num_outputs
     if first_hidden == child.stop_node:
         return
@@ -91,7 +89,7 @@ def _delete_node(nursery: Nursery, child: Record) -> None:
 
 
 @kernel
-def _connect(nursery: Nursery, child: Record) -> None:
+def _connect(nursery: OffspringBuffer, child: Record) -> None:
     parameters, twister = nursery.parameters, nursery.twister
     nodes = nursery.nodes[child.first_node : child.stop_node]
     links = nursery.links[child.first_link : child.stop_link]

@@ -7,15 +7,12 @@ from typing import Any
 import neat
 import numpy as np
 
-from panda_env._util.compiled import Array, Record
-from panda_env.agents.neat.genetics.breeding import BROOD, breed
-from panda_env.agents.neat.genetics.founders import found, founder_size
-from panda_env.agents.neat.genetics.genomes import Genomes
+from panda_env._util.jit import Array, Record
+from panda_env.agents.neat.genetics.genes import parameters_of
+from panda_env.agents.neat.genetics.genome import COUNTERS, Genomes, OffspringBuffer, pair_table
 from panda_env.agents.neat.genetics.mutation import NEW_LINKS, NEW_NODES
-from panda_env.agents.neat.genetics.nursery import COUNTERS, Nursery
-from panda_env.agents.neat.genetics.pair_table import pair_table
-from panda_env.agents.neat.genetics.parameters import parameters_of
-from panda_env.agents.neat.genetics.speciation import speciate
+from panda_env.agents.neat.genetics.reproduction import BROOD, breed, found, initial_genome_size
+from panda_env.agents.neat.genetics.species import speciate
 from panda_env.errors import InputError
 
 
@@ -44,10 +41,10 @@ class Population:
         self.genomes = Genomes.with_room(0, 0, 0)
         self.species: list[Species] = []
 
-    def found(self) -> None:
+    def initialize(self) -> None:
         """Replace the genomes by random ones."""
         shape, size = self.config.genome_config, self.config.pop_size
-        nodes, links = founder_size(shape)
+        nodes, links = initial_genome_size(shape)
         founders = Genomes.with_room(size, size * nodes, size * links)
         # Each founder's hidden nodes are new ones, and so are their links.
         found(self._nursery(founders, links * (size if shape.num_hidden else 1)), founders)
@@ -61,7 +58,7 @@ class Population:
             sizes = self._brood_sizes([scores[each.key] for each in survivors])
             self._settle(self._children(survivors, sizes, fitness), survivors)
         elif self.config.reset_on_extinction:
-            self.found()
+            self.initialize()
         else:
             raise InputError(
                 "every species died out: start a new run with reset_on_extinction = True"
@@ -140,9 +137,9 @@ class Population:
         breed(nursery, children, self.genomes, fitness, ranking, np.array(broods, BROOD))
         return children.trimmed()
 
-    def _nursery(self, children: Genomes, new_links: int) -> Nursery:
+    def _nursery(self, children: Genomes, new_links: int) -> OffspringBuffer:
         shared = self.parameters, self.twister, self.counters
-        return Nursery(*shared, pair_table(new_links), children.nodes, children.links)
+        return OffspringBuffer(*shared, pair_table(new_links), children.nodes, children.links)
 
     def _settle(self, genomes: Genomes, survivors: list[Species]) -> None:
         """Make `genomes` the population, in the surviving species and in new ones."""

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.compiled import Record
+from panda_env._util.jit import Record
 from panda_env._util.stored_json import shaped
-from panda_env.agents.neat.genetics.draws import twister_from
-from panda_env.agents.neat.genetics.genomes import Genomes, PlainGenome
+from panda_env.agents.neat.genetics.cpython_compat import twister_from
+from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
 from panda_env.agents.neat.genetics.population import Population, Species
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, OUTPUTS
 from panda_env.errors import DamageError
-from panda_env.mazes.generation.twister import WORDS
+from panda_env.mazes.generation.rng import WORDS
 
 _COUNTS = ("generation", "next_genome", "next_species", "last_innovation")
 _MAX_COUNT = 2**60

@@ -16,13 +16,13 @@ from panda_env.agents.neat.training.run_folder import (
 )
 
 if TYPE_CHECKING:
-    from panda_env.agents.neat.training.evolution import Evolution
+    from panda_env.agents.neat.training.trainer import Evolution
 
 _CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_SHARE = 0.05  # of the time, at most: a large population is saved less often
 
 
-class Keeper:
+class RunWriter:
     """Writes a run's files as it goes."""
 
     def __init__(self, evolution: "Evolution", folder: Path) -> None:
@@ -44,7 +44,7 @@ class Keeper:
         append_line(self._folder / HISTORY, _csv_line(self._evolution.history[-1].values()))
 
     def finish(self) -> None:
-        from panda_env.agents.neat.training.figures import plot_history, plot_network
+        from panda_env.agents.neat.training.plots import plot_history, plot_network
 
         self._save()
         assert self._evolution.champion is not None

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training import run_folder
-from panda_env.agents.neat.training.experiment import Fitness, Hook
-from panda_env.agents.neat.training.keeper import Keeper
-from panda_env.agents.neat.training.options import Options
-from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.callbacks import Fitness, Hook
+from panda_env.agents.neat.training.keeper import RunWriter
+from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.agents.neat.training.stopping import explanation
-from panda_env.agents.neat.training.stored_task import TrainingOptions
-from panda_env.errors import InputError
+from panda_env.engine.task import TaskOptions
+from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
-    from panda_env.agents.neat.training.evolution import Evolution
+    from panda_env.agents.neat.training.trainer import Evolution
 
 Progress = Callable[[dict[str, Any], int], object]
 
@@ -64,7 +63,7 @@ def train(
     replays: bool = False,
     resume: bool = False,
     progress: Progress | None = None,
-    **task: Unpack[TrainingOptions],
+    **task: Unpack[TaskOptions],
 ) -> Run:
     """Evolve a panda from random networks. The same arguments give the same champion.
 
@@ -89,13 +88,15 @@ def train(
             `max_steps` and `max_visits`, and its `observation`: `sensors` or `crumbs`.
         progress: Called after each generation with its history row and the number planned.
     """
-    from panda_env.agents.neat.training.evolution import Evolution  # neat-python is slow to import
+    from panda_env.agents.neat.training.trainer import Evolution  # neat-python is slow to import
 
     choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
     options = Options(*choices, choose_on_validation, fitness, on_generation, task)
     folder, own = None if out is None else Path(out), options.experiment
     if folder is None and (resume or replays):
-        raise InputError("`resume` and `replays` need a folder: pass `out`")
+        raise InputError(
+            f"{option('resume')} and {option('replays')} need a folder: pass {option('out')}"
+        )
     with run_folder.claimed(folder, resume):
         if folder is None or not resume:
             return evolve(Evolution(Settings.new(options), own=own), folder, progress)
@@ -108,7 +109,7 @@ def train(
 
 
 def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | None = None) -> Run:
-    keeper = None if folder is None else Keeper(evolution, writable_folder(folder))
+    keeper = None if folder is None else RunWriter(evolution, writable_folder(folder))
     planned = evolution.settings.method.generations
     while not evolution.is_finished:
         evolution.step()

@@ -9,14 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from panda_env._util.file_reading import blamed_on, check_version, reading
-from panda_env._util.files import PathLike, atomic_path, naming, write_text
-from panda_env._util.folder_lock import locked
+from panda_env._util.files import PathLike, atomic_path, locked, naming, write_text
+from panda_env._util.formats import blamed_on, check_version, reading
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.agents.neat.agent import NeatAgent, from_data
-from panda_env.agents.neat.training.stored_task import stored_task, task_data, version_for
 from panda_env.engine.task import Task
-from panda_env.errors import DamageError, InputError
+from panda_env.errors import DamageError, InputError, option
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
 
@@ -46,9 +44,9 @@ class Replays(NamedTuple):
     generations: list[Generation]
 
     def maze(self, seed: int) -> Maze:
-        levels = self.task.levels
-        given = levels.sources[self.maze_seeds.index(seed)].maze if levels.is_mix else None
-        return given or levels.recipe.maze(seed)
+        task = self.task
+        given = task.sources[self.maze_seeds.index(seed)].maze if task.is_mix else None
+        return given or task.recipe.maze(seed)
 
 
 def holds_a_run(folder: Path) -> bool:
@@ -59,7 +57,7 @@ def refuse_taken(folder: Path) -> None:
     """Raise if a new run would overwrite anything of worth."""
     if holds_a_run(folder):
         raise InputError(
-            f"{folder} already holds a run: continue it with `resume=True`, or choose another"
+            f"{folder} already holds a run: continue it with {option('resume', True)}, or choose another"
         )
     for name in (CHAMPION, HISTORY, REPLAYS):
         if (folder / name).exists() and not (name == REPLAYS and _is_bare(folder / name)):
@@ -79,6 +77,11 @@ def claimed(folder: Path | None, resume: bool) -> Iterator[None]:
         if not resume:
             refuse_taken(folder)
         yield
+
+
+def version_for(task: dict[str, Any]) -> int:
+    """Of a file that holds this task. Version 1 knows a size, a generator and a braid."""
+    return 1 if task.keys() <= {"size", "generator", "braid"} else 2
 
 
 def version_of(settings: dict[str, Any]) -> int:
@@ -127,7 +130,7 @@ def start_replays(folder: Path, task: Task, maze_seeds: list[int], kept: int) ->
     """
     header = {
         "format": "panda-maze replays",
-        "version": version_for(data := task_data(task)),
+        "version": version_for(data := task.to_dict()),
         "task": data,
     }
     try:
@@ -160,8 +163,8 @@ def read_replays(folder: PathLike, generations: int) -> Replays:
         check_version(header["version"], REPLAYS_VERSION)
         shaped(header, {"task": dict, "maze_seeds": [int]})
         seeds = [check_seed(seed) for seed in header["maze_seeds"]]
-        task = stored_task(header["task"])
-        if task.levels.is_mix and len(task.levels.sources) != len(seeds):
+        task = Task.from_dict(header["task"], "train")
+        if task.is_mix and len(task.sources) != len(seeds):
             raise DamageError("it does not hold a maze for each of its maze_seeds")
         known: dict[str, str] = {}  # most games repeat, and are kept once
         kept = []

@@ -14,7 +14,6 @@ from panda_env.agents.neat.training.run_folder import (
 )
 from panda_env.agents.neat.training.settings import Settings
 from panda_env.agents.neat.training.stopping import stop_reason
-from panda_env.agents.neat.training.stored_task import stored_task
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
 
@@ -43,7 +42,7 @@ def read_run(folder: PathLike) -> StoredRun:
     with reading_checkpoint(folder) as state:
         history, champion = _begun_history(state), champion_in(state)
         settings = shaped(state["settings"], {"task": dict, "replays": bool}, "settings")
-        task = stored_task(settings["task"])
+        task = Task.from_dict(settings["task"], "train")
     attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
     replays = remaining_replays(folder, len(history)) if settings["replays"] else None
     return StoredRun(task, champion, attempt, history, replays)

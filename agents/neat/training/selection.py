@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array
-from panda_env.agents.neat.games import Games
-from panda_env.agents.neat.genetics.genomes import Genomes
-from panda_env.agents.neat.training.method import Method
-from panda_env.engine.sensors import COMPASS
+from panda_env._util.jit import Array
+from panda_env.agents.neat.evaluator import Games
+from panda_env.agents.neat.genetics.genome import Genomes
+from panda_env.agents.neat.training.config import Method
+from panda_env.engine.rules import COMPASS
 
 _WARM_UP_DISCOUNT = 6
 _THRESHOLD_STEP = 1.05

@@ -1,47 +1,121 @@
 """All that decides a run. Options override a config file, which overrides the preset."""
 
 import reprlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.checks import one_of, whole_number
+from panda_env._util.checks import one_of, true_or_false, whole_number
+from panda_env._util.files import PathLike
 from panda_env._util.stored_json import shaped
-from panda_env.agents.neat.genetics.founders import founder_size
+from panda_env.agents.neat.genetics.reproduction import initial_genome_size
 from panda_env.agents.neat.network import check_shape, width_of
-from panda_env.agents.neat.training.config_file import (
-    Sections,
-    implied_by,
-    neat_config,
-    overlaid,
-    read_sections,
-)
-from panda_env.agents.neat.training.config_keys import (
+from panda_env.agents.neat.training.callbacks import Experiment, Fitness, Hook
+from panda_env.agents.neat.training.config import (
     GENOME,
     NEAT,
     OURS,
     SECTIONS,
+    SPECIES,
+    Method,
+    Sections,
+    given_sections,
+    implied_by,
+    neat_config,
+    overlaid,
+    parsed,
+    read_sections,
 )
-from panda_env.agents.neat.training.course import Course
-from panda_env.agents.neat.training.method import Method, parsed
-from panda_env.agents.neat.training.options import (
-    MAX_GENERATIONS,
-    MAX_POPULATION,
-    Options,
-    own_sections,
-)
-from panda_env.agents.neat.training.stored_task import stored_task, task_data
-from panda_env.engine.task import LEVEL_OPTIONS, TRAINING_OPTIONS, Task
+from panda_env.agents.neat.training.schedule import MazeSchedule
+from panda_env.engine.task import LEVEL_OPTIONS, Task
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import (
     ENDLESS,
     FIRST_DRAWN_SEED,
+    Seeds,
     as_seeds,
     check_seed,
+    format_seeds,
+    is_endless,
 )
+
+MAX_GENERATIONS = 1_000_000
+MAX_POPULATION = 100_000
+_UNAIDED = {"restart_after": "0", "goal_success": "0", "goal_ratio": "0"}  # by validation
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the caller of `train` gave. `None` leaves a choice to the config or the preset."""
+
+    recurrent: bool | None = None
+    preset: str | None = None
+    generations: int | None = None
+    population: int | None = None
+    seed: int | None = None
+    train_seeds: Seeds | None = None
+    config: PathLike | Mapping[str, Any] | None = None
+    replays: bool | None = None
+    choose_on_validation: bool | None = None
+    fitness: Fitness | None = None
+    on_generation: Hook | None = None
+    task: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        """From `train`'s keywords, among which are those of the task."""
+        own = {each.name for each in fields(cls)} - {"task"}
+        return cls(task={name: given.pop(name) for name in given.keys() - own}, **given)
+
+    @property
+    def experiment(self) -> Experiment:
+        return Experiment(self.fitness, self.on_generation).checked()
+
+
+def own_sections(options: Options) -> Sections:
+    """The caller's config file, with the options that stand for its keys written over it."""
+    if isinstance(options.config, Mapping):
+        own = given_sections(options.config)
+    else:
+        own = {} if options.config is None else read_sections(Path(options.config))
+    keys: Sections = {OURS: {}, NEAT: {}, GENOME: {}}
+    # These parts of the method would override the file's own numbers, so it has to ask for them.
+    for section, key, part in (
+        (SPECIES, "compatibility_threshold", "species_target"),
+        (GENOME, "weight_mutate_power", "weight_step"),
+    ):
+        if key in own.get(section, {}) and part not in own.get(OURS, {}):
+            keys[OURS][part] = "0"
+    for kind in ("activation", "aggregation"):  # the default has to be among the options
+        default, choices = (
+            own.get(GENOME, {}).get(f"{kind}_{key}") for key in ("default", "options")
+        )
+        if choices and not default:
+            keys[GENOME][f"{kind}_default"] = "random"
+        elif default and not choices and default.lower() not in ("random", "none"):
+            keys[GENOME][f"{kind}_options"] = default
+    if options.recurrent is not None:
+        keys[GENOME]["feed_forward"] = str(not options.recurrent)
+    if options.choose_on_validation is not None:
+        chooses = true_or_false("choose_on_validation", options.choose_on_validation)
+        keys[OURS] |= {"choose_on_validation": str(chooses)} | ({} if chooses else _UNAIDED)
+    if options.population is not None:
+        keys[NEAT]["pop_size"] = str(
+            whole_number("population", options.population, 2, MAX_POPULATION)
+        )
+    if options.generations is not None:
+        keys[OURS]["generations"] = str(
+            whole_number("generations", options.generations, 1, MAX_GENERATIONS)
+        )
+    if (seeds := options.train_seeds) is not None:
+        keys[OURS]["train_seeds"] = (
+            ENDLESS if is_endless(seeds) else format_seeds(as_seeds(seeds, "train_seeds"))
+        )
+    return overlaid(own, keys)
+
 
 PRESETS = ("best", "classic")
 _MAX_GAMES = 50_000_000  # in one generation
@@ -92,9 +166,9 @@ class Settings:
     @classmethod
     def new(cls, options: Options, nearest: bool = False, implies: bool = True) -> "Settings":
         preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
-        own, task = own_sections(options), Task.of(options.task, TRAINING_OPTIONS)
+        own, task = own_sections(options), Task.of(options.task, "train")
         inputs = {GENOME: {"num_inputs": str(width_of(task.observation))}}
-        layers, levels = {"classic": True, "best": preset == "best"}, task.levels
+        layers = {"classic": True, "best": preset == "best"}
         if preset == "best" and task.observation == "crumbs":
             layers["best-crumbs"] = True
             if all(options.task.get(name) is None for name in LEVEL_OPTIONS):
@@ -103,7 +177,7 @@ class Settings:
             layers["best-nearest"] = nearest
             layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
             layers["best-other-mazes"] = any(
-                source.maze or source.recipe != Recipe(source.shape) for source in levels.sources
+                source.maze or source.recipe != Recipe(source.shape) for source in task.sources
             )
         files = (PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
         base = overlaid(*map(read_sections, files), inputs, implied_by(own) if implies else {})
@@ -143,7 +217,7 @@ class Settings:
         shaped(data, _STORED, "settings")
         sections = overlaid(data["config"])
         sections[OURS] |= {key: sections[OURS].get(key, off) for key, off in _LATER_KEYS.items()}
-        seed, task = check_seed(data["seed"], "seed"), stored_task(data["task"])
+        seed, task = check_seed(data["seed"], "seed"), Task.from_dict(data["task"], "train")
         flags = data["replays"], data["stops_early"]
         return cls(data["preset"], seed, *flags, task, sections, data.get("fitness"))._checked()
 
@@ -154,11 +228,11 @@ class Settings:
 
     @cached_property
     def _task_data(self) -> dict[str, Any]:
-        return task_data(self.task)
+        return self.task.to_dict()
 
     @cached_property
-    def course(self) -> Course:
-        return Course(self.task.levels, self.training_seeds(), self.method.mazes_per_generation)
+    def course(self) -> MazeSchedule:
+        return MazeSchedule(self.task, self.training_seeds(), self.method.mazes_per_generation)
 
     @property
     def method(self) -> Method:
@@ -173,7 +247,7 @@ class Settings:
         """What the history's validation scores are of."""
         if not self.course.is_given:
             return "the validation mazes"
-        return "the given maze" + "s" * (len(self.task.levels.sources) > 1)
+        return "the given maze" + "s" * (len(self.task.sources) > 1)
 
     @property
     def choice(self) -> str:
@@ -196,9 +270,9 @@ class Settings:
         seed = own.get(NEAT, {}).pop("seed", "None")
         if options.seed is None and seed.lower() != "none":
             options = replace(options, seed=parsed("seed", int, seed))
-        task = self.task.changed(options.task, TRAINING_OPTIONS)
-        if all(source.maze_count for source in task.levels.sources):
-            task.levels.refuse_unless_generated(train_seeds=options.train_seeds)
+        task = self.task.changed(options.task, "train")
+        if all(source.maze_count for source in task.sources):
+            task.refuse_unless_generated(train_seeds=options.train_seeds)
         return Settings(
             self.preset if options.preset is None else options.preset,
             self.seed if options.seed is None else check_seed(options.seed, "seed"),
@@ -217,7 +291,7 @@ class Settings:
         breeding = config.reproduction_config
         least = max(2, breeding.elitism + 1, breeding.min_species_size)
         whole_number("population", config.pop_size, least, MAX_POPULATION)
-        if (genes := config.pop_size * sum(founder_size(config.genome_config))) > _MAX_GENES:
+        if (genes := config.pop_size * sum(initial_genome_size(config.genome_config))) > _MAX_GENES:
             raise InputError(
                 f"{config.pop_size:,} pandas with num_hidden = {config.genome_config.num_hidden:,} "
                 f"start with up to {genes:,} genes, over the limit of {_MAX_GENES:,}"
@@ -235,7 +309,7 @@ class Settings:
         keys = {key: value for section in self.sections.values() for key, value in section.items()}
         own = {"preset": self.preset, "seed": self.seed, "replays": self.replays}
         rules = {name: getattr(self.task, name) for name in ("observation", "max_visits")}
-        task = self.task.levels.recipe._asdict() | rules | self._task_data
+        task = self.task.recipe._asdict() | rules | self._task_data
         return {**own, "fitness": self.fitness, **task, **keys}
 
 

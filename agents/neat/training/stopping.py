@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from panda_env.agents.neat.training.config_keys import NEAT
+from panda_env.agents.neat.training.config import NEAT
 from panda_env.agents.neat.training.selection import Validation
 from panda_env.agents.neat.training.settings import Settings
 

@@ -19,17 +19,15 @@ from panda_env.agents.neat.network import ACTION_NAMES
 from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
-from panda_env.baselines.viewing.web.bundle import SOURCES, bundle
-from panda_env.engine.levels import Levels, Source
-from panda_env.engine.sensors import CRUMB_NAMES, SENSOR_NAMES
-from panda_env.engine.task import Task
-from panda_env.errors import InputError
-from panda_env.mazes.generation.recipe import Recipe, RecipeOptions
+from panda_env.engine.levels import Source
+from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES
+from panda_env.engine.task import Task, TaskOptions
+from panda_env.errors import InputError, option
+from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.io.exact import exact_text
-from panda_env.mazes.io.loading import MazeLike
 from panda_env.mazes.maze import Maze
 from panda_env.render import sprites, theme
-from panda_env.render.still import png_bytes
+from panda_env.render.draw import png_bytes
 
 MAX_SIDE = 1000
 MAX_GIVEN_SIDE = 250  # such a maze travels in the link, which is then 21,000 letters long
@@ -50,8 +48,7 @@ def export_web(
     run: PathLike | None = None,
     *,
     out: PathLike,
-    maze: MazeLike | None = None,
-    **task: Unpack[RecipeOptions],
+    **task: Unpack[TaskOptions],
 ) -> Path:
     """Write a page on which to replay a run, watch champions, build mazes, evolve live and play.
 
@@ -60,16 +57,17 @@ def export_web(
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
     stored = None if run is None else read_run(run)
+    maze = task.pop("maze", None)
     first = _first_source(stored) if stored else Source()
     recipe = first.recipe.changed(**task)
     if stored and recipe != first.recipe:
         raise InputError("a run's page has the run's own size, generator, braid and ends")
     if max(recipe.size) > MAX_SIDE:
         raise InputError(f"a page carves mazes of up to {MAX_SIDE:,} cells a side")
-    given = Levels().changed(maze=maze, **task).maze
+    given = Task.of({**task, "maze": maze}).maze
     if given and max(given.shape) > MAX_GIVEN_SIDE:
         raise InputError(
-            f"a page takes a `maze` of up to {MAX_GIVEN_SIDE} cells a side, and this one is "
+            f"a page takes a {option('maze')} of up to {MAX_GIVEN_SIDE} cells a side, and this one is "
             f"{given.shape[0]:,} × {given.shape[1]:,}"
         )
     if given is None and first.maze and max(first.shape) <= MAX_GIVEN_SIDE:
@@ -100,7 +98,7 @@ def export_web(
 
 def _first_source(stored: StoredRun) -> Source:
     """Of a mix, the entry that the replays are of."""
-    return (stored.replays or stored).task.levels.sources[0]
+    return (stored.replays or stored).task.sources[0]
 
 
 def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[str, Any]:
@@ -158,3 +156,23 @@ def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
 def _sprite(heading: int, pointer: theme.Colour) -> str:
     picture = png_bytes(Image.fromarray(sprites.panda(_HEAD_PIXELS, heading, pointer)))
     return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+
+
+SOURCES = Path(__file__).parent / "page"
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+\.js)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
+
+
+def bundle(entry: str) -> str:
+    """`entry` after all that it imports. Modules share one scope, so their names must differ."""
+    ordered: dict[Path, str] = {}
+
+    def add(path: Path) -> None:
+        source = path.read_text(encoding="utf-8")
+        for name in _IMPORT.findall(source):
+            if (imported := (path.parent / name).resolve()) not in ordered:
+                add(imported)
+        ordered[path] = _EXPORT.sub("", _IMPORT.sub("", source))
+
+    add(SOURCES / entry)
+    return "\n".join(['"use strict";', *ordered.values()])

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array, kernel, lean_kernel
+from panda_env._util.jit import Array, kernel, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
-from panda_env.mazes.generation.twister import EARLY, WINDOWS, Twisters, twist_late
+from panda_env.mazes.generation.rng import EARLY, WINDOWS, Twisters, twist_late
 
 WALKS = 8
 FAR = 2**31 - 1  # the distance given to a cell off the route

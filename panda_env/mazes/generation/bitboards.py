@@ -6,9 +6,9 @@ takes one draw a move, and stays where it is when `random.choice` would throw th
 
 import numpy as np
 
-from panda_env._util.compiled import Array, Record, inline, kernel, lean_kernel, record_type
+from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
 from panda_env.mazes.generation.backtracker import Walks
-from panda_env.mazes.generation.twister import EARLY, LANES, WINDOWS, Twisters, twist_late
+from panda_env.mazes.generation.rng import EARLY, LANES, WINDOWS, Twisters, twist_late
 
 _FIELDS = (
     *("open_low", "open_high"),  # the unvisited cells, a row higher up than their own bits

@@ -4,9 +4,9 @@ Each carves into flat, fully walled `cells`. A seed's maze never changes, so nei
 of any draw here.
 """
 
-from panda_env._util.compiled import Array, inline, lean_kernel
+from panda_env._util.jit import Array, inline, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
-from panda_env.mazes.generation.splitmix import draw_below, shuffle
+from panda_env.mazes.generation.rng import draw_below, shuffle
 
 GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
 BACKTRACKER, _BINARY_TREE, _KRUSKAL, _PRIM, _WILSON = range(len(GENERATORS))

@@ -2,15 +2,14 @@
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import InputError
-from panda_env.mazes.generation.bank import Bank
-from panda_env.mazes.generation.carving import CARVE_ONE, Plan, carve_mazes
+from panda_env.mazes.generation.carving import CARVE_ONE, Bank, Plan, carve_mazes
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
@@ -20,33 +19,20 @@ ENDS = ("corners", "random")
 Size = int | Sequence[int]
 
 
-class RecipeOptions(TypedDict, total=False):
-    """The arguments that decide which maze a seed gives. `None` is as if one were left out."""
-
-    size: Size | None
-    """`n` or `(rows, cols)`, each from 2 to 4,096. The default is 10."""
-    generator: str | None
-    """`backtracker` (the default), `binary-tree`, `kruskal`, `prim` or `wilson`."""
-    braid: float | None
-    """The share of dead ends that are opened into loops. The default is 0."""
-    ends: str | None
-    """`corners` (the default), or `random` for a start and a goal that the maze's seed picks."""
-
-
 class Recipe(NamedTuple):
     size: tuple[int, int] = (10, 10)
     generator: str = "backtracker"
     braid: float = 0.0
     ends: str = "corners"
 
-    def changed(self, **options: Unpack[RecipeOptions]) -> "Recipe":
-        """A copy with the given parts checked and replaced."""
+    def changed(self, **options: Any) -> "Recipe":
+        """A copy with these fields checked and replaced. `None` leaves one as it is."""
         parts: list[Any] = list(self)
         for name, value in options.items():
-            if name not in _CHECKS:
+            if name not in RECIPE_CHECKS:
                 raise TypeError(f"unexpected keyword argument {name!r}")
             if value is not None:
-                parts[self._fields.index(name)] = _CHECKS[name](value)
+                parts[self._fields.index(name)] = RECIPE_CHECKS[name](name, value)
         return Recipe(*parts)
 
     @property
@@ -95,7 +81,9 @@ class Recipe(NamedTuple):
 
 def stored_recipe(arguments: Mapping[str, Any]) -> Recipe:
     """From what a file holds of `Recipe.arguments`."""
-    return Recipe().changed(**{one_of("option", key, _CHECKS): arguments[key] for key in arguments})
+    return Recipe().changed(
+        **{one_of("option", key, Recipe._fields): arguments[key] for key in arguments}
+    )
 
 
 def generate(
@@ -115,7 +103,7 @@ def generate(
     return recipe.maze(check_seed(seed, "seed"))
 
 
-def check_size(size: Any, name: str = "size") -> tuple[int, int]:
+def check_size(name: str, size: Any) -> tuple[int, int]:
     sides = size.tolist() if isinstance(size, np.ndarray) else size
     if not isinstance(sides, tuple | list):
         sides = (sides, sides)
@@ -124,16 +112,16 @@ def check_size(size: Any, name: str = "size") -> tuple[int, int]:
     return whole_number(name, sides[0], 2, MAX_SIDE), whole_number(name, sides[1], 2, MAX_SIDE)
 
 
-def _check_braid(braid: Any) -> float:
+def _check_braid(name: str, braid: Any) -> float:
     is_number = isinstance(braid, (float, numbers.Real)) and not isinstance(braid, bool)
     if not is_number or not 0 <= braid <= 1:
-        raise InputError(f"braid must be a number from 0 to 1, not {braid!r}")
+        raise InputError(f"{name} must be a number from 0 to 1, not {braid!r}")
     return float(braid)
 
 
-_CHECKS: dict[str, Callable[[Any], Any]] = {
+RECIPE_CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "size": check_size,
-    "generator": lambda name: one_of("generator", name, GENERATORS),
+    "generator": lambda name, given: one_of(name, given, GENERATORS),
     "braid": _check_braid,
-    "ends": lambda name: one_of("ends", name, ENDS),
+    "ends": lambda name, given: one_of(name, given, ENDS),
 }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends, block_maze, check_size

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panda_env._util.compiled import Array
-from panda_env.errors import EndsUnknownError, MazeFormatError
+from panda_env._util.jit import Array
+from panda_env.errors import EndsUnknownError, MazeFormatError, option
 from panda_env.mazes.cells import GOAL, Position, block_cells
 from panda_env.mazes.io.outline import REAL_PART, Outline, middle
 from panda_env.mazes.maze import Maze
@@ -35,7 +35,7 @@ class Ends(NamedTuple):
         if self.start is None and len(starts) > 1:
             places = " and at ".join(place for _, place in starts[:_MOST_NAMED])
             raise MazeFormatError(
-                f"there is more than one start: at {places}; keep one, or choose with `start`"
+                f"there is more than one start: at {places}; keep one, or choose with {option('start')}"
             )
         start = self.start or (starts[0][0] if starts else None)
         return Ends(start, self.goals or tuple(goals))
@@ -46,7 +46,7 @@ class Ends(NamedTuple):
             found = f"{len(gaps)} opening{'s' * (len(gaps) != 1)}"
             raise EndsUnknownError(
                 f"no ends are marked and the outer wall has {found}, not 2: "
-                "give `start` and `goal`, each a row and a column"
+                f"give {option('start')} and {option('goal')}, each a row and a column"
             )
         if self.unknown:
             return Ends(min(gaps), (max(gaps),))
@@ -84,19 +84,19 @@ class Ends(NamedTuple):
             if not (0 <= end[0] < shape[0] and 0 <= end[1] < shape[1]):
                 raise MazeFormatError(
                     f"the {name} {end} is outside the maze, whose rows are 0 to {shape[0] - 1} "
-                    f"and columns 0 to {shape[1] - 1}: `{name}` is a row, then a column"
+                    f"and columns 0 to {shape[1] - 1}: {option(name)} is a row, then a column"
                 )
 
     def checked(self, blocked: Array) -> tuple[Position, tuple[Position, ...]]:
         if self.start is None or not self.goals:
             known, missing = ("goal", "start") if self.goals else ("start", "goal")
             raise EndsUnknownError(
-                f"the maze has a {known} but no {missing}: mark one, or give `{missing}`"
+                f"the maze has a {known} but no {missing}: mark one, or give {option(missing)}"
             )
         self.check_inside(blocked.shape)
         for name, end in self._named():
             if blocked[end]:
-                raise MazeFormatError(f"the {name} {end} is on a wall: move it with `{name}`")
+                raise MazeFormatError(f"the {name} {end} is on a wall: move it with {option(name)}")
         return self.start, self.goals
 
     def _named(self) -> list[tuple[str, Position]]:

@@ -5,10 +5,12 @@ heading `h`; otherwise a square is `#` or `.`.
 """
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from panda_env._util.file_reading import check_version
+from panda_env._util.formats import check_version
 from panda_env._util.stored_json import parse_json, shaped
 from panda_env.errors import DamageError, InputError, MazeFormatError
 from panda_env.mazes.cells import WALLS
@@ -30,6 +32,14 @@ def exact_text(maze: Maze) -> str:
     fields = json.dumps({**head, "start": maze.start, "goals": maze.goals})[1:-1]
     rows = ",\n".join(f'  "{row.tobytes().decode()}"' for row in symbols)
     return f'{{\n {fields},\n "rows": [\n{rows}\n ]\n}}\n'
+
+
+def maze_to_dict(maze: Maze) -> dict[str, Any]:
+    return dict(json.loads(exact_text(maze)))
+
+
+def maze_from_dict(data: Mapping[str, Any]) -> Maze:
+    return read_exact(json.dumps(data, default=repr), Ends(None, ()))
 
 
 def is_exact(text: str) -> bool:

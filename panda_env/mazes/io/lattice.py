@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import EAST, Position
 from panda_env.mazes.io.ends import Ends, block_maze
 from panda_env.mazes.io.measures import Box, box_of, grown, runs, usual_run, usual_width

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.measures import box_of, region_sizes, usual_width
 from panda_env.mazes.maze import Maze, cell_bytes
-from panda_env.mazes.search import shortest_path
+from panda_env.mazes.solver import shortest_path
 
 _CONTRASTS = (25, 50, 75, 100)  # by which a pale line may be darker than the floor beside it
 _MANY_PIECES = 3

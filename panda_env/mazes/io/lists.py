@@ -2,7 +2,7 @@
 
 import re
 
-from panda_env.errors import MazeFormatError
+from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.io.sheet import Sheet
 from panda_env.mazes.io.symbols import unknown_symbol
 
@@ -44,7 +44,7 @@ def list_sheet(text: str) -> Sheet:
                 if _ANOTHER_LIST.search(f"{text[: opening.start()]}\n{text[match.end() :]}"):
                     raise MazeFormatError(
                         "it holds more than one list: keep only the grid, "
-                        "and give the ends with `start` and `goal`"
+                        f"and give the ends with {option('start')} and {option('goal')}"
                     )
                 sheet.require_even_rows()
                 return sheet

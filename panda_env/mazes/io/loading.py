@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike
-from panda_env.errors import InputError, MazeFormatError
+from panda_env.errors import InputError, MazeFormatError, option
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.text import read_text
@@ -57,17 +57,21 @@ def load_maze(
     if floor is not None:
         one_of("floor", floor, ["start"])
     if wall is not None and not (wall := str(wall)):
-        raise InputError("`wall` must list at least one symbol")
+        raise InputError(f"{option('wall')} must list at least one symbol")
     try:
         if _is_picture(file):
             from panda_env.mazes.io.picture import read_picture  # brings SciPy and Pillow
 
             if wall is not None:
-                raise MazeFormatError("`wall` is for text; a picture takes `threshold` or `floor`")
+                raise MazeFormatError(
+                    f"{option('wall')} is for text; a picture takes {option('threshold')} or {option('floor')}"
+                )
             maze = read_picture(file, ends, threshold, floor is not None)
             return _in_cells(maze, file) if cells else maze
         if floor is not None or threshold != THRESHOLD:
-            raise MazeFormatError("`threshold` and `floor` are for pictures; a text takes `wall`")
+            raise MazeFormatError(
+                f"{option('threshold')} and {option('floor')} are for pictures; a text takes {option('wall')}"
+            )
         if file.stat().st_size > MAX_FILE_BYTES:
             raise MazeFormatError(f"the text is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         return read_text(file.read_text(encoding="utf-8-sig", errors="replace"), ends, wall)

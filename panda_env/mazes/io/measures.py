@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 
 Box = tuple[slice, slice]
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.measures import Box, region_sizes, runs
 

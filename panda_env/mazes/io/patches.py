@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends
 from panda_env.mazes.io.measures import Box, box_of, grown, region_sizes, usual_width

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from panda_env._util.compiled import Array
-from panda_env.errors import MazeFormatError
+from panda_env._util.jit import Array
+from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.cells import GOAL, Position, block_cells
 from panda_env.mazes.io.ends import Ends, block_maze
 from panda_env.mazes.io.leaks import Leak, find_leak, mending_threshold
@@ -18,7 +18,7 @@ from panda_env.mazes.io.patches import Patch, erased, find_patches, marked_ends
 from panda_env.mazes.io.pixels import colours_in, greys_of, open_picture, pixels_where
 from panda_env.mazes.io.surroundings import find_outline
 from panda_env.mazes.maze import Maze, SourcePicture
-from panda_env.mazes.search import shortest_path
+from panda_env.mazes.solver import shortest_path
 
 _FLOOR_DISTANCE = 60
 _MOST_OPEN = 0.5  # of the outline of anything that has an outer wall
@@ -33,7 +33,7 @@ def read_picture(path: Path, given: Ends, threshold: int, floor_from_start: bool
     if blocked.all():
         raise MazeFormatError(
             f"every pixel is darker than {threshold}, so all is wall: "
-            'try another `threshold`, or `floor="start"`'
+            f"try another {option('threshold')}, or {option('floor', 'start')}"
         )
     ends, marks = _marks_in(blocked, find_patches(picture, blocked), given)
     blocked, mending = erased(blocked, marks), None
@@ -41,7 +41,11 @@ def read_picture(path: Path, given: Ends, threshold: int, floor_from_start: bool
         for mark in marks:  # neither it nor its blur is a pale wall
             greys[mark.box][~blocked[mark.box]] = np.percentile(greys[mark.box], 90)
         mending = mending_threshold(greys, blocked)
-    advice = _ADVICE if mending is None else f"the walls look pale: set `threshold` to {mending}"
+    advice = (
+        _ADVICE
+        if mending is None
+        else f"the walls look pale: set {option('threshold')} to {mending}"
+    )
     try:
         outline, ends = _outline_and_ends(blocked, ends, marks)
         start, goals = ends.checked(outline.blocked)
@@ -59,7 +63,7 @@ def read_picture(path: Path, given: Ends, threshold: int, floor_from_start: bool
 
 def _unlike_start(picture: Image.Image, start: Position | None) -> Array:
     if start is None:
-        raise MazeFormatError('`floor="start"` needs `start`')
+        raise MazeFormatError(f"{option('floor', 'start')} needs {option('start')}")
     floor = colours_in(picture, *(slice(index, index + 1) for index in start)).astype(np.int32)
     return pixels_where(
         picture, lambda colours: np.square(colours - floor).sum(axis=2) > _FLOOR_DISTANCE**2
@@ -109,7 +113,7 @@ def _report(leak: Leak, threshold: int) -> None:
     """A threshold of the user's own choice stands."""
     problem = (
         f"the shortest route crosses a pale line near {leak.place}: "
-        f"if that is a wall, set `threshold` to {leak.threshold}"
+        f"if that is a wall, set {option('threshold')} to {leak.threshold}"
     )
     if leak.is_likely_wall and threshold == THRESHOLD:
         raise MazeFormatError(f"{problem}, and if it is not, to {THRESHOLD - 1}")

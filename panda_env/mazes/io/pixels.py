@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError
 from panda_env.mazes.io.ends import MAX_SQUARES, check_size
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.compiled import Array
 from panda_env._util.files import PathLike, atomic_path, write_text
+from panda_env._util.jit import Array
 from panda_env.errors import EndsUnknownError
 from panda_env.mazes.cells import DOOR
 from panda_env.mazes.io.ends import check_size

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panda_env._util.compiled import Array
-from panda_env.errors import MazeFormatError
+from panda_env._util.jit import Array
+from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.ends import Ends, block_maze, check_size
 from panda_env.mazes.io.outline import Outline
@@ -57,7 +57,9 @@ class Sheet:
             raise unknown_symbol(self.rows[row][col], self.place(row, col))
         codes = self._codes(meanings)
         if legend.is_usual and "⬜" in counts and _looks_inverted(codes):
-            raise MazeFormatError("either ⬜ or ⬛ could be its walls: name them with `wall`")
+            raise MazeFormatError(
+                f"either ⬜ or ⬛ could be its walls: name them with {option('wall')}"
+            )
         starts, goals = (
             [divmod(index, codes.shape[1]) for index in np.flatnonzero(codes == mark).tolist()]
             for mark in (START, GOAL)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.io.measures import region_sizes
 
 _MOST_FRAMES = 3  # a desk, a page border, a box round the maze

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from panda_env._util.compiled import Array
+from panda_env._util.jit import Array
 from panda_env.mazes.cells import Position
 from panda_env.mazes.io.measures import Box, box_of, grown, region_sizes, runs, usual_width
 from panda_env.mazes.io.outline import REAL_PART, Outline

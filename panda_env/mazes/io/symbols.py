@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 
-from panda_env.errors import MazeFormatError
+from panda_env.errors import MazeFormatError, option
 
 WALL_SYMBOLS = "1#*Xx█■⬛🧱"
 FREE_SYMBOLS = "0 ._-·□⬜\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
@@ -51,7 +51,7 @@ def unknown_symbol(symbol: str, place: str) -> MazeFormatError:
     if symbol == "\N{REPLACEMENT CHARACTER}":
         return MazeFormatError(f"the text at {place} is not UTF-8: save the file as UTF-8")
     advice = (
-        "; if it is a wall, name it with `wall`, if it is an end, give `start` or `goal`, "
+        f"; if it is a wall, name it with {option('wall')}, if it is an end, give {option('start')} or {option('goal')}, "
         "and if it is free, make it a dot"
     )
     return MazeFormatError(

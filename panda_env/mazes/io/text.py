@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from panda_env.errors import MazeFormatError
+from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.io.contests import (
     MICROMOUSE_RIM,
     is_moving_ai,
@@ -101,7 +101,7 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
         letter = min(legend.foreign_letters(line) or line.strip(), key=line.index)
         raise MazeFormatError(
             f"it holds no maze: every line has a letter that is no maze symbol, such as {letter!r} "
-            f"at line {number}, column {line.index(letter) + 1}; name wall symbols with `wall`"
+            f"at line {number}, column {line.index(letter) + 1}; name wall symbols with {option('wall')}"
         )
     return []
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.compiled import Array
-from panda_env.errors import MazeFormatError
+from panda_env._util.jit import Array
+from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, NORTH, ROW_STEP, SOUTH, WEST
 from panda_env.mazes.io.ends import Ends, check_size, maze_of
 from panda_env.mazes.maze import Maze
@@ -71,5 +71,5 @@ def _check_rim(walls: Array) -> None:
     for row, col, side in np.argwhere(rim & ~walls)[:1].tolist():
         raise MazeFormatError(
             f"the outer wall is open on the {_SIDES[side]} side of the cell {row, col}, but a door "
-            "can only be east of the last cell: close it, and pass `start` or `goal`"
+            f"can only be east of the last cell: close it, and pass {option('start')} or {option('goal')}"
         )

@@ -1,0 +1,77 @@
+"""The pictures of a run: its learning curve and its champion's network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.patches import Arc, FancyArrowPatch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from panda_env.agents.neat.agent import diagram_of
+from panda_env.agents.neat.network import Network
+from panda_env.render.plotting import BLUE, GREEN, GREY, VERMILION, plot
+
+
+def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
+    generations = [row["generation"] for row in history]
+    panels = {
+        f"Fitness, summed over {history[-1]['mazes']:,} training mazes": (
+            ("best_fitness", "best panda", BLUE),
+            ("mean_fitness", "mean", GREY),
+        ),
+        "The champion so far, on the validation mazes": (
+            ("validation_success", "gets out", GREEN),
+            ("validation_efficiency", "efficiency", VERMILION),
+        ),
+    }
+    with plot(path, 10, 4) as figure:
+        if (attempts := history[-1]["attempt"]) > 1:
+            figure.suptitle(f"{attempts} attempts: a population that is stuck starts afresh")
+        for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+            for column, label, colour in lines:
+                values, marker = [row[column] for row in history], "o" * (len(history) == 1)
+                axes.plot(generations, values, color=colour, label=label, marker=marker, lw=1.2)
+            axes.set(title=title, xlabel="generation")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2)
+        axes.set_ylim(-0.02, 1.02)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def plot_network(network: Network, path: Path) -> None:
+    shares, links, names = diagram_of(network)
+    places = {key: (1.5 * x, y) for key, (x, y) in shares.items()}
+    strongest = max((abs(weight) for *_, weight in links), default=1)
+    with plot(path, 9, 6) as figure:
+        axes = figure.subplots()
+        axes.set(xlim=(-0.3, 1.8), ylim=(1.05, -0.1), aspect="equal")
+        axes.set_axis_off()
+        for source, target, weight in links:
+            share = abs(weight) / strongest
+            pen = {
+                "color": BLUE if weight > 0 else VERMILION,
+                "linewidth": 0.4 + 2.6 * share,
+                "alpha": 0.75,
+            }
+            axes.add_patch(_link(places[source], places[target], pen))
+        across, down = zip(*places.values(), strict=True)
+        axes.scatter(across, down, 330, "white", edgecolors="black", zorder=3)
+        for key, name in names.items():
+            shift, align = (-15, "right") if key < 0 else (15, "left")
+            axes.annotate(
+                name, places[key], (shift, 0), textcoords="offset points", ha=align, va="center"
+            )
+        kind = "Recurrent" if network.recurrent else "Feed-forward"
+        hidden = len(places) - len(names)
+        axes.set_title(
+            f"{kind} champion · hidden neurons: {hidden} · links: {len(links)}\n"
+            "blue excites, orange inhibits, thicker is stronger"
+        )
+
+
+def _link(start: tuple[float, float], end: tuple[float, float], pen: dict[str, Any]) -> Any:
+    if start == end:
+        return Arc((start[0], start[1] - 0.05), 0.07, 0.08, **pen)
+    bend = f"arc3,rad={0 if end[0] > start[0] else 0.3}"
+    ends: Any = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 9, "shrinkB": 10}
+    return FancyArrowPatch(start, end, connectionstyle=bend, **ends, **pen)

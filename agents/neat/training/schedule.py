@@ -1,0 +1,112 @@
+"""Which mazes each generation plays, and on which its best panda is validated."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from panda_env._util.jit import Array
+from panda_env.agents.neat.evaluator import check_workload
+from panda_env.agents.splits import given_entries, refuse_test_mazes, seeds_entry
+from panda_env.engine.levels import Source
+from panda_env.engine.sampler import shared_bank
+from panda_env.engine.task import Task
+from panda_env.mazes.generation.carving import Bank
+from panda_env.mazes.seeds import VALIDATION_SEEDS
+
+_REPLAY_MAZES = 3
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover the unit interval most evenly
+
+
+class MazeSchedule:
+    """Generated entries without seeds of their own take `seeds`. `at_once` is 0 for all mazes.
+
+    A generation plays every maze if they fit and have no weights. Otherwise its places are shared
+    among the entries by their weights, and each entry's mazes come in turn.
+    """
+
+    def __init__(self, task: Task, seeds: Sequence[int], at_once: int) -> None:
+        sources = task.sources_with(seeds)
+        refuse_test_mazes(sources, task.is_mix)
+        weights = np.ones(len(sources)) if task.weights is None else task.weights
+        self._sources = [each for each, weight in zip(sources, weights, strict=True) if weight]
+        self._shares = weights[weights > 0] / weights.max()
+        self._shares /= self._shares.sum()
+        total = sum(source.maze_count for source in self._sources)
+        has_weights = task.weights is not None
+        self.count = (at_once or total) if has_weights else min(at_once or total, total)
+        self.rotates = has_weights or self.count < total
+        self._validated = [
+            source if source.maze else source._replace(seeds=VALIDATION_SEEDS)
+            for source in self._sources
+        ]
+        self._area = max(source.area for source in self._sources)
+        check_workload(max(self.count, sum(_counts(self._validated))), self._area)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether all its mazes were given, so that it has no others to validate on."""
+        return all(source.maze for source in self._sources)
+
+    def bank(self, generations_before: int) -> Bank:
+        if not self.rotates:
+            return shared_bank(self._sources, _counts(self._sources))
+        bank = Bank.with_room(np.full(self.count, self._area))
+        self.deal(bank, generations_before)
+        return bank
+
+    def deal(self, bank: Bank, generations_before: int) -> None:
+        """Put a generation's mazes in place of those of the one before."""
+        points = (np.arange(self.count) + generations_before * _GOLDEN % 1) / self.count
+        entries = np.searchsorted(np.cumsum(self._shares)[:-1], points, "right")
+        for entry in np.unique(entries).tolist():
+            source, places = self._sources[entry], np.flatnonzero(entries == entry)
+            if source.maze is not None:
+                for place in places.tolist():
+                    bank.put(place, source.maze)
+                continue
+            first, seeds = int(generations_before * self._rate(entry)), source.seeds or ()
+            turn = [seeds[index % len(seeds)] for index in range(first, first + len(places))]
+            source.recipe.carve_into(bank, places, turn)
+
+    def validation(self) -> tuple[Bank, Array | None]:
+        """The validation mazes of each generated entry and the given ones, with their weights."""
+        counts = _counts(self._validated)
+        weights = np.repeat(self._shares / counts, counts) if len(counts) > 1 else None
+        return shared_bank(self._validated, counts), weights
+
+    def replayed(self) -> tuple[dict[str, Any], list[int]]:
+        """The first entry's first mazes, or else the first given ones, numbered from 1."""
+        first = self._sources[0]
+        if first.maze is None:
+            seeds = range(1, 4) if self.rotates else first.seeds or ()
+            return first.recipe.arguments(), list(seeds[:_REPLAY_MAZES])
+        given = [source.maze for source in self._sources if source.maze][:_REPLAY_MAZES]
+        return {"mazes": given}, list(range(1, len(given) + 1))
+
+    def trained_on(self, generations: int) -> list[dict[str, Any]]:
+        """For a champion's metadata."""
+        turns = (
+            (source, math.ceil(generations * self._rate(entry)) if self.rotates else None)
+            for entry, source in enumerate(self._sources)
+            if source.seeds
+        )
+        generated = [seeds_entry(each.recipe, (each.seeds or ())[:stop]) for each, stop in turns]
+        return generated + self._given
+
+    def validated_on(self) -> list[dict[str, Any]]:
+        return [seeds_entry(each.recipe, each.seeds) for each in self._validated if each.seeds]
+
+    @cached_property
+    def _given(self) -> list[dict[str, Any]]:
+        return given_entries([source.maze for source in self._sources if source.maze])
+
+    def _rate(self, entry: int) -> float:
+        """An entry's mazes a generation, on average."""
+        return self.count * float(self._shares[entry])
+
+
+def _counts(sources: Sequence[Source]) -> list[int]:
+    return [source.maze_count for source in sources]

@@ -1,0 +1,140 @@
+"""The plots of a comparison and of a study."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from PIL import Image
+
+from panda_env._util.files import atomic_path
+from panda_env._util.jit import Array
+from panda_env.baselines.evaluation.episodes import MazeSet, Trajectory
+from panda_env.baselines.evaluation.rollout import Player
+from panda_env.engine.reference import poses_after
+from panda_env.render import sprites, theme
+from panda_env.render.plotting import BLUE, SERIES, plot
+from panda_env.render.scene import Scene, tiled
+
+_LONGEST_NAME = 32
+
+
+def plot_scores(
+    summary: Sequence[dict[str, Any]], scores: Mapping[str, tuple[str, str]], title: str, path: Path
+) -> None:
+    with plot(path, 12, 1.4 + 0.36 * len(summary)) as figure:
+        panels = figure.subplots(1, len(scores), sharey=True)
+        for axes, (key, (label, style)) in zip(panels, scores.items(), strict=True):
+            axes.set_title(label)
+            axes.margins(x=0.2)
+            for place, row in enumerate(summary):
+                if (value := row[key]) is not None:
+                    axes.plot(row[f"{key}_interval"] or [value] * 2, [place] * 2, color=BLUE)
+                    axes.plot(value, place, "o", color=BLUE, markersize=4)
+                    above = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+                    axes.annotate(format(value, style), (value, place), fontsize=8, **above)
+        panels[0].xaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].set_yticks(range(len(summary)), [_short(row["agent"]) for row in summary])
+        panels[0].set_ylim(len(summary) - 0.5, -0.8)
+        figure.suptitle(f"{title}, with 95% intervals")
+
+
+def plot_suite(
+    scores: Mapping[str, dict[str, Any]], summary: Sequence[dict[str, Any]], title: str, path: Path
+) -> None:
+    """The agents from the best down: their suite scores, and their efficiency in each task."""
+    ranked = sorted(scores.values(), key=lambda score: -score["suite_score"])
+    tasks = list(dict.fromkeys(row["task"] for row in summary))
+    found = {(row["agent"], row["task"]): row["mean_efficiency"] for row in summary}
+    cells = np.array([[found[score["agent"], task] for task in tasks] for score in ranked])
+    with plot(path, 12, 1.5 + 0.36 * len(ranked)) as figure:
+        bars, grid = figure.subplots(1, 2, sharey=True, width_ratios=(2, 3))
+        for place, score in enumerate(ranked):
+            value = score["suite_score"]
+            ends = score["suite_score_interval"] or [value] * 2
+            bars.barh(place, value, 0.6, color=BLUE)
+            bars.plot(ends, [place] * 2, "|-", color="black", linewidth=1)
+            bars.text(ends[1] + 0.02, place, f"{value:.3f}", va="center", fontsize=9)
+        bars.set(title="suite score, with a 95% interval", xlim=(0, 1.15))
+        bars.set_yticks(range(len(ranked)), [_short(score["agent"]) for score in ranked])
+        bars.grid(False, axis="y")
+        grid.imshow(cells, cmap="Blues", vmin=0, vmax=1.1, aspect="auto")
+        for (row, col), value in np.ndenumerate(cells):
+            ink = "white" if value > 0.7 else "black"
+            grid.text(col, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize=9)
+        grid.set_xticks(range(len(tasks)), [task.replace("-", "\n") for task in tasks], fontsize=9)
+        grid.set(title="efficiency in each task", frame_on=False)
+        grid.tick_params(length=0)
+        grid.grid(False)
+        figure.suptitle(title)
+
+
+def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Path) -> None:
+    """The share of mazes left within each multiple of the minimum."""
+    ratios = {name: np.sort(each["mean_ratio"], None) for name, each in values.items()}  # NaN last
+    widest = 1.05 * max(np.nanmax(each, initial=2) for each in ratios.values())
+    multiples = np.geomspace(1, widest, 400)
+    with plot(path, 9, 4.5) as figure:
+        axes = figure.subplots()
+        for number, each in enumerate(ratios.values()):
+            shares = np.searchsorted(each, multiples, side="right") / len(each)
+            style = ("-", "--", ":")[number % 3]
+            axes.plot(multiples, shares, style, color=SERIES[number % len(SERIES)], linewidth=2)
+        axes.set(title=title, xscale="log", xlabel="actions ÷ minimum", ylim=(-0.02, 1.02))
+        axes.set_ylabel("mazes left within that many actions")
+        ticks = [tick for tick in (1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100) if tick <= widest]
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(axes.lines, map(_short, ratios), loc="outside right center")
+
+
+def plot_curves(curves: Mapping[str, Sequence[Sequence[float]]], title: str, path: Path) -> None:
+    """A panel a label, with a curve a run. A run that stopped early keeps its last value."""
+    with plot(path, 5 * len(curves), 4) as figure:
+        for axes, (label, runs) in zip(
+            figure.subplots(1, len(curves)), curves.items(), strict=True
+        ):
+            length = max(map(len, runs))
+            padded = np.array([np.pad(run, (0, length - len(run)), "edge") for run in runs])
+            generations = np.arange(1, length + 1)
+            for edge, name, alpha in ((0, "all runs", 0.12), (25, "middle half", 0.28)):
+                band = np.percentile(padded, [edge, 100 - edge], axis=0)
+                axes.fill_between(generations, *band, color=BLUE, alpha=alpha, lw=0, label=name)
+            axes.plot(generations, np.median(padded, axis=0), color=BLUE, label="median")
+            axes.set(title=label, xlabel="generation")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.legend(loc="lower right")
+        figure.suptitle(title)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
+
+
+_MAX_AGENTS = 24
+_SIDE, _TITLE = 368, 44
+
+
+def draw_failures(
+    worst: Sequence[tuple[Player, Sequence[Trajectory]]], lineup: MazeSet, path: Path
+) -> None:
+    """A row for each player, with those of its episodes that were furthest from the best."""
+    rows = [_row(player, trajectories, lineup) for player, trajectories in worst[:_MAX_AGENTS]]
+    with atomic_path(path) as scratch:
+        Image.fromarray(tiled(rows, 1)).save(scratch)
+
+
+def _row(player: Player, trajectories: Sequence[Trajectory], lineup: MazeSet) -> Array:
+    panels = []
+    for level, _, outcome, actions, *_ in (each for each in trajectories if each.efficiency < 1):
+        name = f"maze {level['maze_seed']}" if "maze_seed" in level else ""
+        if lineup.entries:
+            name = f"{lineup.entries[level['maze_index']]} {name}"
+        scene = Scene(maze := player.maze(level), title=name, side=_SIDE)
+        panels.append(scene.frame(poses_after(maze, actions), len(actions), outcome))
+    title = np.full((_TITLE, _SIDE * max(2, len(trajectories)), 3), theme.PAPER, np.uint8)
+    verdict = "at its worst" if panels else "always takes the fewest actions"
+    sprites.write(title, f"{player.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
+    return tiled([title, tiled(panels, len(panels))], 1) if panels else title

@@ -1,0 +1,98 @@
+"""`timelapse`: a whole population in one maze, through the generations."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from panda_env._util.checks import whole_number
+from panda_env._util.files import PathLike
+from panda_env._util.jit import Array
+from panda_env.agents.neat.training.run_folder import Replays
+from panda_env.agents.neat.training.saved_run import StoredRun, read_run
+from panda_env.engine.reference import Episode
+from panda_env.engine.rules import ACTION_LETTERS
+from panda_env.engine.task import Task
+from panda_env.errors import InputError, option
+from panda_env.mazes.cells import Pose
+from panda_env.mazes.maze import Maze
+from panda_env.mazes.seeds import as_seeds
+from panda_env.render.scene import Scene
+from panda_env.render.video import Video, write_video
+
+FPS = 25
+_CHOSEN = 8
+_RACE_FRAMES, _STRAGGLER_FRAMES = 130, 20  # at most; longer games skip actions
+
+
+def timelapse(
+    run: PathLike,
+    *,
+    out: PathLike,
+    generations: Iterable[int] | str | None = None,
+    maze_seed: int | None = None,
+    fps: int = FPS,
+) -> Video:
+    """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
+
+    `generations` counts from 1. By default there are eight from the attempt that bred the champion,
+    closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
+    are numbered from 1.
+    """
+    stored = read_run(run)
+    if (replays := stored.replays) is None:
+        raise InputError(f"{run} has no replays: train it with {option('replays', True)}")
+    last = len(replays.generations)  # before the run's last, if the file was cut
+    if generations is None:
+        generations = sorted({min(each, last) for each in _toward_the_champion(stored)})
+    chosen = [
+        whole_number("each generation", each, 1, last)
+        for each in as_seeds(generations, "generations")
+    ]
+    seed = replays.maze_seeds[0] if maze_seed is None else maze_seed
+    if seed not in replays.maze_seeds:
+        raise InputError(f"this run has replays of the mazes {replays.maze_seeds}, not of {seed}")
+    return write_video(_frames(replays, seed, chosen, fps), out, fps)
+
+
+def _toward_the_champion(run: StoredRun) -> list[int]:
+    attempts, winning = [row["attempt"] for row in run.history], run.champion_attempt
+    ranks = np.geomspace(1, attempts.count(winning), _CHOSEN).round().astype(int)
+    return sorted({attempts.index(winning) + rank for rank in ranks.tolist()})
+
+
+def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:
+    maze, column = replays.maze(seed), replays.maze_seeds.index(seed)
+    for number in chosen:
+        best, games = replays.generations[number - 1]
+        walks = {
+            game: _walk(maze, game, replays.task) for game in {panda[column] for panda in games}
+        }
+        pandas = [walks[panda[column]] for panda in games]
+        scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
+        for step in _moments(max(len(poses) for poses, _ in pandas) - 1, maze.min_actions):
+            inside = [
+                poses[min(step, len(poses) - 1)]
+                for poses, out in pandas
+                if not out or step < len(poses) - 1
+            ]
+            left = f"{len(pandas) - len(inside)} of {len(pandas)} out"
+            text = f"action {step:,} · {left} · minimum {maze.min_actions:,}"
+            yield (frame := scene.crowd(inside, pandas[best][0][: step + 1], text))
+        yield from [frame] * (fps // 2)
+
+
+def _moments(longest: int, min_actions: int) -> list[int]:
+    """The actions to show: slowly while good pandas are under way, then quickly to the end."""
+    race = min(longest, min_actions * 5 // 4)
+    moments = np.linspace(0, race, _RACE_FRAMES), np.linspace(race, longest, _STRAGGLER_FRAMES)
+    return sorted(set(np.concatenate(moments).round().astype(int).tolist()))
+
+
+def _walk(maze: Maze, game: str, task: Task) -> tuple[list[Pose], bool]:
+    """The poses of a kept game, and whether it got out."""
+    episode = Episode(maze, max_steps=task.max_steps, max_visits=task.max_visits)
+    for letter in game:
+        if episode.ending:
+            raise InputError("the replays are damaged: a game goes on after its end")
+        episode.step(ACTION_LETTERS.index(letter))
+    return episode.poses, episode.ending == "out"

@@ -1,0 +1,123 @@
+"""SIMD vectors of 16 doubles that stay in registers, where a loop over lanes goes through memory.
+
+Each operation rounds as the scalar one does. Without the compiler, a vector is a NumPy array.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+from panda_env._util.jit import Array
+
+SIMD_WIDTH = 16
+Vector = Array
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ALIGNMENT = 64
+_LLVM_VECTOR = ir.VectorType(ir.DoubleType(), SIMD_WIDTH)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_VECTOR = _VectorType("Vector")
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _LLVM_VECTOR)
+)
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: DTypeLike) -> Array:
+    """Zeros that begin on a cache line, so that no vector lies across two."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    room = np.zeros(size + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, kind, room, -room.ctypes.data % _ALIGNMENT)
+
+
+def _compiled_as(
+    emit: Callable[..., Any], result: Any, *kinds: Any
+) -> Callable[[Function], Function]:
+    """Have kernels run the instructions of `emit` in place of the decorated function."""
+
+    def register(function: Function) -> Function:
+        def typer(context: Any) -> Any:
+            return functools.wraps(function)(lambda *arguments: result)
+
+        type_callable(function)(typer)
+        lower_builtin(function, *kinds)(emit)
+        vars(function)["compiled_as"] = emit, result, kinds  # for the kernel cache's fingerprint
+        return function
+
+    return register
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _LLVM_VECTOR.as_pointer())
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_address(context, builder, signature, arguments), align=8)
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+    return context.get_dummy_value()
+
+
+def _emit_broadcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    first = builder.insert_element(_LLVM_VECTOR(None), arguments[0], ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
+
+
+def _emit_multiply_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fadd(arguments[0], builder.fmul(*arguments[1:]))
+
+
+def _emit_maximum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+
+def _emit_clamp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector, low, high = arguments
+    vector = builder.select(builder.fcmp_ordered("<", vector, high), vector, high)
+    return builder.select(builder.fcmp_ordered(">", vector, low), vector, low)
+
+
+@_compiled_as(_emit_load, _VECTOR, types.Array, types.int64)
+def load(flat: Array, at: int) -> Vector:
+    return flat[at : at + SIMD_WIDTH].copy()
+
+
+@_compiled_as(_emit_store, types.none, types.Array, types.int64, _VECTOR)
+def store(flat: Array, at: int, vector: Vector) -> None:
+    flat[at : at + SIMD_WIDTH] = vector
+
+
+@_compiled_as(_emit_broadcast, _VECTOR, types.float64)
+def broadcast(value: float) -> Vector:
+    return np.full(SIMD_WIDTH, value)
+
+
+@_compiled_as(_emit_multiply_add, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
+def multiply_add(total: Vector, one: Vector, other: Vector) -> Vector:
+    return total + one * other  # type: ignore[no-any-return]
+
+
+@_compiled_as(_emit_maximum, _VECTOR, _VECTOR, _VECTOR)
+def maximum(vector: Vector, low: Vector) -> Vector:
+    """NaN becomes `low`."""
+    return np.where(vector > low, vector, low)
+
+
+@_compiled_as(_emit_clamp, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
+def clamp(vector: Vector, low: Vector, high: Vector) -> Vector:
+    """NaN becomes `high`."""
+    return np.fmax(np.fmin(vector, high), low)

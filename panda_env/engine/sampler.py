@@ -1,0 +1,198 @@
+"""A task's levels as kernels read them, and the kernel that deals slots their next mazes."""
+
+import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from panda_env._util.jit import (
+    Array,
+    Record,
+    Unchecked,
+    inline,
+    kernel,
+    lean_kernel,
+    record_type,
+)
+from panda_env.engine.levels import Source
+from panda_env.engine.observations import World
+from panda_env.engine.rules import LANES, Rules, begin
+from panda_env.engine.task import Task
+from panda_env.mazes.generation.carving import FACTS, NO_SEED, Bank, Plan, carve_mazes
+from panda_env.mazes.generation.rng import draw_below, draw_weighted
+from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT
+
+DRAW = -1  # in place of a seed or an entry: the slot chooses its next one
+PLACED = -2  # in place of a seed: the maze lies in the slot's own place already
+NO_ENTRY = -1
+
+_MAX_SHARED_CELLS = 4_000_000  # generated mazes up to this many cells are carved once, for all
+_ENDLESS = range(FIRST_DRAWN_SEED, SEED_LIMIT)
+
+_SOURCE = record_type(
+    *Plan.__annotations__.items(),
+    *((name, np.int64) for name in ("first", "step", "count")),  # seed `i` is `first + i * step`
+    ("listed_from", np.int64),  # or it is `listed[listed_from + i]`, unless this is -1
+    ("shared_from", np.int64),  # the bank's place of maze 0, or -1 to carve at each reset
+    ("is_endless", np.bool_),
+)
+REQUEST = record_type(("slot", np.int64), ("seed", np.int64), ("entry", np.int64))
+
+
+class LevelSampler(NamedTuple):
+    sources: Array  # _SOURCE
+    listed: Array
+    odds: Array  # the weights, summed up to 1; or empty
+    is_mix: bool
+    in_turn: bool
+    streams: Array  # a SplitMix64 word a slot
+    turns: Array  # a slot's next turn: its own number at first, and then on by the number of slots
+    requests: Array  # REQUEST: scratch, one a slot
+    spares: Array  # FACTS of each slot's next maze, where those are carved ahead; or empty
+
+    @classmethod
+    def unseeded(cls, count: int) -> "LevelSampler":
+        streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
+        nothing = np.empty(0, _SOURCE), np.empty(0, np.int64), np.empty(0)
+        by_slot = streams, np.arange(count), np.empty(count, REQUEST), np.empty(0, FACTS)
+        return cls(*nothing, False, False, *by_slot)
+
+    def drawing_from(self, sources: Sequence[Source], shared: Sequence[int]) -> "LevelSampler":
+        """The `shared[i]` mazes of each source lie in the bank after the slots' own places."""
+        rows, place = [], len(self.streams)
+        listed: list[int] = []
+        for source, count in zip(sources, shared, strict=True):
+            seeds = range(1) if source.maze else source.seeds or _ENDLESS
+            is_range = isinstance(seeds, range)
+            draws = seeds[0], seeds[1] - seeds[0] if len(seeds) > 1 else 0, len(seeds)
+            origins = -1 if is_range else len(listed), place if count else -1
+            rows.append((*source.recipe.plan, *draws, *origins, seeds is _ENDLESS))
+            listed += () if is_range else seeds
+            place += count
+        return self._replace(sources=np.array(rows, _SOURCE), listed=np.array(listed, np.int64))
+
+    def choosing_by(self, task: Task) -> "LevelSampler":
+        odds = np.empty(0)
+        if task.weights is not None:
+            odds = np.cumsum(task.weights / task.weights.max())  # so that no sum overflows
+            odds /= odds[-1]
+        return self._replace(odds=odds, is_mix=task.is_mix, in_turn=task.order == "in_turn")
+
+
+def count_shared(sources: Sequence[Source], slots: int) -> list[int]:
+    """How many mazes of each source are kept ready for all slots: all of them, or none."""
+    counts, room = [], _MAX_SHARED_CELLS if slots > 1 else 0
+    for source in sources:
+        cells = 0 if source.maze else source.maze_count * source.area
+        counts.append(source.maze_count if cells <= room else 0)
+        room -= cells if cells <= room else 0
+    return counts
+
+
+def shared_bank(sources: Sequence[Source], counts: Sequence[int]) -> Bank:
+    bank, place = Bank.with_room(np.repeat([source.area for source in sources], counts)), 0
+    for source, count in zip(sources, counts, strict=True):
+        if source.maze is not None:
+            bank.put(place, source.maze)
+        elif count:
+            source.recipe.carve_into(bank, place + np.arange(count), source.seeds or ())
+        place += count
+    return bank
+
+
+@inline
+def _choose(supply: LevelSampler, request: Record) -> int:
+    """Fill in a request's entry and seed. Returns the place of its maze."""
+    slot, entries = np.uint64(request.slot), len(supply.sources)
+    stream, turn = supply.streams[slot:], supply.turns[slot]
+    has_turn = supply.in_turn and request.entry == DRAW
+    if has_turn:
+        supply.turns[slot] += len(supply.turns)
+    if supply.is_mix and request.entry == DRAW:
+        if has_turn:
+            request.entry, turn = turn % entries, turn // entries
+        elif len(supply.odds):
+            request.entry = draw_weighted(stream, supply.odds)
+        else:
+            request.entry = draw_below(stream, entries)
+    source = supply.sources[max(request.entry, 0)]
+    if has_turn and not source.is_endless:
+        number = turn % source.count
+    elif len(supply.odds) and not supply.is_mix:
+        number = draw_weighted(stream, supply.odds)
+    else:
+        number = draw_below(stream, source.count)
+    if source.shared_from >= 0:
+        request.seed = PLACED
+        return int(source.shared_from + number)
+    if source.listed_from >= 0:
+        request.seed = supply.listed[source.listed_from + number]
+    else:
+        request.seed = source.first + number * source.step
+    return int(request.slot)
+
+
+@inline
+def _plan_of(source: Record) -> Plan:
+    return Plan(source.rows, source.cols, source.generator, source.braid, source.random_ends)
+
+
+@kernel
+def _carve(bank: Bank, sources: Array, requests: Array) -> None:
+    """Carve what is not placed, the mazes of one source side by side."""
+    slots, seeds = np.empty(len(requests), np.int64), np.empty(len(requests), np.int64)
+    for first in range(len(requests)):
+        if requests[first].seed == PLACED:
+            continue
+        entry, count = requests[first].entry, 0
+        for request in requests[first:]:
+            if request.entry == entry and request.seed != PLACED:
+                slots[count], seeds[count], request.seed = request.slot, request.seed, PLACED
+                count += 1
+        carve_mazes(bank, slots[:count], seeds[:count], _plan_of(sources[max(entry, 0)]))
+
+
+@kernel
+def _carve_ahead(world: World, supply: LevelSampler, low: int, high: int) -> None:
+    """Carve the maze that each of these slots will draw next, unless it has it. No draw is used."""
+    slots, seeds, count = np.empty(high - low, np.int64), np.empty(high - low, np.int64), 0
+    for slot in range(low, high):
+        if supply.spares[slot].seed == NO_SEED:
+            request, stream, turn = supply.requests[slot], supply.streams[slot], supply.turns[slot]
+            request.slot, request.seed, request.entry = slot, DRAW, DRAW
+            _choose(supply, request)
+            supply.streams[slot], supply.turns[slot] = stream, turn
+            slots[count], seeds[count], count = slot, request.seed, count + 1
+    spare = Bank(world.bank.cells, world.bank.distances, supply.spares)
+    carve_mazes(spare, slots[:count], seeds[:count], _plan_of(supply.sources[0]))
+
+
+@inline
+def _take_spare(bank: Bank, spares: Array, request: Record) -> None:
+    """Change places with the spare maze, if it is the one wanted. Either way it is spent."""
+    spare, room = spares[request.slot], bank.facts[request.slot].offset
+    if spare.seed == request.seed:
+        bank.facts[request.slot], request.seed = spare, PLACED
+        spare.offset = room
+    spare.seed = NO_SEED
+
+
+@lean_kernel
+def restart(world: World, supply: LevelSampler, rules: Rules, requests: Array) -> None:
+    """Begin the game that each request asks for. The requests are used up."""
+    must_carve = False
+    for request in requests:
+        games, lane = world.blocks[request.slot // LANES], request.slot % LANES
+        games.maze[lane] = _choose(supply, request) if request.seed == DRAW else request.slot
+        games.entry[lane] = request.entry
+        if len(supply.spares):
+            _take_spare(world.bank, supply.spares, request)
+        must_carve |= request.seed != PLACED
+    if must_carve:
+        _carve(world.bank, supply.sources, requests)
+    for request in requests:
+        begin(world.blocks[request.slot // LANES], request.slot, world.traces, world.bank, rules)
+
+
+CARVE_AHEAD = Unchecked(_carve_ahead)

@@ -1,1 +1,0 @@
-"""What Gymnasium asks of the environments: ids, specs, arguments and infos."""
