@@ -15,6 +15,7 @@ from gymnasium.utils import seeding
 from gymnasium.wrappers import TimeLimit
 
 from panda_env._util.checks import one_of, whole_number
+from panda_env.engine.observer import Observer
 from panda_env.engine.rules import LOOPED, OUT, PLAYING, SENSORS, TIMED_OUT
 from panda_env.engine.state import RESET_OPTIONS, Slots
 from panda_env.engine.step import RESTART_ONE, STEP_ONE
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
 RENDER_MODES = ("human", "rgb_array", "ansi")
+_NOT_RESET = -1
+_TERMINAL = (OUT, LOOPED)
+_FLOAT32 = np.dtype(np.float32)
 
 
 class Snapshot:
@@ -57,7 +61,7 @@ class TaskHolder:
             old = self._spec.kwargs
             kwargs = {name: old[name] for name in old if name not in LEVEL_OPTIONS}
             if self._slots.observer.is_framed:  # it may have been laid out for a larger maze
-                kwargs["max_size"] = self._slots.observer.lens[:2]
+                kwargs["max_size"] = self._slots.observer.config[:2]
             self.spec = TaskSpec.of(self._spec, kwargs | task.options("levels"))
         return self._spec
 
@@ -114,28 +118,6 @@ class TaskHolder:
         vars(self).update({name: copy.copy(value) for name, value in state.attributes.items()})
 
 
-def check_render_mode(mode: str | None) -> str | None:
-    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-
-def check_reset_seed(seed: object) -> int | None:
-    return None if seed is None else whole_number("seed", seed, 0)
-
-
-def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
-    if options is not None and not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {options!r}")
-    if not options:
-        return {}
-    own = (name for name in options if name != "minari_autoseed")  # which its collector passes on
-    return {one_of("reset option", name, known): options[name] for name in own}
-
-
-_NOT_RESET = -1
-_TERMINAL = (OUT, LOOPED)
-_FLOAT32 = np.dtype(np.float32)
-
-
 class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     """A panda must leave a maze in as few actions as it can.
 
@@ -188,7 +170,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def of(cls, task: Task, render_mode: str | None = None, show_solution: bool = True) -> Self:
         """The environment of a task that is checked already."""
         env = cls.__new__(cls)
-        env._set_up(task, render_mode, show_solution)
+        env._set_up(task, render_mode, show_solution)  # noqa: SLF001
         return env
 
     def _set_up(self, task: Task, render_mode: str | None, show_solution: bool) -> None:
@@ -209,19 +191,19 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Begin an episode. The options `maze_seed`, `maze_index` and `maze` choose its maze."""
         slots, seed = self._slots, check_reset_seed(seed)
-        wish = slots.wish(seed, **check_options(options, RESET_OPTIONS))
-        if wish.maze is not None:
-            slots.place({0: wish.maze})
+        request = slots.request(seed, **check_options(options, RESET_OPTIONS))
+        if request.maze is not None:
+            slots.place({0: request.maze})
         if seed is not None:
             super().reset(seed=seed)
             slots.seed(0, seed)
         observation = np.empty(SENSORS, _FLOAT32)
         self._maze_seed, self._min_actions, self._entry = RESTART_ONE.call(
-            slots.world, slots.supply, slots.rules, wish.seed, wish.entry, observation
+            slots.state, slots.sampler, slots.rules, request.seed, request.entry, observation
         )
         self._outcome, self._maze, self._trail = PLAYING, None, []
         if not slots.observer.is_plain:
-            observation = slots.observer.single(slots.world)
+            observation = slots.observer.single(slots.state)
         if self.render_mode:
             self._extend_trail()
         return observation, self._info(0, 0.0)
@@ -240,11 +222,11 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             )
         slots, observation = self._slots, np.empty(SENSORS, _FLOAT32)
         reward, fitness, steps, outcome = STEP_ONE.call(
-            slots.world, slots.rules, number, observation
+            slots.state, slots.rules, number, observation
         )
         self._outcome = outcome
         if not slots.observer.is_plain:
-            observation = slots.observer.single(slots.world)
+            observation = slots.observer.single(slots.state)
         if self.render_mode:
             self._extend_trail()
         terminated = outcome in _TERMINAL
@@ -309,15 +291,19 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     @property
     def P(self) -> Table:
         """The transition table of a task like `PandaMaze-Tabular-v0`, in FrozenLake's form."""
-        task, lens = self._slots.task, self._slots.observer.lens
+        task, config = self._slots.task, self._slots.observer.config
         if self._table is None or self._table[0] is not task:
-            self._table = task, transition_table(task, (lens.rows, lens.cols))
+            self._table = task, transition_table(task, (config.rows, config.cols))
         return self._table[1]
 
     def best_action(self) -> int:
         """The oracle's action from where the panda stands."""
         self._require_reset()
         return int(self._slots.best_actions()[0])
+
+    def observe_with(self, observer: Observer) -> Any:
+        """The present observation, as another observer than the task's shows it."""
+        return observer.single(self._slots.state)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_viewer": None, "_table": None}
@@ -330,7 +316,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             "fitness": fitness,
             "is_success": self._outcome == OUT,
         }
-        if self._slots.supply.is_mix:
+        if self._slots.sampler.is_mix:
             info["maze_index"] = self._entry
         return info
 
@@ -404,5 +390,22 @@ def warn_of_time_limit(limit: int, task: Task, stacklevel: int) -> None:
         trap = 'cuts an episode off before the reward "sparse" pays'
     else:
         return
-    advice = f"pass max_steps={limit} in its place"
-    warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=stacklevel)
+    policy_table = f"pass max_steps={limit} in its place"
+    warnings.warn(f"max_episode_steps={limit} {trap}: {policy_table}", stacklevel=stacklevel)
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def check_reset_seed(seed: object) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"options must be a dict, not {options!r}")
+    if not options:
+        return {}
+    own = (name for name in options if name != "minari_autoseed")  # which its collector passes on
+    return {one_of("reset option", name, known): options[name] for name in own}

@@ -96,7 +96,7 @@ class NativeVecEnv(VecEnv):
         names = {name for options in self._options for name in options}
         options = {name: [each.get(name) for each in self._options] for name in names}
         observations, info = self._envs.reset(seed=self._seeds, options=options)
-        self.reset_infos = _one_a_slot(info)
+        self.reset_infos = _per_slot(info)
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -106,7 +106,7 @@ class NativeVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self._envs.step(self._actions)
-        infos, done = _one_a_slot(info), terminated | truncated
+        infos, done = _per_slot(info), terminated | truncated
         for slot in np.flatnonzero(done).tolist():
             self.reset_infos[slot] = infos[slot]
             infos[slot] = {key: info["final_info"][key][slot].item() for key in infos[slot]}
@@ -143,6 +143,6 @@ class NativeVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
-def _one_a_slot(info: dict[str, Any]) -> list[dict[str, Any]]:
+def _per_slot(info: dict[str, Any]) -> list[dict[str, Any]]:
     columns = {key: values.tolist() for key, values in info.items() if key in _KEYS}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -17,7 +17,7 @@ from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.engine.levels import given_source, names_a_maze
 from panda_env.engine.observer import Arrays
 from panda_env.engine.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
-from panda_env.engine.sampler import CARVE_AHEAD, DRAW, REQUEST
+from panda_env.engine.sampler import DRAW, PREFETCH, REQUEST
 from panda_env.engine.state import RESET_OPTIONS, ResetRequest, Slots
 from panda_env.engine.step import (
     FITNESS,
@@ -31,7 +31,7 @@ from panda_env.engine.step import (
     TAKE_ACTIONS,
     TERMINATED,
     TRUNCATED,
-    Report,
+    StepOutput,
 )
 from panda_env.engine.task import OPTIONS, Task, TaskOptions
 from panda_env.env import (
@@ -49,12 +49,13 @@ from panda_env.render.viewer import Trails
 if TYPE_CHECKING:
     from panda_env.render.viewer import Viewer
 
-# Waking a thread costs about as much as this much work, so smaller shares would lose.
+# Waking a thread costs about as much as this much work, so smaller chunks would lose.
 _SLOTS_PER_THREAD = 8192, 512  # to step, and to carve
 _OBSERVED_BYTES_PER_THREAD = 400_000
-_STEPS_A_CARVING = 8  # so the threads wake once for the resets of this many steps
+_PREFETCH_EVERY = 8  # so the threads wake once for the resets of this many steps
 
 _SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # slow to look up
+_INT64 = np.dtype(np.int64)
 _NO_SENSORS = np.empty(0, np.float32)
 _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "maze": Slots.maze,
@@ -69,7 +70,8 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
     """`num_envs` copies of `PandaMazeEnv`, stepped by one compiled kernel.
 
     It takes the single environment's arguments and returns, step for step, what `SyncVectorEnv`
-    over single environments returns. Every call returns new arrays.
+    over single environments returns. Each sub-environment is a *slot*. Every call returns new
+    arrays: observations `(num_envs, ...)`, float64 rewards and bool flags `(num_envs,)`.
 
     Args:
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
@@ -92,9 +94,9 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
     ) -> None:
         self._viewers: dict[int, Viewer] = {}  # first: Gymnasium 1.2 closes a refused env too
         self.num_envs = count = whole_number("num_envs", num_envs, 1)
-        self.autoreset_mode = check_mode(autoreset_mode)
+        self.autoreset_mode = _check_mode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
-        self.render_slots = check_render_slots(render_slots, count)
+        self.render_slots = _check_render_slots(render_slots, count)
         self.metadata = {**PandaMazeEnv.metadata, "autoreset_mode": self.autoreset_mode}
         self._slots = Slots(Task.of(with_defaults(task)), count)
         self._time_limit = STEP_LIMIT + 1
@@ -106,7 +108,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
         self._all_masks = np.ones((5, count), bool)
-        self._shares = [self._count_shares(each) for each in _SLOTS_PER_THREAD]
+        self._chunks = [self._count_chunks(each) for each in _SLOTS_PER_THREAD]
         self._has_reset, self._clock = False, 0
         self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
@@ -125,40 +127,40 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         `maze_index` and `maze` is one value for all slots, or one a slot.
         """
         slots, given = self._slots, check_options(options, [*RESET_OPTIONS, "reset_mask"])
-        mask = check_mask(given.get("reset_mask"), self.num_envs)
+        mask = _check_mask(given.get("reset_mask"), self.num_envs)
         if not mask.all():
             self._require_reset()
-        seeds = slot_seeds(seed, mask)
-        wishes = slot_wishes(slots, seeds, given)
-        if mazes := {slot: wish.maze for slot, wish in wishes.items() if wish.maze}:
+        seeds = _slot_seeds(seed, mask)
+        chosen = _slot_requests(slots, seeds, given)
+        if mazes := {slot: request.maze for slot, request in chosen.items() if request.maze}:
             slots.place(mazes)
         self._seed(seed, {slot: each for slot, each in seeds.items() if each is not None})
-        requests = [(slot, wish.seed, wish.entry) for slot, wish in wishes.items()]
-        arrays, report = self._restart(np.array(requests, REQUEST))
+        requests = [(slot, request.seed, request.entry) for slot, request in chosen.items()]
+        arrays, output = self._restart(np.array(requests, REQUEST))
         self._has_reset = True
         if self.render_mode == "human":
             self.render()
-        return slots.observer.batch(arrays), masked_info(report, slots, mask)
+        return slots.observer.batch(arrays), _masked_info(output, slots, mask)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
-        slots, checked = self._slots, check_actions(actions, self.num_envs)
+        slots, checked = self._slots, _check_actions(actions, self.num_envs)
         if self.autoreset_mode is _DISABLED:
             self._refuse_ended_slots()
-        arrays, report = self._new_report()
+        arrays, output = self._new_output()
         self._clock += 1
-        if self._clock % _STEPS_A_CARVING == 1 and len(slots.supply.spares):
-            self._in_shares(CARVE_AHEAD.call, self._shares[True], slots.world, slots.supply)
-        self._in_shares(_step_share, self._shares[slots.carves], slots, checked, arrays, report)
-        rewards, flags = report.scores[REWARD], report.flags
+        if self._clock % _PREFETCH_EVERY == 1 and len(slots.sampler.prefetched):
+            self._in_chunks(PREFETCH.call, self._chunks[True], slots.state, slots.sampler)
+        self._in_chunks(_step_chunk, self._chunks[slots.carves], slots, checked, arrays, output)
+        rewards, flags = output.scores[REWARD], output.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
             ended = terminated | truncated
-            finals = final_info(report, slots, ended, slots.observer.each(arrays, ended))
+            finals = _final_info(output, slots, ended, slots.observer.each(arrays, ended))
             requests = np.full(ended.sum(), np.array((0, DRAW, DRAW), REQUEST))
             requests["slot"] = np.flatnonzero(ended)
-            arrays, report = self._restart(requests)
-        info = batch_info(report, slots, self._all_masks.copy())
+            arrays, output = self._restart(requests)
+        info = _batch_info(output, slots, self._all_masks.copy())
         if finals:
             info.update(finals)
         if self._trails:
@@ -168,7 +170,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         return slots.observer.batch(arrays), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        """The frames or texts of `render_slots`, of which a window shows the first.
+        """The frames or strings of `render_slots`, of which a window shows the first.
 
         Gymnasium's wrappers demand `num_envs` frames, so fewer are repeated up to that number.
         """
@@ -199,7 +201,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         return self._slots.task.longest_episode
 
     def best_actions(self) -> Array:
-        """The oracle's action from where each panda stands."""
+        """int64 `(num_envs,)`: the oracle's action in each slot."""
         self._require_reset()
         return self._slots.best_actions()
 
@@ -258,21 +260,21 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             if not is_one:
                 self._np_random_seed = tuple(self._seeds)  # type: ignore[assignment]
 
-    def _in_shares(self, work: Callable[..., None], shares: int, *given: Any) -> None:
-        """Do `work(*given, low, high)` for all slots, in shares of a thread each."""
+    def _in_chunks(self, work: Callable[..., None], chunks: int, *given: Any) -> None:
+        """Do `work(*given, low, high)` for all slots, in a chunk for each thread."""
         count = self.num_envs
-        if shares == 1:
+        if chunks == 1:
             work(*given, 0, count)
             return
-        edges = [count * share // shares // LANES * LANES for share in range(shares)] + [count]
-        run_in_parallel(lambda share: work(*given, edges[share], edges[share + 1]), shares)
+        edges = [count * chunk // chunks // LANES * LANES for chunk in range(chunks)] + [count]
+        run_in_parallel(lambda chunk: work(*given, edges[chunk], edges[chunk + 1]), chunks)
 
-    def _count_shares(self, slots_per_thread: int) -> int:
+    def _count_chunks(self, slots_per_thread: int) -> int:
         by_bytes = self.num_envs * self._slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD
         worth = max(self.num_envs // slots_per_thread, by_bytes)
         return max(1, min(available_threads(), worth, self.num_envs // LANES))
 
-    def _new_report(self) -> tuple[Arrays, Report]:
+    def _new_output(self) -> tuple[Arrays, StepOutput]:
         count, observer = self.num_envs, self._slots.observer
         if observer.is_plain:
             shown = np.empty((count, SENSORS), np.float32)
@@ -280,14 +282,14 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         else:
             arrays, sensors = observer.empty(count), _NO_SENSORS
         numbers = np.empty((3, count), np.int64), np.empty((2, count)), np.empty((3, count), bool)
-        return arrays, Report(sensors, *numbers, self._time_limit)
+        return arrays, StepOutput(sensors, *numbers, self._time_limit)
 
-    def _restart(self, requests: Array) -> tuple[Arrays, Report]:
-        slots, (arrays, report) = self._slots, self._new_report()
-        RESTART_MANY.call(slots.world, slots.supply, slots.rules, requests, report)
+    def _restart(self, requests: Array) -> tuple[Arrays, StepOutput]:
+        slots, (arrays, output) = self._slots, self._new_output()
+        RESTART_MANY.call(slots.state, slots.sampler, slots.rules, requests, output)
         if not slots.observer.is_plain:
-            self._in_shares(slots.observer.write, self._shares[False], slots.world, arrays)
-        return arrays, report
+            self._in_chunks(slots.observer.write, self._chunks[False], slots.state, arrays)
+        return arrays, output
 
     def _require_reset(self) -> None:
         if not self._has_reset:
@@ -303,19 +305,16 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             )
 
 
-def _step_share(
-    slots: Slots, actions: Array, arrays: Arrays, report: Report, low: int, high: int
+def _step_chunk(
+    slots: Slots, actions: Array, arrays: Arrays, output: StepOutput, low: int, high: int
 ) -> None:
-    STEP_MANY.call(slots.world, slots.supply, slots.rules, actions, report, low, high)
+    STEP_MANY.call(slots.state, slots.sampler, slots.rules, actions, output, low, high)
     if not slots.observer.is_plain:
-        slots.observer.write(slots.world, arrays, low, high)
+        slots.observer.write(slots.state, arrays, low, high)
 
 
-_INT64 = np.dtype(np.int64)
-
-
-def check_actions(given: Any, count: int) -> Array:
-    """A private copy of `count` valid actions, or an error that names the first bad slot."""
+def _check_actions(given: Any, count: int) -> Array:
+    """uint8 `(count,)`: a copy of the actions, or an error that names the first bad slot."""
     actions = np.empty(count, np.uint8)
     try:
         array = np.asarray(given)
@@ -339,7 +338,7 @@ def check_actions(given: Any, count: int) -> Array:
     return actions
 
 
-def check_mask(mask: Any, count: int) -> Array:
+def _check_mask(mask: Any, count: int) -> Array:
     array = np.ones(count, bool) if mask is None else np.asarray(mask)
     if array.dtype != bool or array.shape != (count,):
         raise InputError(
@@ -349,13 +348,13 @@ def check_mask(mask: Any, count: int) -> Array:
     return array
 
 
-def check_mode(mode: AutoresetMode | str) -> AutoresetMode:
+def _check_mode(mode: AutoresetMode | str) -> AutoresetMode:
     if isinstance(mode, AutoresetMode):
         return mode
     return AutoresetMode(one_of("autoreset_mode", mode, [known.value for known in AutoresetMode]))
 
 
-def check_render_slots(given: Iterable[int] | int | None, count: int) -> Sequence[int]:
+def _check_render_slots(given: Iterable[int] | int | None, count: int) -> Sequence[int]:
     if given is None:
         return range(count)
     listed = given if isinstance(given, Iterable) else [given]
@@ -364,26 +363,26 @@ def check_render_slots(given: Iterable[int] | int | None, count: int) -> Sequenc
     return slots
 
 
-def slot_seeds(seed: Any, mask: Array) -> dict[int, int | None]:
+def _slot_seeds(seed: Any, mask: Array) -> dict[int, int | None]:
     """The seed of each slot in the mask."""
     first = check_reset_seed(seed) if np.ndim(seed) == 0 else None
     count = len(mask)
-    listed = _one_a_slot("seed", seed, count) if first is None else range(first, first + count)
+    listed = _per_slot("seed", seed, count) if first is None else range(first, first + count)
     return {slot: check_reset_seed(listed[slot]) for slot in np.flatnonzero(mask).tolist()}
 
 
-def slot_wishes(
+def _slot_requests(
     slots: Slots, seeds: Mapping[int, int | None], options: Mapping[str, Any]
 ) -> dict[int, ResetRequest]:
     """The maze that each slot in `seeds` is to play."""
-    numbers = (_one_a_slot(name, options.get(name), slots.count) for name in RESET_OPTIONS[:2])
+    numbers = (_per_slot(name, options.get(name), slots.count) for name in RESET_OPTIONS[:2])
     maze_seeds, indexes = numbers
     mazes: Any = options.get("maze")
     if not _lists_mazes(mazes):
         mazes = [None if mazes is None else given_source(mazes).maze] * slots.count
     _check_length("maze", mazes, slots.count)
     return {
-        slot: slots.wish(seed, maze_seeds[slot], indexes[slot], mazes[slot])
+        slot: slots.request(seed, maze_seeds[slot], indexes[slot], mazes[slot])
         for slot, seed in seeds.items()
     }
 
@@ -404,7 +403,7 @@ def _is_square(value: Any) -> bool:
     return len(value) == 1 if isinstance(value, str) else np.isscalar(value)
 
 
-def _one_a_slot(name: str, given: Any, count: int) -> Sequence[Any]:
+def _per_slot(name: str, given: Any, count: int) -> Sequence[Any]:
     """`given` if it has a value for each slot, or its one value repeated."""
     if np.ndim(given) == 0:
         return [given] * count
@@ -417,9 +416,9 @@ def _check_length(name: str, given: Sequence[Any], count: int) -> None:
         raise InputError(f"{name} lists {len(given)} values for {count} environments")
 
 
-def batch_info(report: Report, slots: Slots, masks: Array) -> dict[str, Any]:
+def _batch_info(output: StepOutput, slots: Slots, masks: Array) -> dict[str, Any]:
     """`masks` has a row for each key, of the slots that have a value."""
-    _, counts, scores, flags, _ = report
+    _, counts, scores, flags, _ = output
     info = {
         "maze_seed": counts[MAZE_SEED],
         "_maze_seed": masks[0],
@@ -432,26 +431,26 @@ def batch_info(report: Report, slots: Slots, masks: Array) -> dict[str, Any]:
         "is_success": flags[IS_SUCCESS],
         "_is_success": masks[4],
     }
-    if slots.supply.is_mix:
+    if slots.sampler.is_mix:
         info["maze_index"] = slots.field("entry") * masks[0].astype(np.int64)
         info["_maze_index"] = masks[0].copy()
     return info
 
 
-def masked_info(report: Report, slots: Slots, mask: Array) -> dict[str, Any]:
+def _masked_info(output: StepOutput, slots: Slots, mask: Array) -> dict[str, Any]:
     """Info with zeros outside the mask, as Gymnasium leaves the slots that have none."""
-    sensors, counts, scores, flags, limit = report
-    masked = Report(sensors, counts * mask, np.where(mask, scores, 0.0), flags & mask, limit)
-    return batch_info(masked, slots, np.tile(mask, (5, 1)))
+    sensors, counts, scores, flags, limit = output
+    masked = StepOutput(sensors, counts * mask, np.where(mask, scores, 0.0), flags & mask, limit)
+    return _batch_info(masked, slots, np.tile(mask, (5, 1)))
 
 
-def final_info(report: Report, slots: Slots, ended: Array, last: list[Any]) -> dict[str, Any]:
+def _final_info(output: StepOutput, slots: Slots, ended: Array, last: list[Any]) -> dict[str, Any]:
     """What a same-step autoreset adds. `last` has the observations of the slots that ended."""
     observations = np.full(len(ended), None, object)
     observations[ended] = np.fromiter(last, object, len(last))
     return {
         "final_obs": observations,
         "_final_obs": ended.copy(),
-        "final_info": masked_info(report, slots, ended),
+        "final_info": _masked_info(output, slots, ended),
         "_final_info": ended.copy(),
     }

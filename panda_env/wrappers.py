@@ -25,17 +25,17 @@ class _WholeMaze(gymnasium.ObservationWrapper[Array, Any, Any]):
         super().__init__(env)
         if not isinstance(env.unwrapped, PandaMazeEnv):
             raise InputError(f"{type(self).__name__} wraps a single PandaMaze environment")
-        self._panda, task = env.unwrapped, env.unwrapped._slots.task
+        self._maze_env, task = env.unwrapped, env.unwrapped.task_record
         frame = task.max_size if max_size is None else check_size("max_size", max_size)
         self._observer = Observer(replace(task, observation=name, max_size=frame), scale)
         self.observation_space = self._observer.space()
         self._fitting: Maze | None = None
 
     def observation(self, observation: Any) -> Array:
-        if (maze := self._panda.maze) is not self._fitting:
+        if (maze := self._maze_env.maze) is not self._fitting:
             self._observer.check_fit([Source(maze=maze)])
             self._fitting = maze
-        shown: Array = self._observer.single(self._panda._slots.world)
+        shown: Array = self._maze_env.observe_with(self._observer)
         return shown
 
 

@@ -1,26 +1,23 @@
 """Ctrl-C and forks, at the moments when they would be lost or would hang."""
 
 import os
-import signal
 import textwrap
 
 import pytest
 from support import run_python
 
-from panda_env._util.interrupts import ctrl_c_held
-
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and forks")
 PRELUDE = """
-import os, signal, threading
+import os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.alarm(120)
 def press():
-    signal.raise_signal(signal.SIGINT)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 """
 
 
 def output_of(code):
-    return run_python(PRELUDE + textwrap.dedent(code))
+    return run_python(PRELUDE + textwrap.dedent(code), env=os.environ | {"NUMBA_NUM_THREADS": "2"})
 
 
 def test_ctrl_c_in_a_callback_of_the_compiler_is_raised_and_the_kernel_still_works():
@@ -44,51 +41,77 @@ def test_ctrl_c_in_a_callback_of_the_compiler_is_raised_and_the_kernel_still_wor
     assert output_of(code) == "stopped 7 default_int_handler"
 
 
-def test_ctrl_c_as_a_thread_of_the_pool_starts_does_not_hang_the_exit():
+def test_ctrl_c_stops_a_compilation_at_the_next_kernel_on_any_of_our_threads():
+    code = """
+        from panda_env._util.threads import run_in_parallel, run_shielded
+        def compile_many(_):
+            press()
+            for number in range(1000):
+                run_shielded(time.sleep, 0.01)
+            print("compiled all")
+        def on_the_pool(chunk):
+            compile_many(0) if chunk else time.sleep(30)
+        for run, *arguments in ((run_shielded, compile_many, 0), (run_in_parallel, on_the_pool, 2)):
+            try:
+                run(*arguments)
+            except KeyboardInterrupt:
+                print("stopped", run_shielded(lambda x: run_shielded(abs, x), -7))
+    """
+    assert output_of(code).splitlines() == ["stopped 7"] * 2
+
+
+def test_ctrl_c_waits_for_a_running_chunk_and_a_second_one_does_not():
     code = """
         from panda_env._util.threads import run_in_parallel
-        start, done = threading.Thread.start, []
-        threading.Thread.start = lambda thread: (start(thread), press())
-        try:
-            run_in_parallel(done.append, 2)
-        except KeyboardInterrupt:
-            print("stopped", sorted(done))
+        for presses, seconds in ((1, 0.2), (2, 100)):
+            done = []
+            def work(chunk):
+                for _ in range(presses * chunk):
+                    press(), time.sleep(0.2)
+                time.sleep(seconds if chunk else 100)
+                done.append(chunk)
+            try:
+                run_in_parallel(work, 2)
+            except KeyboardInterrupt:
+                print(done)
     """
-    assert output_of(code) == "stopped [0, 1]"
+    assert output_of(code).splitlines() == ["[1]", "[]"]
 
 
-@pytest.fixture
-def handle_ctrl_c():
-    before = signal.getsignal(signal.SIGINT)
-    yield lambda handler: signal.signal(signal.SIGINT, handler)
-    signal.signal(signal.SIGINT, before)
+def test_ctrl_c_at_any_moment_leaves_the_pool_working_and_lets_the_process_end():
+    code = """
+        from panda_env._util.threads import run_in_parallel
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for attempt in range(1000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-6 * (1 + attempt % 300))
+                while True:
+                    run_in_parallel(abs, 3)
+            except KeyboardInterrupt:
+                pass
+        meeting = threading.Barrier(2, timeout=30)
+        run_in_parallel(lambda chunk: meeting.wait(), 2)
+        print("both ran at once")
+    """
+    assert output_of(code) == "both ran at once"
 
 
-def press_thrice(survived):
-    with ctrl_c_held():
-        for press in range(3):
-            signal.raise_signal(signal.SIGINT)
-            survived.append(press)
-
-
-def test_a_second_ctrl_c_does_not_wait(handle_ctrl_c):
-    handle_ctrl_c(signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        press_thrice(survived := [])
-    assert survived == [0]
-
-
-def test_a_programs_own_handler_is_left_alone(handle_ctrl_c):
-    events = []
-    handle_ctrl_c(lambda *_: events.append("handled"))
-    press_thrice(events)
-    assert events == ["handled", 0, "handled", 1, "handled", 2]
+def test_a_step_leaves_the_signal_handler_alone():
+    code = """
+        import gymnasium as gym
+        envs = gym.make_vec("panda_env:PandaMaze-v0", 20_000)
+        import _signal
+        signal.signal = _signal.signal = None
+        envs.reset(seed=0)
+        print(envs.step(envs.action_space.sample())[0].shape)
+    """
+    assert output_of(code) == "(20000, 8)"
 
 
 def test_a_child_forked_while_a_thread_trains_and_another_compiles_trains_the_same():
     code = """
-        import time
         from numba.core.compiler_lock import global_compiler_lock
+        from panda_env._util.jit import kernel
         from panda_env.agents import train
         options = {"size": 4, "population": 20, "generations": 3}
         expected, busy, forked = train(**options).history, threading.Barrier(3), threading.Event()
@@ -108,7 +131,8 @@ def test_a_child_forked_while_a_thread_trains_and_another_compiles_trains_the_sa
         if not (child := os.fork()):
             signal.alarm(60)
             with global_compiler_lock:
-                os._exit(train(**options).history != expected)
+                pass
+            os._exit(train(**options).history != expected or kernel(lambda: 7)() != 7)
         forked.set()
         print(os.waitpid(child, 0)[1])
     """

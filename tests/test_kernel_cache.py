@@ -1,86 +1,117 @@
+"""The cache serves a kernel only the machine code that compiling it now would give."""
+
 import os
 import shutil
+import textwrap
 from pathlib import Path
 
+import numba
 import pytest
 from support import run_python, slow
 
-from panda_env._util import compiled
+from panda_env import errors
+from panda_env._util import jit, kernel_cache
 
-# As an editable install finds `agents/` where git checked the link to it out as a plain file.
-FINDER = """
-import importlib.util, sys
-class Finder:
-    def find_spec(name, *_):
-        if name == "panda_env.agents":
-            return importlib.util.spec_from_file_location(name, "agents/__init__.py")
-sys.meta_path.insert(0, Finder)
-"""
-KERNEL = "from panda_env._util.jit import kernel\n{}\n@kernel\ndef work():\n    return {}\n"
+KERNEL = "from panda_env._util.jit import *\n{}\n@kernel\ndef work():\n    return {}\n"
+CALLEE = "from panda_env._util.jit import inline\n@inline\ndef answer():\n    return {}\n"
+PAIR = "from collections import namedtuple\nPair = namedtuple('Pair', '{}')\n"
 
 
 @pytest.fixture
 def project(tmp_path):
     """The real cache, in a package of a few lines."""
-    for folder in ("panda_env/_util", "panda_env/deep", "agents"):
-        (tmp_path / folder).mkdir(parents=True)
-    for name in ("compiled.py", "interrupts.py", "kernel_cache.py"):
-        shutil.copy(Path(compiled.__file__).with_name(name), tmp_path / "panda_env/_util")
-    files = {
-        "panda_env/__init__.py": "",
-        "panda_env/agents": "../agents",
-        "panda_env/deep/__init__.py": "from .rule import ANSWER\n",
-        "panda_env/deep/rule.py": "ANSWER = 1\n",
-        "agents/__init__.py": "",
-        "agents/rule.py": "ANSWER = 1\n",
-    }
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    return tmp_path
+    package, ignored = tmp_path / "panda_env", shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(jit.__file__).parent, package / "_util", ignore=ignored)
+    shutil.copy(errors.__file__, package)
+    (package / "__init__.py").touch()
+    (package / "rule.py").write_text("ANSWER = 1\n")
+    (package / "work.py").write_text(KERNEL.format("from .rule import ANSWER", "ANSWER"))
+    return package
 
 
-def work(project, module="panda_env.agents.work", **variables):
+def work(project, before="", **variables):
     """What the kernel returns in a new process, and how often it came from the cache."""
-    code = f"{FINDER}\nfrom {module} import work; print(work(), len(work.stats.cache_hits))"
+    code = f"{before}\nfrom panda_env.work import work; print(work(), len(work.stats.cache_hits))"
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": "", **variables}
-    return run_python(code, cwd=project, env=environment)
+    return run_python(code, cwd=project.parent, env=environment)
+
+
+def cached(project):
+    return list(project.glob("__pycache__/*.nbc"))
 
 
 @pytest.mark.parametrize(
-    ("imports", "value", "edited"),
+    ("imports", "value", "rule", "versions"),
     [
-        ("from panda_env.deep import ANSWER", "ANSWER", "panda_env/deep/rule.py"),
-        slow("import panda_env.deep.rule as rule", "rule.ANSWER", "panda_env/deep/rule.py"),
-        slow("from .rule import ANSWER", "ANSWER", "agents/rule.py"),
+        ("from .rule import answer", "answer()", CALLEE, "12"),
+        slow("from .rule import ANSWER", "ANSWER", "ANSWER = {}", "12"),
+        slow("import panda_env.rule", "panda_env.rule.ANSWER", "ANSWER = {}", "12"),
+        slow("from .rule import A", "A[0]", "import numpy\nA = numpy.array([{}])", "12"),
+        slow("from .rule import Pair", "Pair(1, 2).a", PAIR, ["a b", "b a"]),
     ],
 )
-def test_cached_code_is_reused_until_any_source_changes(imports, value, edited, project):
-    (project / "agents/work.py").write_text(KERNEL.format(imports, value))
-    assert [work(project), work(project)] == ["1 0", "1 1"]
-    (project / edited).write_text("ANSWER = 2\n")
+def test_code_is_reused_until_what_it_reads_changes(imports, value, rule, versions, project):
+    (project / "work.py").write_text(KERNEL.format(imports, value))
+    (project / "rule.py").write_text(rule.format(versions[0]))
+    assert work(project) == "1 0"
+    (project / "rule.py").write_text(f"# another edit\nOTHER = 3\n{rule.format(versions[0])}")
+    assert work(project) == "1 1"
+    (project / "rule.py").write_text(rule.format(versions[1]))
     assert work(project) == "2 0"
-    assert len(list(project.glob("agents/__pycache__/*.nbc"))) == 1
+    assert len(cached(project)) == 1
+
+
+def test_the_order_of_an_arguments_fields_is_part_of_the_key():
+    def signature(fields):
+        exec(PAIR.format(fields), scope := {"__name__": "rule"})
+        return (numba.typeof(scope["Pair"](1, 2)),)
+
+    digests = [kernel_cache._digest(signature(fields)) for fields in ("a b", "a b", "b a")]
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_an_edit_made_after_the_import_is_not_served_once_it_is_reverted(project):
+    edit = "import panda_env._util.jit; open('panda_env/rule.py', 'w').write('ANSWER = 2')"
+    assert work(project, edit) == "2 0"
+    (project / "rule.py").write_text("ANSWER = 1\n")
+    assert work(project) == "1 0"
 
 
 @pytest.mark.slow
-def test_a_kernel_outside_the_hashed_sources_is_not_cached(project):
-    (project / "outside.py").write_text(KERNEL.format("", "1"))
-    assert [work(project, "outside") for _ in range(2)] == ["1 0", "1 0"]
+def test_each_processor_and_version_of_numba_has_files_of_its_own(project):
+    older = "import numba; numba.__version__ = '0.1'"
+    others = [{"NUMBA_CPU_NAME": "generic"}, {"before": older}, {}]
+    assert [work(project, **other) for other in others] == ["1 0"] * 3
+    assert [work(project, **other) for other in others] == ["1 1"] * 3
+    assert len(cached(project)) == len(list(project.glob("__pycache__/*"))) == 3  # so no index
+
+
+@pytest.mark.slow
+def test_a_second_process_compiles_nothing():
+    code = """
+        import gymnasium as gym
+        from numba.core import event
+        from panda_env.baselines import compare
+        from panda_env.agents import train
+        with event.install_recorder("numba:compile") as compiled:
+            gym.make_vec("PandaMaze-v0", 2, observation=["view", "map", "pixels"]).reset()
+            train(size=4, population=10, generations=2)
+            compare(seeds="1-2")
+        print(len(compiled.buffer))
+    """
+    assert [run_python(textwrap.dedent(code)) for _ in range(2)][1] == "0"
 
 
 @pytest.mark.slow
 def test_kernels_run_where_no_folder_can_be_written(project):
-    (project / "agents/work.py").write_text(KERNEL.format("", "1"))
-    (blocker := project / "agents/__pycache__").touch()  # a file in the way stops even root
+    (blocker := project / "__pycache__").touch()  # a file in the way stops even root
     homeless = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
     assert [work(project, **homeless) for _ in range(2)] == ["1 0", "1 0"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbi", 40), ("nbc", 0), ("nbc", 400)])
-def test_an_emptied_or_cut_file_of_the_cache_is_made_again(suffix, kept, project):
-    (project / "agents/work.py").write_text(KERNEL.format("", "1"))
+@pytest.mark.parametrize("kept", [0, 400])
+def test_an_emptied_or_cut_file_is_made_again(kept, project):
     assert work(project) == "1 0"
-    (file,) = project.glob(f"agents/__pycache__/*.{suffix}")
-    os.truncate(file, kept)
+    os.truncate(*cached(project), kept)
     assert [work(project), work(project)] == ["1 0", "1 1"]

@@ -4,29 +4,27 @@ import ast
 import contextvars
 import json
 import re
+from typing import NotRequired, TypedDict
 
 import pytest
 from support import DATA, FORMS, ROOT
 
 from panda_env import InputError, load_maze
-from panda_env._util.stored_json import parse_json
+from panda_env._util.formats import parse_json
 from panda_env.agents import NeatAgent
 from panda_env.baselines import study
 from panda_env.errors import DamageError, command_flags, option
 
-SHAPE = {"seed": int, "note?": (str, None), "pairs": [[int, float]], "names": {str: bool}}
+
+class Schema(TypedDict):
+    seed: int
+    note: NotRequired[str | None]
+    pairs: list[tuple[int, float]]
 
 
 def test_no_message_of_the_library_names_a_flag():
-    sources = [
-        *(ROOT / "panda_env").glob("*.py"),
-        *(
-            path
-            for folder in (ROOT / "panda_env").iterdir()
-            if folder.is_dir() and folder.name != "cli"
-            for path in folder.rglob("*.py")
-        ),
-    ]
+    folders = [ROOT / name for name in ("panda_env", "agents", "baselines")]
+    sources = [path for each in folders for path in each.rglob("*.py") if "cli" not in path.parts]
     assert len(sources) > 80
     for path in sources:
         text = path.read_text(encoding="utf-8")
@@ -55,28 +53,29 @@ def test_a_file_name_is_never_rewritten(cli, tmp_path):
     assert error.endswith("--start\n")
 
 
-def test_json_of_the_right_shape_passes():
-    text = '{"seed": 1, "pairs": [[1, 2], [3, 4.5]], "names": {"a": true}, "more": 0}'
-    assert parse_json(text, SHAPE)["pairs"] == [[1, 2], [3, 4.5]]
+def test_json_that_fits_its_schema_passes():
+    text = '{"version": 2, "seed": 1, "pairs": [[1, 2], [3, Infinity]], "more": 0}'
+    assert parse_json(text, Schema, 2) == {"seed": 1, "pairs": [(1, 2), (3, float("inf"))]}
+    with pytest.raises(InputError, match="upgrade PandaMaze"):
+        parse_json('{"version": 3}', Schema, 2)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[]", "it must be an object"),
-        ('{"seed": true}', "seed must be a whole number, not True"),
-        ('{"seed": 1, "note": 2}', "note must be a text or null"),
-        ('{"seed": 1}', "'pairs' is missing"),
-        ('{"seed": 1, "pairs": [[1]]}', r"pairs\[0\] must have 2 items"),
-        ('{"seed": 1, "pairs": [[1, 1%s]]}' % ("0" * 400), r"pairs\[0\]\[1\] must be a number"),
-        ('{"seed": 1, "pairs": [], "names": {"a?": 1}}', r"names.a\? must be true or false"),
+        ("[]", "expected `object`, got `array`"),
+        ('{"seed": true}', "at seed: expected `int`, got `bool`"),
+        ('{"seed": 1, "note": 2}', "at note: expected `str"),
+        ('{"seed": 1}', "missing required field `pairs`"),
+        ('{"seed": 1, "pairs": [[1]]}', r"at pairs\[0\]: expected `array` of length 2"),
+        ('{"seed": 1, "pairs": [[1, 1%s]]}' % ("0" * 400), "out of range|too large"),
         ('{"seed": ', "line 1 column 10"),
     ],
     ids=lambda value: value[:30],
 )
-def test_json_of_another_shape_says_where(text, cause):
+def test_json_that_does_not_fit_says_where(text, cause):
     with pytest.raises(DamageError, match=cause):
-        parse_json(text, SHAPE)
+        parse_json(text, Schema)
 
 
 def damaged(data):

@@ -95,7 +95,7 @@ def test_rendering_and_attributes_equal_sync(mode):
 @pytest.mark.parametrize(("count", "maze_seeds"), [(2000, None), (17_000, range(50))])
 def test_threads_change_no_result(count, maze_seeds):
     alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
-    alone._shares, shared._shares = [1, 1], [3, 3]
+    alone._chunks, shared._chunks = [1, 1], [3, 3]
     same(rollout(alone, 25), rollout(shared, 25))
 
 
@@ -218,9 +218,9 @@ def test_carving_ahead_changes_no_maze(monkeypatch):
             if step % 17 == 0:
                 options = {"reset_mask": actions > 0, "maze": ROOM if step % 2 else None}
                 seen.append(envs.reset(seed=step, options=options))
-        return seen, len(envs._slots.supply.spares)
+        return seen, len(envs._slots.sampler.prefetched)
 
-    expected, spares = play()
-    monkeypatch.setattr("panda_env.engine.state._SLOTS_WITH_SPARES", 1)
+    expected, prefetched = play()
+    monkeypatch.setattr("panda_env.engine.state._PREFETCH_SLOTS", 1)
     same(play(), (expected, 5))
-    assert spares == 0
+    assert prefetched == 0

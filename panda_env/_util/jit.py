@@ -103,7 +103,7 @@ def _compile(function: Function, **options: bool) -> Function:
     if _IS_INTERPRETED:
         return _interpreted(function)
     dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
-    dispatcher._cache = KernelCache(dispatcher)
+    dispatcher._cache = KernelCache(dispatcher)  # noqa: SLF001
     # Ctrl-C would be swallowed where it lands in a callback or a destructor of the compiler.
     dispatcher.compile = functools.partial(run_shielded, dispatcher.compile)
     return cast(Function, dispatcher)

@@ -32,7 +32,7 @@ Agents = Annotated[
 Recurrent = Annotated[bool | None, Option("--recurrent", help="Let networks have memory.")]
 Preset = Annotated[str | None, Option(metavar="NAME", help="best (the default) or classic.")]
 Generations = Annotated[int | None, Option(metavar="N", help="Run exactly this many, in all.")]
-Population = Annotated[int | None, Option(metavar="N", help="Pandas in a generation.")]
+Population = Annotated[int | None, Option(metavar="N", help="Genomes in a generation.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of evolution; 1 by default.")]
 TrainSeeds = Annotated[
     str | None, Option(metavar="SEEDS", help="train, endless or a list like 1-20,35.")
@@ -43,7 +43,7 @@ Config = Annotated[
 ChooseOnValidation = Annotated[
     bool | None, Option(help="Whether the validation mazes decide the champion, as best has it.")
 ]
-Replays = Annotated[bool, Option("--replays", help="Keep games for timelapse and export-web.")]
+Replays = Annotated[bool, Option("--replays", help="Keep episodes for timelapse and export-web.")]
 Resume = Annotated[bool, Option("--resume", help="Continue what is in DIR, with its own settings.")]
 
 

@@ -1,8 +1,7 @@
 """The table of observations: for each a name, a space, and a kernel that writes it.
 
-A kernel fills `out[slot]`, the flattened observation, for the slots `low..high - 1`, of
-which the first starts a block.
-`reference.py` says in plain Python what it must write.
+A kernel fills the rows `low..high - 1` of `out`, whose shape is `(slots, values)`. Slot `low` is
+the first of a block. `reference.py` says in plain Python what it must write.
 """
 
 from collections.abc import Callable
@@ -32,8 +31,8 @@ _GOAL, _STOOD, _VIEW_CHANNELS = 4, 5, 6
 _FLOOR, _GREEN, _BODY, _NOSE = (255, 255, 255), (0, 200, 0), (0, 0, 255), (255, 0, 0)
 
 
-class World(NamedTuple):
-    """All games of an environment. Slot `i` is lane `i % LANES` of `blocks[i // LANES]`."""
+class BatchState(NamedTuple):
+    """All episodes of an environment. Slot `i` is lane `i % LANES` of `blocks[i // LANES]`."""
 
     blocks: Array  # GAMES
     traces: Traces
@@ -43,7 +42,7 @@ class World(NamedTuple):
 class ObservationConfig(NamedTuple):
     """What decides the shapes of a task's observations."""
 
-    rows: int  # smaller mazes are padded to this frame
+    rows: int  # smaller mazes are padded to this size
     cols: int
     view_size: int
     see_through: bool
@@ -53,21 +52,21 @@ class ObservationConfig(NamedTuple):
 
 
 @lean_kernel
-def _sensors(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
+def _sensors(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
-        write_sensors(world.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
+        write_sensors(state.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
 
 
 @kernel
-def _crumbs(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
+def _crumbs(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     # Vector instructions can write rows of 8 or of 4, but not of 11.
     sensors, crumbs = np.empty(LANES * SENSORS, np.float32), np.empty(LANES * 4, np.float32)
     for first in range(low, high, LANES):
-        games, lanes = world.blocks[first // LANES], min(high - first, LANES)
+        block, lanes = state.blocks[first // LANES], min(high - first, LANES)
         for lane in range(lanes):
-            write_sensors(games, lane, sensors, SENSORS * lane, 1)
+            write_sensors(block, lane, sensors, SENSORS * lane, 1)
         for lane in range(lanes):
-            write_crumbs(games, lane, crumbs, 4 * lane - CRUMB, 1)
+            write_crumbs(block, lane, crumbs, 4 * lane - CRUMB, 1)
             crumbs[4 * lane + CRUMBS] = 0
         for lane in range(lanes):
             row = np.uint64(first + lane)
@@ -88,22 +87,22 @@ def _copy_four(values: Array, at: int, out: Array, row: np.uint64, col: int) -> 
 
 
 @lean_kernel
-def _pose(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
+def _pose(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
-        games, lane = world.blocks[slot // LANES], slot % LANES
-        row, col = divmod(np.uint32(games.cell[lane]), np.uint32(games.cols[lane]))
-        out[slot, 0] = (int(row) * lens.cols + int(col)) * 4 + games.heading[lane]
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        row, col = divmod(np.uint32(block.cell[lane]), np.uint32(block.cols[lane]))
+        out[slot, 0] = (int(row) * config.cols + int(col)) * 4 + block.heading[lane]
 
 
-class _Shades(NamedTuple):
+class _Values(NamedTuple):
     has: np.float32
     lacks: np.float32
     padding: np.float32
 
 
 _WALLS, _UNSENSED, _GOALS = (
-    _Shades(*np.array(shades, np.float32))
-    for shades in ((1, 0, 1), (_UNKNOWN, _UNKNOWN, 1), (1, 0, 0))
+    _Values(*np.array(values, np.float32))
+    for values in ((1, 0, 1), (_UNKNOWN, _UNKNOWN, 1), (1, 0, 0))
 )
 
 
@@ -115,18 +114,18 @@ class _Layout(NamedTuple):
 
 
 @inline
-def _open_slot(world: World, slot: int) -> tuple[_Layout, int, int, int]:
+def _open_slot(state: BatchState, slot: int) -> tuple[_Layout, int, int, int]:
     """A slot's maze, and its panda's row, column and heading.
 
     This also brings the marks of the panda's cell up to date.
     """
-    games, lane = world.blocks[slot // LANES], slot % LANES
-    fact, cell = world.bank.facts[games.maze[lane]], np.int64(games.cell[lane])
-    if world.traces.marks.shape[1]:
-        world.traces.marks[slot, cell] = games.marked[lane]
+    block, lane = state.blocks[slot // LANES], slot % LANES
+    fact, cell = state.bank.facts[block.maze[lane]], np.int64(block.cell[lane])
+    if state.traces.marks.shape[1]:
+        state.traces.marks[slot, cell] = block.cell_marks[lane]
     rows, cols = fact.rows + 0, fact.cols + 0
-    maze = _Layout(world.bank.cells[fact.offset :][: rows * cols], rows, cols, int(fact.thin))
-    return maze, int(cell // cols), int(cell % cols), games.heading[lane] + 0
+    maze = _Layout(state.bank.cells[fact.offset :][: rows * cols], rows, cols, int(fact.thin))
+    return maze, int(cell // cols), int(cell % cols), block.heading[lane] + 0
 
 
 @inline
@@ -156,17 +155,19 @@ def _is_in_sight(maze: _Layout, row: int, col: int, down: int, across: int) -> b
 
 
 @lean_kernel
-def _view(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
-    size, reach = lens.view_size, lens.view_size // 2
+def _view(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
+    size, reach = config.view_size, config.view_size // 2
     for slot in range(low, high):
-        maze, panda_row, panda_col, heading = _open_slot(world, slot)
-        marks, channels = world.traces.marks[slot], out[slot].reshape(_VIEW_CHANNELS, size, size)
+        maze, panda_row, panda_col, heading = _open_slot(state, slot)
+        marks, channels = state.traces.marks[slot], out[slot].reshape(_VIEW_CHANNELS, size, size)
         gaze_down, gaze_across = ROW_STEP[heading], COL_STEP[heading]
         for y in range(size):
             for x in range(size):
                 down = (reach - y) * gaze_down + (x - reach) * gaze_across
                 across = (reach - y) * gaze_across - (x - reach) * gaze_down
-                if not (lens.see_through or _is_in_sight(maze, panda_row, panda_col, down, across)):
+                if not (
+                    config.see_through or _is_in_sight(maze, panda_row, panda_col, down, across)
+                ):
                     channels[:, y, x] = _UNKNOWN
                     continue
                 row, col = panda_row + down, panda_col + across
@@ -181,54 +182,56 @@ def _view(world: World, lens: ObservationConfig, out: Array, low: int, high: int
 
 @inline
 def _write_channel(
-    channel: Array, lens: ObservationConfig, maze: _Layout, bits: int, shades: _Shades
+    channel: Array, config: ObservationConfig, maze: _Layout, bits: int, values: _Values
 ) -> None:
-    """Shade each cell by whether it has any of `bits`."""
-    if len(maze.cells) < lens.rows * lens.cols:
-        channel[: lens.rows * lens.cols] = shades.padding
-    run = len(maze.cells) if maze.cols == lens.cols else maze.cols  # the longer, the faster
-    for row in range(1 if maze.cols == lens.cols else maze.rows):
-        source, target = maze.cells[row * run :], channel[row * lens.cols :]
+    """Give each cell a value by whether it has any of `bits`."""
+    if len(maze.cells) < config.rows * config.cols:
+        channel[: config.rows * config.cols] = values.padding
+    run = len(maze.cells) if maze.cols == config.cols else maze.cols  # the longer, the faster
+    for row in range(1 if maze.cols == config.cols else maze.rows):
+        source, target = maze.cells[row * run :], channel[row * config.cols :]
         for cell in range(run):
-            target[cell] = shades.has if source[cell] & np.uint8(bits) else shades.lacks
+            target[cell] = values.has if source[cell] & np.uint8(bits) else values.lacks
 
 
 @inline
 def _write_grid(
-    world: World, lens: ObservationConfig, slot: int, channels: Array, walls: _Shades
+    state: BatchState, config: ObservationConfig, slot: int, channels: Array, walls: _Values
 ) -> _Layout:
-    (maze, row, col, heading), area = _open_slot(world, slot), lens.rows * lens.cols
+    (maze, row, col, heading), area = _open_slot(state, slot), config.rows * config.cols
     for side in range(4):
-        _write_channel(channels[side * area :], lens, maze, 1 << side, walls)
+        _write_channel(channels[side * area :], config, maze, 1 << side, walls)
     channels[_PANDA * area : _EXIT * area] = 0
-    channels[(_PANDA + heading) * area + row * lens.cols + col] = 1
-    _write_channel(channels[_EXIT * area :], lens, maze, GOAL | DOOR, _GOALS)
+    channels[(_PANDA + heading) * area + row * config.cols + col] = 1
+    _write_channel(channels[_EXIT * area :], config, maze, GOAL | DOOR, _GOALS)
     return maze
 
 
 @lean_kernel
-def _grid(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
+def _grid(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
-        _write_grid(world, lens, slot, out[slot], _WALLS)
+        _write_grid(state, config, slot, out[slot], _WALLS)
 
 
 @lean_kernel
-def _map(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
-    area = lens.rows * lens.cols
+def _map(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
+    area = config.rows * config.cols
     for slot in range(low, high):
-        walls, marks = out[slot], world.traces.marks[slot]
-        cells, rows, cols, _ = _write_grid(world, lens, slot, walls, _UNSENSED)
-        games, lane = world.blocks[slot // LANES], slot % LANES
-        for cell in range(games.lowest[lane], games.highest[lane] + 1):
+        walls, marks = out[slot], state.traces.marks[slot]
+        cells, rows, cols, _ = _write_grid(state, config, slot, walls, _UNSENSED)
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        for cell in range(block.lowest[lane], block.highest[lane] + 1):
             if not marks[cell] & SENSED:
                 continue
             row, col = cell // cols, cell % cols
             for side in range(4):
                 if marks[cell] >> side & 1:
-                    walls[side * area + row * lens.cols + col] = has_wall = cells[cell] >> side & 1
+                    walls[side * area + row * config.cols + col] = has_wall = (
+                        cells[cell] >> side & 1
+                    )
                     to_row, to_col = row + ROW_STEP[side], col + COL_STEP[side]
                     if 0 <= to_row < rows and 0 <= to_col < cols:
-                        walls[(side ^ 2) * area + to_row * lens.cols + to_col] = has_wall
+                        walls[(side ^ 2) * area + to_row * config.cols + to_col] = has_wall
 
 
 @inline
@@ -238,11 +241,11 @@ def _paint(line: Array, left: int, right: int, colour: tuple[int, int, int]) -> 
 
 
 @lean_kernel
-def _pixels(world: World, lens: ObservationConfig, out: Array, low: int, high: int) -> None:
-    scale, half = lens.scale, lens.scale // 2
+def _pixels(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
+    scale, half = config.scale, config.scale // 2
     for slot in range(low, high):
-        maze, panda_row, panda_col, heading = _open_slot(world, slot)
-        lines, thin = out[slot].reshape(lens.height, 3 * lens.width), maze.thin
+        maze, panda_row, panda_col, heading = _open_slot(state, slot)
+        lines, thin = out[slot].reshape(config.height, 3 * config.width), maze.thin
         pitch, margin = scale * (1 + thin), scale * thin
         out[slot] = 0
         for row in range(maze.rows):  # paint the top line of each square, then repeat it
@@ -275,44 +278,44 @@ class Observation(NamedTuple):
         None  # by default, values from 0 to 1
     )
     reads_marks: bool = False
-    is_framed: bool = False  # its space holds no maze that is larger than the lens's frame
+    is_framed: bool = False  # its space holds no maze larger than the config's `rows` and `cols`
 
 
 def _row_of(count: int) -> Callable[[ObservationConfig], spaces.Box]:
-    return lambda lens: spaces.Box(lowest_values(count), np.ones(count, np.float32))
+    return lambda config: spaces.Box(lowest_values(count), np.ones(count, np.float32))
 
 
-def _whole_maze(lens: ObservationConfig) -> tuple[int, ...]:
-    return _GRID_CHANNELS, lens.rows, lens.cols
+def _whole_maze(config: ObservationConfig) -> tuple[int, ...]:
+    return _GRID_CHANNELS, config.rows, config.cols
 
 
 OBSERVATIONS = {
-    "sensors": Observation(lambda lens: (SENSORS,), Unchecked(_sensors), space=_row_of(SENSORS)),
+    "sensors": Observation(lambda config: (SENSORS,), Unchecked(_sensors), space=_row_of(SENSORS)),
     "crumbs": Observation(
-        lambda lens: (SENSORS + CRUMBS,),
+        lambda config: (SENSORS + CRUMBS,),
         Unchecked(_crumbs),
         space=_row_of(SENSORS + CRUMBS),
         reads_marks=True,
     ),
     "view": Observation(
-        lambda lens: (_VIEW_CHANNELS, lens.view_size, lens.view_size),
+        lambda config: (_VIEW_CHANNELS, config.view_size, config.view_size),
         Unchecked(_view),
         reads_marks=True,
     ),
     "map": Observation(_whole_maze, Unchecked(_map), reads_marks=True, is_framed=True),
     "pose": Observation(
-        lambda lens: (),
+        lambda config: (),
         Unchecked(_pose),
         np.int64,
-        lambda lens: spaces.Discrete(4 * lens.rows * lens.cols),
+        lambda config: spaces.Discrete(4 * config.rows * config.cols),
         is_framed=True,
     ),
     "grid": Observation(_whole_maze, Unchecked(_grid), is_framed=True),
     "pixels": Observation(
-        lambda lens: (lens.height, lens.width, 3),
+        lambda config: (config.height, config.width, 3),
         Unchecked(_pixels),
         np.uint8,
-        lambda lens: spaces.Box(0, 255, (lens.height, lens.width, 3), np.uint8),
+        lambda config: spaces.Box(0, 255, (config.height, config.width, 3), np.uint8),
         is_framed=True,
     ),
 }

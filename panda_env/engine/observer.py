@@ -9,13 +9,13 @@ from gymnasium import spaces
 
 from panda_env._util.jit import Array
 from panda_env.engine.levels import Source
-from panda_env.engine.observations import OBSERVATIONS, ObservationConfig, World
+from panda_env.engine.observations import OBSERVATIONS, BatchState, ObservationConfig
 from panda_env.engine.task import Task
 from panda_env.errors import InputError, option
 
 _LEAST_PIXELS, _MAX_PIXELS = 64, 4096  # a side
 
-Arrays = dict[str, Array]  # by observation, with a row for each slot
+Arrays = dict[str, Array]  # by observation, each of shape `(slots, *shape)`
 
 
 class Observer:
@@ -36,11 +36,11 @@ class Observer:
             raise InputError(
                 f"{height:,} × {width:,} pixels pass the limit of {_MAX_PIXELS:,} a side"
             )
-        self.lens = ObservationConfig(
+        self.config = ObservationConfig(
             *frame, task.view_size, task.see_through, height, width, scale
         )
         self._layouts = {
-            name: (kind.shape(self.lens), np.dtype(kind.dtype))
+            name: (kind.shape(self.config), np.dtype(kind.dtype))
             for name, kind in zip(self.names, kinds, strict=True)
         }
         self.slot_bytes = sum(
@@ -55,23 +55,26 @@ class Observer:
         each = {}
         for name, (shape, _) in self._layouts.items():
             own = OBSERVATIONS[name].space
-            each[name] = own(self.lens) if own else spaces.Box(0, 1, shape, np.float32)
+            each[name] = own(self.config) if own else spaces.Box(0, 1, shape, np.float32)
         return spaces.Dict(each) if self.is_dict else each[self.names[0]]
 
     def check_fit(self, sources: Iterable[Source]) -> None:
-        lens = self.lens
+        config = self.config
         for source in sources if self.is_framed else ():
-            tall, wide = (side * lens.scale for side in _squares(source.shape, source.is_thin))
-            fits_pixels = "pixels" not in self.names or (tall <= lens.height and wide <= lens.width)
-            if source.shape[0] > lens.rows or source.shape[1] > lens.cols:
+            tall, wide = (side * config.scale for side in _squares(source.shape, source.is_thin))
+            fits_pixels = "pixels" not in self.names or (
+                tall <= config.height and wide <= config.width
+            )
+            if source.shape[0] > config.rows or source.shape[1] > config.cols:
                 raise InputError(
                     f"a maze of size {source.shape} does not fit observations of size "
-                    f"{lens[:2]}: pass a {option('max_size')} that holds the largest maze"
+                    f"{config[:2]}: pass a {option('max_size')} that holds the largest maze"
                 )
             if not fits_pixels:
                 raise InputError(
                     f"a thin-walled maze of size {source.shape} does not fit pixels that were "
-                    f"laid out for grids: start with one such maze in {option('mazes')}, and a {option('max_size')}"
+                    f"laid out for grids: start with one such maze in {option('mazes')}, "
+                    f"and a {option('max_size')}"
                 )
 
     def empty(self, count: int) -> Arrays:
@@ -79,19 +82,19 @@ class Observer:
             name: np.empty((count, *shape), dtype) for name, (shape, dtype) in self._layouts.items()
         }
 
-    def write(self, world: World, arrays: Arrays, low: int, high: int) -> None:
+    def write(self, state: BatchState, arrays: Arrays, low: int, high: int) -> None:
         for name, array in arrays.items():
             rows = array.reshape(len(array), -1)
-            OBSERVATIONS[name].write.call(world, self.lens, rows, low, high)
+            OBSERVATIONS[name].write.call(state, self.config, rows, low, high)
 
     def batch(self, arrays: Arrays) -> Any:
         """The arrays as a vector environment returns them."""
         return arrays if self.is_dict else arrays[self.names[0]]
 
-    def single(self, world: World) -> Any:
+    def single(self, state: BatchState) -> Any:
         """The first slot's observation."""
         arrays = self.empty(1)
-        self.write(world, arrays, 0, 1)
+        self.write(state, arrays, 0, 1)
         return self.each(arrays, slice(1))[0]
 
     def each(self, arrays: Arrays, slots: Array | slice) -> list[Any]:
@@ -103,7 +106,7 @@ class Observer:
         return [dict(zip(arrays, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _signature(self) -> tuple[object, ...]:
-        return self.is_dict, self._layouts, self.is_framed and self.lens, self.lens.see_through
+        return self.is_dict, self._layouts, self.is_framed and self.config, self.config.see_through
 
 
 def _squares(shape: tuple[int, int], is_thin: bool) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""The rules of PandaMaze in plain Python. This is their specification.
+"""The rules and observations of PandaMaze in plain Python. This is their specification.
 
 The kernels, the web page and the JAX environment are all tested against it, step for step.
 """
@@ -17,6 +17,8 @@ from panda_env.mazes.maze import Maze, distances_from, has_thin_walls, walled_gr
 FORWARD, LEFT, RIGHT = range(3)
 TURNS = (0, -1, 1)  # quarter turns clockwise, by action
 GAZES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # one cell north, east, south and west
+
+Frame = tuple[int, int]  # the rows and columns that smaller mazes are padded to
 
 
 def move(maze: Maze, pose: Pose, action: int) -> tuple[Pose, bool]:
@@ -107,7 +109,7 @@ def _nearest_goal(maze: Maze) -> Position:
     return min((goal for goal in maze.goals if walk[goal] >= 0), key=walk.__getitem__)
 
 
-Frame = tuple[int, int]  # the rows and columns that smaller mazes are padded to
+# Each observation, under its own name.
 
 
 def sensors(episode: Episode) -> Array:

@@ -1,4 +1,4 @@
-"""A task's levels as kernels read them, and the kernel that deals slots their next mazes."""
+"""The level sampler: which maze each slot plays next, and the kernel that resets it there."""
 
 import secrets
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from panda_env._util.jit import (
     record_type,
 )
 from panda_env.engine.levels import Source
-from panda_env.engine.observations import World
+from panda_env.engine.observations import BatchState
 from panda_env.engine.rules import LANES, Rules, begin
 from panda_env.engine.task import Task
 from panda_env.mazes.generation.carving import FACTS, NO_SEED, Bank, Plan, carve_mazes
@@ -41,26 +41,28 @@ REQUEST = record_type(("slot", np.int64), ("seed", np.int64), ("entry", np.int64
 
 
 class LevelSampler(NamedTuple):
-    sources: Array  # _SOURCE
-    listed: Array
-    odds: Array  # the weights, summed up to 1; or empty
+    """A task's mazes, order and weights in arrays."""
+
+    sources: Array  # _SOURCE `(sources,)`
+    listed: Array  # int64: the seeds of all sources that list theirs
+    cdf: Array  # float64 `(choices,)`: the weights summed up to 1; empty if uniform
     is_mix: bool
     in_turn: bool
-    streams: Array  # a SplitMix64 word a slot
-    turns: Array  # a slot's next turn: its own number at first, and then on by the number of slots
-    requests: Array  # REQUEST: scratch, one a slot
-    spares: Array  # FACTS of each slot's next maze, where those are carved ahead; or empty
+    rngs: Array  # uint64 `(slots,)`: SplitMix64 states
+    turns: Array  # int64 `(slots,)`: at first a slot's own number, then on by the number of slots
+    requests: Array  # REQUEST `(slots,)`: scratch
+    prefetched: Array  # FACTS `(slots,)` of each slot's next maze; empty without prefetching
 
     @classmethod
     def unseeded(cls, count: int) -> "LevelSampler":
-        streams = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
+        rngs = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
         nothing = np.empty(0, _SOURCE), np.empty(0, np.int64), np.empty(0)
-        by_slot = streams, np.arange(count), np.empty(count, REQUEST), np.empty(0, FACTS)
+        by_slot = rngs, np.arange(count), np.empty(count, REQUEST), np.empty(0, FACTS)
         return cls(*nothing, False, False, *by_slot)
 
-    def drawing_from(self, sources: Sequence[Source], shared: Sequence[int]) -> "LevelSampler":
+    def with_sources(self, sources: Sequence[Source], shared: Sequence[int]) -> "LevelSampler":
         """The `shared[i]` mazes of each source lie in the bank after the slots' own places."""
-        rows, place = [], len(self.streams)
+        rows, place = [], len(self.rngs)
         listed: list[int] = []
         for source, count in zip(sources, shared, strict=True):
             seeds = range(1) if source.maze else source.seeds or _ENDLESS
@@ -72,12 +74,12 @@ class LevelSampler(NamedTuple):
             place += count
         return self._replace(sources=np.array(rows, _SOURCE), listed=np.array(listed, np.int64))
 
-    def choosing_by(self, task: Task) -> "LevelSampler":
-        odds = np.empty(0)
+    def with_order(self, task: Task) -> "LevelSampler":
+        cdf = np.empty(0)
         if task.weights is not None:
-            odds = np.cumsum(task.weights / task.weights.max())  # so that no sum overflows
-            odds /= odds[-1]
-        return self._replace(odds=odds, is_mix=task.is_mix, in_turn=task.order == "in_turn")
+            cdf = np.cumsum(task.weights / task.weights.max())  # so that no sum overflows
+            cdf /= cdf[-1]
+        return self._replace(cdf=cdf, is_mix=task.is_mix, in_turn=task.order == "in_turn")
 
 
 def count_shared(sources: Sequence[Source], slots: int) -> list[int]:
@@ -102,32 +104,32 @@ def shared_bank(sources: Sequence[Source], counts: Sequence[int]) -> Bank:
 
 
 @inline
-def _choose(supply: LevelSampler, request: Record) -> int:
+def _choose(sampler: LevelSampler, request: Record) -> int:
     """Fill in a request's entry and seed. Returns the place of its maze."""
-    slot, entries = np.uint64(request.slot), len(supply.sources)
-    stream, turn = supply.streams[slot:], supply.turns[slot]
-    has_turn = supply.in_turn and request.entry == DRAW
+    slot, entries = np.uint64(request.slot), len(sampler.sources)
+    rng, turn = sampler.rngs[slot:], sampler.turns[slot]
+    has_turn = sampler.in_turn and request.entry == DRAW
     if has_turn:
-        supply.turns[slot] += len(supply.turns)
-    if supply.is_mix and request.entry == DRAW:
+        sampler.turns[slot] += len(sampler.turns)
+    if sampler.is_mix and request.entry == DRAW:
         if has_turn:
             request.entry, turn = turn % entries, turn // entries
-        elif len(supply.odds):
-            request.entry = draw_weighted(stream, supply.odds)
+        elif len(sampler.cdf):
+            request.entry = draw_weighted(rng, sampler.cdf)
         else:
-            request.entry = draw_below(stream, entries)
-    source = supply.sources[max(request.entry, 0)]
+            request.entry = draw_below(rng, entries)
+    source = sampler.sources[max(request.entry, 0)]
     if has_turn and not source.is_endless:
         number = turn % source.count
-    elif len(supply.odds) and not supply.is_mix:
-        number = draw_weighted(stream, supply.odds)
+    elif len(sampler.cdf) and not sampler.is_mix:
+        number = draw_weighted(rng, sampler.cdf)
     else:
-        number = draw_below(stream, source.count)
+        number = draw_below(rng, source.count)
     if source.shared_from >= 0:
         request.seed = PLACED
         return int(source.shared_from + number)
     if source.listed_from >= 0:
-        request.seed = supply.listed[source.listed_from + number]
+        request.seed = sampler.listed[source.listed_from + number]
     else:
         request.seed = source.first + number * source.step
     return int(request.slot)
@@ -154,45 +156,45 @@ def _carve(bank: Bank, sources: Array, requests: Array) -> None:
 
 
 @kernel
-def _carve_ahead(world: World, supply: LevelSampler, low: int, high: int) -> None:
+def _prefetch(state: BatchState, sampler: LevelSampler, low: int, high: int) -> None:
     """Carve the maze that each of these slots will draw next, unless it has it. No draw is used."""
     slots, seeds, count = np.empty(high - low, np.int64), np.empty(high - low, np.int64), 0
     for slot in range(low, high):
-        if supply.spares[slot].seed == NO_SEED:
-            request, stream, turn = supply.requests[slot], supply.streams[slot], supply.turns[slot]
+        if sampler.prefetched[slot].seed == NO_SEED:
+            request, rng, turn = sampler.requests[slot], sampler.rngs[slot], sampler.turns[slot]
             request.slot, request.seed, request.entry = slot, DRAW, DRAW
-            _choose(supply, request)
-            supply.streams[slot], supply.turns[slot] = stream, turn
+            _choose(sampler, request)
+            sampler.rngs[slot], sampler.turns[slot] = rng, turn
             slots[count], seeds[count], count = slot, request.seed, count + 1
-    spare = Bank(world.bank.cells, world.bank.distances, supply.spares)
-    carve_mazes(spare, slots[:count], seeds[:count], _plan_of(supply.sources[0]))
+    ready = Bank(state.bank.cells, state.bank.distances, sampler.prefetched)
+    carve_mazes(ready, slots[:count], seeds[:count], _plan_of(sampler.sources[0]))
 
 
 @inline
-def _take_spare(bank: Bank, spares: Array, request: Record) -> None:
-    """Change places with the spare maze, if it is the one wanted. Either way it is spent."""
-    spare, room = spares[request.slot], bank.facts[request.slot].offset
-    if spare.seed == request.seed:
-        bank.facts[request.slot], request.seed = spare, PLACED
-        spare.offset = room
-    spare.seed = NO_SEED
+def _take_prefetched(bank: Bank, prefetched: Array, request: Record) -> None:
+    """Swap in the prefetched maze, if it is the one wanted. Either way it is spent."""
+    ready, room = prefetched[request.slot], bank.facts[request.slot].offset
+    if ready.seed == request.seed:
+        bank.facts[request.slot], request.seed = ready, PLACED
+        ready.offset = room
+    ready.seed = NO_SEED
 
 
 @lean_kernel
-def restart(world: World, supply: LevelSampler, rules: Rules, requests: Array) -> None:
-    """Begin the game that each request asks for. The requests are used up."""
+def restart(state: BatchState, sampler: LevelSampler, rules: Rules, requests: Array) -> None:
+    """Begin the episode that each request asks for. The requests are used up."""
     must_carve = False
     for request in requests:
-        games, lane = world.blocks[request.slot // LANES], request.slot % LANES
-        games.maze[lane] = _choose(supply, request) if request.seed == DRAW else request.slot
-        games.entry[lane] = request.entry
-        if len(supply.spares):
-            _take_spare(world.bank, supply.spares, request)
+        block, lane = state.blocks[request.slot // LANES], request.slot % LANES
+        block.maze[lane] = _choose(sampler, request) if request.seed == DRAW else request.slot
+        block.entry[lane] = request.entry
+        if len(sampler.prefetched):
+            _take_prefetched(state.bank, sampler.prefetched, request)
         must_carve |= request.seed != PLACED
     if must_carve:
-        _carve(world.bank, supply.sources, requests)
+        _carve(state.bank, sampler.sources, requests)
     for request in requests:
-        begin(world.blocks[request.slot // LANES], request.slot, world.traces, world.bank, rules)
+        begin(state.blocks[request.slot // LANES], request.slot, state.traces, state.bank, rules)
 
 
-CARVE_AHEAD = Unchecked(_carve_ahead)
+PREFETCH = Unchecked(_prefetch)

@@ -1,4 +1,4 @@
-"""The state of an environment: an episode, a maze and a random stream for each slot."""
+"""The state of an environment: an episode, a maze and a random number generator for each slot."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from panda_env._util.checks import whole_number
 from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_copy
 from panda_env.engine.levels import Source, given_source
-from panda_env.engine.observations import World
+from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
 from panda_env.engine.rules import FORWARD, GAMES, LANES, LEFT, RIGHT, Traces
 from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count_shared, shared_bank
@@ -21,11 +21,12 @@ from panda_env.mazes.seeds import SEED_LIMIT, check_seed
 
 RESET_OPTIONS = ("maze_seed", "maze_index", "maze")
 MAX_BYTES = 8 * 2**30
-_SLOT_BYTES = GAMES.itemsize // LANES + FACTS.itemsize + 120  # and its request and its report
+_SLOT_BYTES = GAMES.itemsize // LANES + FACTS.itemsize + 120  # and its request and its output
 _OBSERVATION_COPIES = 5  # this step's, the last one's, and the bounds that its space holds
 _BANK_CELL_BYTES = 5
-# Fewer slots gain nothing from carving ahead, and nor do larger mazes.
-_SLOTS_WITH_SPARES, _SPARE_CELLS = 1024, 400
+# Fewer slots gain nothing from prefetching mazes, and nor do larger mazes.
+_PREFETCH_SLOTS, _PREFETCH_CELLS = 1024, 400
+ACTION_OF_TURN = np.array([FORWARD, RIGHT, FORWARD, LEFT])  # by quarter turns clockwise
 
 
 class ResetRequest(NamedTuple):
@@ -36,51 +37,54 @@ class ResetRequest(NamedTuple):
     maze: Maze | None = None
 
 
-_ANY = ResetRequest()
+_NEXT_MAZE = ResetRequest()
 
 
 class Slots(OwnsItsArrays):
-    """Place `i` of the bank is slot `i`'s own, and the places after those are shared.
+    """The sub-environments of a batch. A single environment has one.
 
-    The cells of the shared mazes come first, so that the slots' own room can grow.
+    Maze `i` of the bank is slot `i`'s own, and those after them are shared. The cells of the shared
+    mazes come first, so that the slots' own memory can grow.
     """
 
     def __init__(self, task: Task, count: int) -> None:
         self.count, self.observer = count, Observer(task)
         self._check_memory(task.area, 0, 0)
-        self.rules, self.supply = task.rules, LevelSampler.unseeded(count)
+        self.rules, self.sampler = task.rules, LevelSampler.unseeded(count)
         traces = Traces.blank(count, 0, False)
-        self.world = World(np.zeros(-(-count // LANES), GAMES), traces, Bank.with_room([]))
+        self.state = BatchState(np.zeros(-(-count // LANES), GAMES), traces, Bank.with_room([]))
         self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
-        self._advice: Array | None = None
-        self._stock(task)
-        self.task, self.supply = task, self.supply.choosing_by(task)
+        self._policy_table: Array | None = None
+        self._load_mazes(task)
+        self.task, self.sampler = task, self.sampler.with_order(task)
 
     def __copy__(self) -> "Slots":
-        """A copy that plays on by itself. What no game changes is shared."""
+        """A copy that plays on by itself. What no episode changes is shared."""
         twin = object.__new__(Slots)
         vars(twin).update(vars(self), _given=dict(self._given))
-        blocks, traces, bank = self.world
-        if self._own_cells or self._advice is None:
+        blocks, traces, bank = self.state
+        if self._own_cells or self._policy_table is None:
             bank = own_copy(bank) if self._own_cells else bank._replace(facts=bank.facts.copy())
-            twin._advice = own_copy(self._advice)
-        twin.world = World(blocks.copy(), own_copy(traces), bank)
-        changing = ("streams", "turns", "requests", "spares")
-        twin.supply = self.supply._replace(**{n: getattr(self.supply, n).copy() for n in changing})
+            twin._policy_table = own_copy(self._policy_table)
+        twin.state = BatchState(blocks.copy(), own_copy(traces), bank)
+        changing = ("rngs", "turns", "requests", "prefetched")
+        twin.sampler = self.sampler._replace(
+            **{n: getattr(self.sampler, n).copy() for n in changing}
+        )
         return twin
 
     def set_task(self, options: Mapping[str, Any]) -> None:
         """Change what the next resets give. Episodes under way go on in their mazes."""
         task = self.task.changed(options, "set_task")
         if has_new_mazes := any(options.get(name) is not None for name in MAZE_OPTIONS):
-            self._stock(task)
-            self.world.blocks["entry"] = NO_ENTRY  # those were indexes into the old list
+            self._load_mazes(task)
+            self.state.blocks["entry"] = NO_ENTRY  # those were indexes into the old list
         if has_new_mazes or task.order != self.task.order:
-            self.supply.turns[:] = np.arange(self.count)
-        self.task, self.supply = task, self.supply.choosing_by(task)
+            self.sampler.turns[:] = np.arange(self.count)
+        self.task, self.sampler = task, self.sampler.with_order(task)
 
-    def wish(
+    def request(
         self, seed: int | None, maze_seed: Any = None, maze_index: Any = None, maze: Any = None
     ) -> ResetRequest:
         """What a reset with this checked seed and these options asks for. Nothing changes yet."""
@@ -111,78 +115,79 @@ class Slots(OwnsItsArrays):
             return ResetRequest(check_seed(maze_seed))
         if seed is not None and seed < SEED_LIMIT and task.choices is None:
             return ResetRequest(seed)
-        return _ANY
+        return _NEXT_MAZE
 
     def place(self, mazes: dict[int, Maze]) -> None:
-        """Lay a maze in each of these slots' own places. Their games must then begin again."""
+        """Load a given maze into each of these slots, which must then be reset."""
         area = max(maze.shape[0] * maze.shape[1] for maze in mazes.values())
         if area > self._own_cells:
-            cells, distances, facts = self.world.bank
-            shared, has_spares = self._shared_cells, len(self.supply.spares) > 0
+            cells, distances, facts = self.state.bank
+            shared, prefetches = self._shared_cells, len(self.sampler.prefetched) > 0
             kept = {place: maze for place, maze in self._given.items() if place >= self.count}
             own = max(area, self._area_under_way())
-            self._check_memory(max(own, self.task.area), own * (1 + has_spares), shared)
+            self._check_memory(max(own, self.task.area), own * (1 + prefetches), shared)
             bank = Bank(cells[:shared], distances[:shared], facts[self.count :])
-            self._move_to(bank, kept, own, max(own, self.task.area), has_spares)
+            self._move_to(bank, kept, own, max(own, self.task.area), prefetches)
         for slot, maze in mazes.items():
-            self.world.bank.put(slot, maze)
+            self.state.bank.put(slot, maze)
         self._given |= mazes
 
     def seed(self, slot: int, seed: int) -> None:
-        self.supply.streams[slot], self.supply.turns[slot] = seed % 2**64, slot
+        self.sampler.rngs[slot], self.sampler.turns[slot] = seed % 2**64, slot
 
     def seed_from(self, generator: np.random.Generator) -> None:
-        self.supply.streams[:] = generator.integers(2**64, size=self.count, dtype=np.uint64)
+        self.sampler.rngs[:] = generator.integers(2**64, size=self.count, dtype=np.uint64)
 
     def best_actions(self) -> Array:
-        if self._advice is None:
-            self._advice = np.zeros(len(self.world.bank.cells), np.uint8)
+        """int64 `(count,)`: the oracle's actions. A maze is solved when it is first asked for."""
+        if self._policy_table is None:
+            self._policy_table = np.zeros(len(self.state.bank.cells), np.uint8)
         actions = np.empty(self.count, np.int64)
-        BEST_ACTIONS.call(self.world, self._advice, actions)
+        BEST_ACTIONS.call(self.state, self._policy_table, actions)
         return actions
 
     def maze(self, slot: int) -> Maze:
         place = self.value("maze", slot)
         is_given = self.value("seed", slot) == NO_SEED
-        return self._given[place] if is_given else self.world.bank.generated(place)
+        return self._given[place] if is_given else self.state.bank.generated(place)
 
     def pose(self, slot: int) -> Pose:
         row, col = divmod(self.value("cell", slot), self.value("cols", slot))
         return row, col, self.value("heading", slot)
 
     def field(self, name: str) -> Array:
-        """One field of the games, for all slots."""
-        return self.world.blocks[name].ravel()[: self.count]
+        """`(count,)`: one field of `GAMES`."""
+        return self.state.blocks[name].ravel()[: self.count]
 
     def value(self, name: str, slot: int) -> int:
-        return int(self.world.blocks[name][divmod(slot, LANES)])
+        return int(self.state.blocks[name][divmod(slot, LANES)])
 
-    def _stock(self, task: Task) -> None:
+    def _load_mazes(self, task: Task) -> None:
         sources: tuple[Source, ...] = task.sources
         self.observer.check_fit(sources)
         counts = count_shared(sources, self.count)
         own = max([self._area_under_way(), *(each.area for each in sources if not each.maze)])
         shared = sum(count * each.area for count, each in zip(counts, sources, strict=True))
-        has_spares = counts == [0] and self.count >= _SLOTS_WITH_SPARES and own <= _SPARE_CELLS
-        self._check_memory(max(own, task.area), own * (1 + has_spares), shared)
+        prefetches = counts == [0] and self.count >= _PREFETCH_SLOTS and own <= _PREFETCH_CELLS
+        self._check_memory(max(own, task.area), own * (1 + prefetches), shared)
         places = (self.count + np.cumsum(counts) - counts).tolist()
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
-        self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), has_spares)
-        self.supply, self.carves = (
-            self.supply.drawing_from(sources, counts),
-            not (all(counts) or has_spares),
+        self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), prefetches)
+        self.sampler, self.carves = (
+            self.sampler.with_sources(sources, counts),
+            not (all(counts) or prefetches),
         )
 
     def _area_under_way(self) -> int:
         places = self.field("maze")[self.field("cols") > 0]
-        return int(self.world.bank.areas[places].max(initial=0))
+        return int(self.state.bank.areas[places].max(initial=0))
 
     def _move_to(
-        self, shared: Bank, given: dict[int, Maze], own: int, largest: int, has_spares: bool
+        self, shared: Bank, given: dict[int, Maze], own: int, largest: int, prefetches: bool
     ) -> None:
-        """Move to a bank with these shared mazes. Each game under way takes its maze along."""
-        (blocks, old_traces, old), count, kept = self.world, self.count, self._area_under_way()
-        room = Bank.with_room(np.full(count * (1 + has_spares), own))
+        """Move to a bank with these shared mazes. Each episode under way takes its maze along."""
+        (blocks, old_traces, old), count, kept = self.state, self.count, self._area_under_way()
+        room = Bank.with_room(np.full(count * (1 + prefetches), own))
         begun = np.flatnonzero(self.field("cols"))
         places, offsets = self.field("maze")[begun], len(shared.cells) + room.facts["offset"]
         taken = old.facts["offset"][places, None] + np.arange(kept, dtype=np.int32)
@@ -191,7 +196,7 @@ class Slots(OwnsItsArrays):
         room.facts[begun] = old.facts[places]
         room.facts["offset"] = offsets
         room.facts["seed"][count:] = NO_SEED
-        self.supply = self.supply._replace(spares=room.facts[count:].copy())
+        self.sampler = self.sampler._replace(prefetched=room.facts[count:].copy())
         facts = np.concatenate([room.facts[:count], shared.facts], dtype=FACTS).view(FACTS)
         facts["advised"] = False
         cells, distances = map(np.concatenate, zip(shared[:2], room[:2], strict=True))
@@ -202,15 +207,15 @@ class Slots(OwnsItsArrays):
         blocks["maze"][lanes], blocks["offset"][lanes] = begun, offsets[begun]
         for slot in np.flatnonzero(self.field("seed") == NO_SEED).tolist():
             given[slot] = self._given[int(places[np.searchsorted(begun, slot)])]
-        self.world, self._given = World(blocks, traces, Bank(cells, distances, facts)), given
-        self._own_cells, self._shared_cells, self._advice = own, len(shared.cells), None
+        self.state, self._given = BatchState(blocks, traces, Bank(cells, distances, facts)), given
+        self._own_cells, self._shared_cells, self._policy_table = own, len(shared.cells), None
 
     def _check_memory(self, largest: int, own: int, shared: int) -> None:
         traces = (4 + 2 * self.observer.reads_marks) * largest
-        games = self.count * (traces + _BANK_CELL_BYTES * own + _SLOT_BYTES)
+        mazes = self.count * (traces + _BANK_CELL_BYTES * own + _SLOT_BYTES)
         observations = self.count * _OBSERVATION_COPIES * self.observer.slot_bytes
-        if (needed := games + observations + _BANK_CELL_BYTES * shared) > MAX_BYTES:
-            heaviest = "observations" if observations > games else "mazes"
+        if (needed := mazes + observations + _BANK_CELL_BYTES * shared) > MAX_BYTES:
+            heaviest = "observations" if observations > mazes else "mazes"
             raise InputError(
                 f"{self.count:,} environments of {largest:,} cells need about "
                 f"{needed / 2**30:,.1f} GiB of memory, and the limit is {MAX_BYTES // 2**30} GiB: "
@@ -218,31 +223,28 @@ class Slots(OwnsItsArrays):
             )
 
 
-ACTION_OF_TURN = np.array([FORWARD, RIGHT, FORWARD, LEFT])
-
-
 @kernel
-def _advise(cells: Array, cols: int, advice: Array) -> None:
+def _fill_policy_table(cells: Array, cols: int, policy_table: Array) -> None:
     """Give each cell a byte with two bits a heading: the best action from there."""
     costs = action_costs(cells, cols)
     for cell in range(len(cells)):
         byte = 0
         for heading in range(4):
             byte |= ACTION_OF_TURN[best_turn(cells, cols, costs, cell, heading)] << 2 * heading
-        advice[cell] = byte
+        policy_table[cell] = byte
 
 
 @kernel
-def _best_actions(world: World, advice: Array, actions: Array) -> None:
-    """`advice` has a byte for each cell of the bank."""
+def _best_actions(state: BatchState, policy_table: Array, actions: Array) -> None:
+    """`policy_table` has a byte for each cell of the bank."""
     for slot in range(len(actions)):
-        games, lane = world.blocks[slot // LANES], slot % LANES
-        fact = world.bank.facts[games.maze[lane]]
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        fact = state.bank.facts[block.maze[lane]]
         if not fact.advised:
             low, high = fact.offset, fact.offset + fact.rows * fact.cols
-            _advise(world.bank.cells[low:high], int(fact.cols), advice[low:high])
+            _fill_policy_table(state.bank.cells[low:high], int(fact.cols), policy_table[low:high])
             fact.advised = True
-        actions[slot] = advice[fact.offset + games.cell[lane]] >> 2 * games.heading[lane] & 3
+        actions[slot] = policy_table[fact.offset + block.cell[lane]] >> 2 * block.heading[lane] & 3
 
 
 BEST_ACTIONS = Unchecked(_best_actions)

@@ -122,13 +122,13 @@ def _limit(most: int) -> Check:
     return lambda name, given: None if given is None else whole_number(name, given, 1, most)
 
 
-def _option(group: Group, default: Any, check: Check, help: str | None = None) -> Any:
+def _field(group: Group, default: Any, check: Check, help: str | None = None) -> Any:
     """A field of `Task`. With a `help`, it is a flag of the commands too."""
     return field(default=default, metadata={"group": group, "check": check, "help": help})
 
 
 def _of_recipe(name: str, help: str) -> Any:
-    return _option("levels", getattr(Recipe(), name), RECIPE_CHECKS[name], help)
+    return _field("levels", getattr(Recipe(), name), RECIPE_CHECKS[name], help)
 
 
 @dataclass(frozen=True)
@@ -139,40 +139,40 @@ class Task:
     generator: str = _of_recipe("generator", f"{', '.join(GENERATORS)}; the first by default.")
     braid: float = _of_recipe("braid", "Open this share of dead ends into loops.")
     ends: str = _of_recipe("ends", "corners (the default) or random.")
-    maze_seeds: Sequence[int] | None = _option("levels", None, check_seeds)
-    maze: Maze | None = _option(
+    maze_seeds: Sequence[int] | None = _field("levels", None, check_seeds)
+    maze: Maze | None = _field(
         "levels",
         None,
         lambda name, given: given_source(given).maze,
         "Play in this text or picture maze, or this named layout.",
     )
-    mazes: tuple[Source, ...] | None = _option(
+    mazes: tuple[Source, ...] | None = _field(
         "levels", None, check_mix, "A maze file, a folder of them, or layouts. Repeatable."
     )
-    order: str = _option("levels", "random", _among("random", "in_turn"))
-    weights: Array | None = _option("levels", None, _check_weights)
-    reward: str = _option(
+    order: str = _field("levels", "random", _among("random", "in_turn"))
+    weights: Array | None = _field("levels", None, _check_weights)
+    reward: str = _field(
         "rules", "shaped", _among(*REWARDS), f"{', '.join(REWARDS)}; the first by default."
     )
-    max_steps: int | None = _option(
+    max_steps: int | None = _field(
         "rules", None, _limit(STEP_LIMIT), "The time limit; 4 actions a cell by default."
     )
-    max_visits: int | None = _option(
+    max_visits: int | None = _field(
         "rules", MAX_VISITS, _limit(NO_LOOP_RULE - 1), "The loop rule's limit; 4 by default."
     )
-    observation: str | tuple[str, ...] = _option(
+    observation: str | tuple[str, ...] = _field(
         "observation",
         "sensors",
         _check_observation,
         f"For agents that name none: {', '.join(OBSERVATIONS)}.",
     )
-    view_size: int = _option(
+    view_size: int = _field(
         "observation", 5, _check_view_size, "The side of the view; 5 by default."
     )
-    see_through: bool = _option(
+    see_through: bool = _field(
         "observation", True, true_or_false, "Whether the view shows what walls hide, as by default."
     )
-    max_size: tuple[int, int] | None = _option(
+    max_size: tuple[int, int] | None = _field(
         "observation",
         None,
         lambda name, given: None if given is None else check_size(name, given),
@@ -202,7 +202,7 @@ class Task:
                 'or the `order` "random"'
             )
         if "weights" in given:
-            task._check_weights_fit(checked["weights"])
+            _check_weights_fit(task, checked["weights"])
         return task
 
     def options(self, group: Group | None = None) -> dict[str, Any]:
@@ -311,18 +311,6 @@ class Task:
             reset["_maze_file"] = os.fspath(given["maze"]) if is_file else None
         return reset
 
-    def _check_weights_fit(self, weights: Array) -> None:
-        if self.order == "in_turn":
-            raise InputError('`weights` have no use when the `order` is "in_turn"')
-        if self.choices is None or self.maze is not None:
-            raise InputError(f"`weights` need {option('mazes')} or `maze_seeds` to weigh")
-        if weights.shape != (self.choices,):
-            weighed = f"entry of {option('mazes')}" if self.is_mix else "of the `maze_seeds`"
-            raise InputError(
-                f"`weights` must have the length {self.choices:,}, one for each {weighed}, "
-                f"not the shape {weights.shape}"
-            )
-
 
 class _StoredMazes(TypedDict, total=False):
     """A stored task holds its mazes itself, and never names a file."""
@@ -373,6 +361,19 @@ def as_json_data(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(f"a {type(value).__name__} has no JSON form")
 
     return dict(json.loads(json.dumps(options, default=plain)))
+
+
+def _check_weights_fit(task: Task, weights: Array) -> None:
+    if task.order == "in_turn":
+        raise InputError('`weights` have no use when the `order` is "in_turn"')
+    if task.choices is None or task.maze is not None:
+        raise InputError(f"`weights` need {option('mazes')} or `maze_seeds` to weigh")
+    if weights.shape != (task.choices,):
+        weighed = f"entry of {option('mazes')}" if task.is_mix else "of the `maze_seeds`"
+        raise InputError(
+            f"`weights` must have the length {task.choices:,}, one for each {weighed}, "
+            f"not the shape {weights.shape}"
+        )
 
 
 def _refuse_clashes(is_mix: bool, is_given: bool, arguments: Mapping[str, object]) -> None:

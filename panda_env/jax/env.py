@@ -1,4 +1,4 @@
-"""`make`, and the environment that it returns."""
+"""`make`, the environment that it returns, and its spaces."""
 
 import sys
 from dataclasses import replace
@@ -17,7 +17,7 @@ from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.jax.observations import OBSERVATIONS, observe
 from panda_env.jax.params import Params, carve, draw_maze, facts_of
-from panda_env.jax.rules import State, advance, begin, fitness, pay
+from panda_env.jax.rules import State, advance, begin, fitness, step_reward
 from panda_env.registration import TASKS, with_defaults
 
 Step = tuple[Any, State, Array, Array, Array, dict[str, Any]]
@@ -47,8 +47,8 @@ def make(
 class Environment:
     """A task's observation, reward and loop rule, as `make` returns them.
 
-    Its calls are pure and play one panda: batch them with `jax.vmap`. Where `params` is left out,
-    it is `default_params`.
+    Its calls are pure and step one environment: batch them with `jax.vmap`. Where `params` is left
+    out, it is `default_params`.
     """
 
     num_actions = 3
@@ -131,7 +131,7 @@ def _step(key: Array, before: State, action: Array, params: Params, task: Task) 
         "truncated": truncated,
         "final_observation": observe(after, params, task),
     }
-    reward = pay(before.panda, panda, ending, params, task)
+    reward = step_reward(before.panda, panda, ending, params, task)
     fresh = begin(draw_maze(key, params), panda.episode + 1, params)
     state = after._replace(
         panda=jax.tree.map(partial(jnp.where, terminated | truncated), fresh, panda)

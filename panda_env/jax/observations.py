@@ -1,4 +1,4 @@
-"""What a panda sees. `engine/reference.py` says the same in plain Python."""
+"""The observations. `engine/reference.py` says the same in plain Python."""
 
 from collections.abc import Callable
 from functools import partial

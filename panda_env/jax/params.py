@@ -27,20 +27,20 @@ class Facts(NamedTuple):
     exit_row: Array  # where the compass points
     exit_col: Array
     span: Array  # the longer side
-    first: Array  # the walk from the start to the exit cell
+    first: Array  # the distance from the start to the exit cell
     min_actions: Array
     max_steps: Array  # of a maze that has less time than the largest
 
 
 class Params(NamedTuple):
-    """The mazes, their odds and the time limit. Smaller mazes are padded with walls."""
+    """The mazes, their weights and the time limit. Smaller mazes are padded with walls."""
 
     cells: Array
-    """By maze, row and column: a byte whose bit `h` is set for a wall at heading `h`."""
+    """uint8 `(mazes, rows, cols)`: bit `h` is set for a wall at heading `h`."""
     distances: Array
-    """Likewise, the walk to the exit cell. It is exact only where it is below the start's."""
+    """int32 `(mazes, rows, cols)`: to the exit cell; exact only where below the start's."""
     facts: Array
-    odds: Array
+    cdf: Array
     is_uniform: Array
     max_steps_in_episode: int
     """`max_steps`, which by default is that of the largest maze."""
@@ -64,7 +64,7 @@ def draw_maze(key: Array, params: Params) -> Array:
     maze: Array = jax.lax.cond(
         params.is_uniform,
         lambda: (draw % params.num_mazes).astype(jnp.int32),
-        lambda: jnp.searchsorted(params.odds, draw, side="right"),
+        lambda: jnp.searchsorted(params.cdf, draw, side="right"),
     )
     return maze
 
@@ -83,7 +83,7 @@ def _hashed(key: Array) -> Array:
 def carve(task: Task) -> Params:
     sources, frame = task.sources, _frame(task)
     counts = [source.maze_count for source in sources]
-    _check_supply(counts, frame)
+    _check_memory(counts, frame)
     bank = shared_bank(sources, counts)
     rows, cols = bank.facts["rows"], bank.facts["cols"]
     is_inside = (np.arange(frame[0])[:, None] < rows[:, None, None]) & (
@@ -102,8 +102,8 @@ def carve(task: Task) -> Params:
     ]
     weights = _weights(task, counts)
     summed = np.cumsum(weights)
-    odds = (summed / summed[-1] * _DRAWS).astype(np.uint32)
-    arrays = cells, distances, np.stack(facts, 1, dtype=np.int32), odds, np.ptp(weights) == 0
+    cdf = (summed / summed[-1] * _DRAWS).astype(np.uint32)
+    arrays = cells, distances, np.stack(facts, 1, dtype=np.int32), cdf, np.ptp(weights) == 0
     return Params._make((*jax.device_put(arrays), task.longest_episode))
 
 
@@ -123,7 +123,7 @@ def _frame(task: Task) -> tuple[int, int]:
     return frame
 
 
-def _check_supply(counts: list[int], frame: tuple[int, int]) -> None:
+def _check_memory(counts: list[int], frame: tuple[int, int]) -> None:
     if 0 in counts:
         where = f" in mazes[{counts.index(0)}]" if len(counts) > 1 else ""
         raise InputError(

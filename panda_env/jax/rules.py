@@ -1,7 +1,7 @@
-"""The rules of `engine/reference.py`, for one panda and without branches.
+"""The rules of `engine/reference.py`, for one environment and without branches.
 
-Under `vmap` every panda pays for a reset at every step, so nothing here grows with the maze: what
-a panda leaves in a cell carries the number of its episode, and counts in no other.
+Under `vmap` every environment computes a reset at every step, so nothing here grows with the maze:
+a cell's visit counts carry the number of their episode, and count in no other.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _NO_ACTION = -1
 
 
 class Panda(NamedTuple):
-    """An episode so far. Each field is an int32."""
+    """An episode so far. Each field is an int32 scalar."""
 
     maze: Array
     row: Array
@@ -26,7 +26,7 @@ class Panda(NamedTuple):
     heading: Array
     action: Array  # the last one
     steps: Array
-    best: Array  # the shortest walk to the exit cell from anywhere it has stood
+    best: Array  # the least distance to the exit cell so far
     episode: Array  # counts from 1
     visits: Array  # of its cell: a byte for each heading
     crumbs: Array  # of its cell: a byte for each side
@@ -38,7 +38,7 @@ class State(NamedTuple):
     panda: Panda
     """Has the `maze`'s index, the `row`, the `col`, the `heading` and the `steps` played."""
     traces: Array
-    """By row and column: the episode, visits and crumbs that a panda last left there."""
+    """int32 `(rows, cols, 3)`: the episode, visits and crumbs last recorded in each cell."""
 
 
 class Ending(NamedTuple):
@@ -51,7 +51,7 @@ class Ending(NamedTuple):
 
 def gaze(heading: Array) -> tuple[Array, Array]:
     """One step ahead, in rows and in columns."""
-    return _whole(heading == SOUTH) - (heading == NORTH), _whole(heading == EAST) - (
+    return _int32(heading == SOUTH) - (heading == NORTH), _int32(heading == EAST) - (
         heading == WEST
     )
 
@@ -66,8 +66,8 @@ def byte(counts: Array, heading: Array) -> Array:
 
 def begin(maze: Array, episode: Array, params: Params) -> Panda:
     facts = facts_of(maze, params)
-    pose, zero = (facts.start_row, facts.start_col, _whole(EAST)), _whole(0)
-    return Panda(maze, *pose, _whole(_NO_ACTION), zero, facts.first, episode, zero, zero)
+    pose, zero = (facts.start_row, facts.start_col, _int32(EAST)), _int32(0)
+    return Panda(maze, *pose, _int32(_NO_ACTION), zero, facts.first, episode, zero, zero)
 
 
 def advance(state: State, action: Array, params: Params, task: Task) -> tuple[State, Ending]:
@@ -99,28 +99,28 @@ def advance(state: State, action: Array, params: Params, task: Task) -> tuple[St
 
 def fitness(panda: Panda, ending: Ending, params: Params) -> Array:
     first = facts_of(panda.maze, params).first
-    time_used, way_made = panda.steps / _max_steps(panda, params), (first - panda.best) / first
-    return jnp.where(ending.out, 2 - time_used, 0.99 * way_made)
+    time_used, progress = panda.steps / _max_steps(panda, params), (first - panda.best) / first
+    return jnp.where(ending.out, 2 - time_used, 0.99 * progress)
 
 
-def pay(before: Panda, after: Panda, ending: Ending, params: Params, task: Task) -> Array:
+def step_reward(before: Panda, after: Panda, ending: Ending, params: Params, task: Task) -> Array:
     """The reward for an action: the change in the score."""
     playing = Ending(*jnp.zeros(3, bool))
-    due = _score(after, ending, params, task) - _score(before, playing, params, task)
-    return due.astype(jnp.float32)
+    change = _score(after, ending, params, task) - _score(before, playing, params, task)
+    return change.astype(jnp.float32)
 
 
 def _score(panda: Panda, ending: Ending, params: Params, task: Task) -> Array:
     if task.reward == "goal":
-        return _whole(ending.out)
+        return _int32(ending.out)
     if task.reward == "steps":
         return -jnp.where(ending.looped, _max_steps(panda, params), panda.steps)
     score = fitness(panda, ending, params)
     if task.reward == "sparse":
         return jnp.where(ending.out | ending.looped | ending.timed_out, score, 0)
     if task.reward == "efficiency":
-        perfection = facts_of(panda.maze, params).min_actions / jnp.maximum(panda.steps, 1)
-        return jnp.where(ending.out, 1 + perfection, score)
+        efficiency = facts_of(panda.maze, params).min_actions / jnp.maximum(panda.steps, 1)
+        return jnp.where(ending.out, 1 + efficiency, score)
     return score
 
 
@@ -129,8 +129,8 @@ def _max_steps(panda: Panda, params: Params) -> Array:
 
 
 def _with_crumb(crumbs: Array, side: Array, walked: Array) -> Array:
-    return crumbs + (_whole(walked & (byte(crumbs, side) < 2)) << 8 * (side & 3))
+    return crumbs + (_int32(walked & (byte(crumbs, side) < 2)) << 8 * (side & 3))
 
 
-def _whole(value: Array | int) -> Array:
+def _int32(value: Array | int) -> Array:
     return jnp.asarray(value, jnp.int32)
