@@ -40,7 +40,7 @@ class Snapshot:
     """What `get_state` returns. It pickles, but only for the same version of this package."""
 
     def __init__(self, attributes: dict[str, Any]) -> None:
-        self.attributes = attributes
+        self._attributes = attributes
 
 
 class TaskHolder:
@@ -110,12 +110,13 @@ class TaskHolder:
         """Return to a snapshot, which stays as it is and can be used again."""
         if not isinstance(state, Snapshot):
             raise InputError(f"set_state takes what get_state returned, not {type(state).__name__}")
-        slots = state.attributes["_slots"]
-        if tuple(state.attributes) != self._STATE or slots.count != self._slots.count:
+        attributes = state._attributes  # noqa: SLF001
+        slots = attributes["_slots"]
+        if tuple(attributes) != self._STATE or slots.count != self._slots.count:
             raise InputError("this snapshot is of another kind or number of environments")
         if slots.observer != self._slots.observer:
             raise InputError("this snapshot is of an environment with another observation space")
-        vars(self).update({name: copy.copy(value) for name, value in state.attributes.items()})
+        vars(self).update({name: copy.copy(value) for name, value in attributes.items()})
 
 
 class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):

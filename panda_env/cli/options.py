@@ -127,6 +127,8 @@ def task_value(name: str, text: str) -> Any:
     """What the flag for this option makes of `text`. For any other name, the text itself."""
     if (flag := _TASK_FLAGS.get(name)) is None:
         return text
+    if flag.kind is bool:
+        return bool(["false", "true"].index(text.lower()))
     value = [Path(text)] if flag.kind == list[Path] else flag.kind(text)
     given = {name: flag.parse(f"--{name.replace('_', '-')}", value)}
     return _with_maze_read(given, None)[name]
