@@ -41,7 +41,7 @@ class Predictor:
 
 
 class BatchFunction:
-    """The policy of a function of many observations, which gets the rows that still play."""
+    """The policy of a batched function, which gets the rows of unfinished episodes only."""
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
@@ -73,30 +73,33 @@ class BatchPredictor:
 
 
 class Sb3Policy:
-    """The policy of a Stable-Baselines3 model. With `probabilities`, it returns those instead."""
+    """The policy of a Stable-Baselines3 model.
+
+    With `probabilities`, `act` returns those, as float64 `(len(slots), actions)`.
+    """
 
     def __init__(
         self, model: Any, count: int, masks: EnvReader | None, probabilities: bool
     ) -> None:
         self._model, self._count = model, count
         self._masks, self._probabilities = masks, probabilities
-        self._memory: list[Array] = []  # an LSTM's, each (layers, slots, units)
+        self._lstm_state: list[Array] = []  # hidden and cell, each float32 (layers, count, units)
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
-        for part in self._memory:
+        for part in self._lstm_state:
             part[:, slots] = 0
 
     def act(self, observations: Any, slots: Array) -> Array:
-        state = tuple(part[:, slots] for part in self._memory) or None
+        state = tuple(part[:, slots] for part in self._lstm_state) or None
         masking = {}
         if self._masks is not None:
             masking["action_masks"] = np.array(self._masks.read("action_masks", slots))
         actions, state = self._model.predict(
             _rows(observations, slots), state, deterministic=True, **masking
         )
-        if state is not None and not self._memory:
-            self._memory = [np.zeros_like(part[:, :1]).repeat(self._count, 1) for part in state]
-        for kept, part in zip(self._memory, state or (), strict=True):
+        if state is not None and not self._lstm_state:
+            self._lstm_state = [np.zeros_like(part[:, :1]).repeat(self._count, 1) for part in state]
+        for kept, part in zip(self._lstm_state, state or (), strict=True):
             kept[:, slots] = part
         if self._probabilities:  # `predict` leaves its distribution there
             return np.array(sb3_network(self._model).action_dist.distribution.probs.tolist())

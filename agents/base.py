@@ -15,8 +15,10 @@ from panda_env.agents.batching import EnvReader, batch_shape, map_parts, row_of,
 from panda_env.engine.rules import COMPASS, LAST, WIDTHS
 from panda_env.errors import InputError
 
+Observed = str | tuple[str, ...]
+
 _ONLY_SLOT = np.zeros(1, np.int64)
-_GUESS_TOLERANCE = 1e-3  # where nothing else tells of a start, heavy noise must not pass for one
+_GUESS_TOLERANCE = 1e-3  # without done flags, a noisy last action must not look like a reset
 
 
 class Agent(Protocol):
@@ -33,47 +35,45 @@ class Agent(Protocol):
 
 
 class BatchPolicy(Protocol):
-    """Plays an episode in each of a fixed number of slots. Every kind of policy becomes one.
+    """Plays an episode in each of `count` slots, or sub-environments. Every policy becomes one.
 
-    `slots` is an ascending int64 array of slot numbers.
+    `slots` is int64 `(n,)` and ascending: the indices of those that a call is about.
     """
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
-        """Begin new episodes. A policy that draws starts from their `seeds`, if given."""
+        """Begin new episodes. A stochastic policy is seeded with their `seeds`, if given."""
 
     def act(self, observations: Any, slots: Array) -> Any:
-        """An action for each of `slots`, from `observations` with a row for every slot."""
+        """`n` actions, one for each of `slots`.
 
-
-class OneAtATime:
-    """The `BatchPolicy` of agents that each take a single observation."""
-
-    def __init__(self, agents: Sequence[Agent]) -> None:
-        self._agents = agents
-
-    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
-        for slot in slots.tolist():
-            self._agents[slot].reset()
-
-    def act(self, observations: Any, slots: Array) -> list[Any]:
-        return [self._agents[slot].act(row_of(observations, slot)) for slot in slots.tolist()]
+        `observations` has a row for every slot, such as float32 `(count, 8)` for the sensors.
+        """
 
 
 class BuiltInAgent(ABC):
-    """A subclass supplies a `BatchPolicy`. `act` plays a batch of one."""
+    """The base of our agents. A subclass supplies `make_policy`, and gets `act` and `predict`."""
 
     observation: str | None = "sensors"
     _takes_any = False  # or else only the sensors or the crumbs, as `observation` says
-    _needs_last_action = False  # so that no wrapper can have blanked it
+    _needs_last_action = False  # then no wrapper can have zeroed it, and zeros mean a reset
     _space: spaces.Space[Any] | None = None  # of any observation, to tell one from a batch
     _envs = EnvReader([])  # those that it was made for
-    _single: BatchPolicy | None = None
+    _single: BatchPolicy | None = None  # the batch of one behind `act`
     _state: "PredictState | None" = None  # for a caller who does not hand it back
-    _resets, _resets_played = 0, -1
+    _resets, _resets_applied = 0, -1  # calls of `reset`, which `act` applies lazily
 
     @abstractmethod
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         """A new policy for `count` slots of `envs`."""
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether its policy takes arrays, and can play many slots without copies of the agent."""
+        return not _is_overridden(self)
+
+    def check_batch(self, batch: Any) -> Any:
+        """A batch of observations as its policy takes them."""
+        return batch if self._takes_any else self._sensors(batch, 1)
 
     def reset(self) -> None:
         """Call this after every `env.reset()`."""
@@ -84,10 +84,10 @@ class BuiltInAgent(ABC):
         _refuse_whole_result(observation)
         batch = [observation] if self._takes_any else self._sensors(observation, 0)[None]
         if self._single is None:
-            self._single = self._policy(self._envs, 1)
-        if self._resets_played != self._resets:
+            self._single = self.make_policy(self._envs, 1)
+        if self._resets_applied != self._resets:
             self._single.reset(_ONLY_SLOT, None)
-            self._resets_played = self._resets
+            self._resets_applied = self._resets
         action: int = row_of(self._single.act(batch, _ONLY_SLOT), 0)
         return action
 
@@ -125,8 +125,8 @@ class BuiltInAgent(ABC):
         is_new = starts is not None and starts.all()
         if state is None or state.is_held or len(state.slots) != count or is_new:
             self._state = None  # or a copy of this agent would hold it
-            player = copy.deepcopy(self) if self._is_overridden() else self
-            policy = batch_policy(player, self._envs, count)
+            agent = copy.deepcopy(self) if _is_overridden(self) else self
+            policy = batch_policy(agent, self._envs, count)
             self._state = state = PredictState(policy, count, self._needs_last_action)
         elif starts is None and not self._resets:
             raise InputError(
@@ -136,16 +136,8 @@ class BuiltInAgent(ABC):
         return state
 
     def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
-        """Which rows are the first observation of an episode, if that can be told."""
+        """bool `(count,)`: which rows are an episode's first observation, if that can be told."""
         return np.zeros(count, bool) if self._takes_any else shows_no_action(batch, tolerance)
-
-    def _is_batched(self) -> bool:
-        return not self._is_overridden()
-
-    def _is_overridden(self) -> bool:
-        """A user's subclass, or a patched agent, may act otherwise than its `_policy`."""
-        functions = [getattr(method, "__func__", None) for method in (self.act, self.reset)]
-        return functions != [BuiltInAgent.act, BuiltInAgent.reset]
 
     def _as_batch(self, observation: Any) -> tuple[Any, tuple[int, ...]]:
         """One observation or many with one leading axis, and the shape of the batch as given."""
@@ -156,7 +148,7 @@ class BuiltInAgent(ABC):
         return values.reshape(-1, values.shape[-1]), values.shape[:-1]
 
     def _sensors(self, observation: Any, batch_axes: int | None = None) -> Array:
-        """As float32, and checked, since kernels read them unchecked."""
+        """As float32 `(..., 8)` or `(..., 11)`, and checked, since kernels check no bounds."""
         name = self.observation or "sensors"
         try:
             values = np.asarray(observation, np.float32)
@@ -203,51 +195,36 @@ class PredictState:
             # Under next-step autoreset, a done flag comes with the old episode's last observation.
             starts |= self._was_last & is_first
             self._was_last = np.zeros_like(starts) if flags is None else flags & ~is_first
-            # Where a wrapper blanks the last action, every observation would pass for a first.
+            # Where a wrapper zeroes the last action, every observation would pass for a first.
             if flags is None and self._sees_last_action:
                 starts |= is_first
             self._sees_last_action |= not is_first.all()
         return np.flatnonzero(starts)
 
 
-def is_batched(agent: Agent) -> bool:
-    """Whether its policy takes arrays, and can play many slots without copies of the agent."""
-    return isinstance(agent, BuiltInAgent) and agent._is_batched()
+class OneAtATime:
+    """The `BatchPolicy` of agents that each take a single observation."""
+
+    def __init__(self, agents: Sequence[Agent]) -> None:
+        self._agents = agents
+
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        for slot in slots.tolist():
+            self._agents[slot].reset()
+
+    def act(self, observations: Any, slots: Array) -> list[Any]:
+        return [self._agents[slot].act(row_of(observations, slot)) for slot in slots.tolist()]
 
 
 def batch_policy(agent: Agent, envs: EnvReader, count: int) -> BatchPolicy:
     """The one adapter from any agent to the policy interface."""
-    if isinstance(agent, BuiltInAgent) and not agent._is_overridden():
-        return agent._policy(envs, count)
+    if isinstance(agent, BuiltInAgent) and not _is_overridden(agent):
+        return agent.make_policy(envs, count)
     return OneAtATime([agent] if count == 1 else [copy.deepcopy(agent) for _ in range(count)])
 
 
-def shows_no_action(sensors: Array, tolerance: float) -> Array:
-    """Of each row. It is so only after a reset."""
-    return np.asarray((np.abs(sensors[:, LAST:COMPASS]) < tolerance).all(axis=1))
-
-
-def _refuse_whole_result(given: object) -> None:
-    if isinstance(given, tuple) and given and isinstance(given[-1], dict):
-        raise InputError(
-            "an agent takes the observation alone, not all that reset() or step() returns: "
-            "write obs, info = env.reset()"
-        )
-
-
-def _flags(episode_start: Any, count: int) -> Array:
-    flags = np.array(episode_start, bool).ravel()
-    if len(flags) not in (1, count):
-        raise InputError(f"`episode_start` has {len(flags):,} flags for {count:,} observations")
-    return np.broadcast_to(flags, count)
-
-
-def _with_one_axis(part: Any, batch_axes: int) -> Array:
-    values = np.asarray(part)
-    return values.reshape(-1, *values.shape[batch_axes:])
-
-
-Observed = str | tuple[str, ...]
+def is_batched(agent: Agent) -> bool:
+    return isinstance(agent, BuiltInAgent) and agent.is_batched
 
 
 def required_observation(policy: object) -> Observed | None:
@@ -271,3 +248,34 @@ def check_observation(name: str, agent: Agent, env: Any) -> None:
             f"the agent {name} needs another observation than {json.dumps(observed)}: "
             f"make its environment with observation={json.dumps(needed)}"
         )
+
+
+def shows_no_action(sensors: Array, tolerance: float) -> Array:
+    """bool `(n,)`: which rows of `sensors` have no last action, as only after a reset."""
+    return np.asarray((np.abs(sensors[:, LAST:COMPASS]) < tolerance).all(axis=1))
+
+
+def _is_overridden(agent: BuiltInAgent) -> bool:
+    """A user's subclass, or a patched agent, may act otherwise than its `make_policy`."""
+    functions = [getattr(method, "__func__", None) for method in (agent.act, agent.reset)]
+    return functions != [BuiltInAgent.act, BuiltInAgent.reset]
+
+
+def _refuse_whole_result(given: object) -> None:
+    if isinstance(given, tuple) and given and isinstance(given[-1], dict):
+        raise InputError(
+            "an agent takes the observation alone, not all that reset() or step() returns: "
+            "write obs, info = env.reset()"
+        )
+
+
+def _flags(episode_start: Any, count: int) -> Array:
+    flags = np.array(episode_start, bool).ravel()
+    if len(flags) not in (1, count):
+        raise InputError(f"`episode_start` has {len(flags):,} flags for {count:,} observations")
+    return np.broadcast_to(flags, count)
+
+
+def _with_one_axis(part: Any, batch_axes: int) -> Array:
+    values = np.asarray(part)
+    return values.reshape(-1, *values.shape[batch_axes:])

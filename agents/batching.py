@@ -1,4 +1,4 @@
-"""One environment or many, and their observations, seen alike as a batch of slots."""
+"""One environment or many, and their observations, as a batch of slots (sub-environments)."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _METHODS = ("best_action", "action_masks")
 
 
 class EnvReader:
-    """Asks an environment, a list of them, a Gymnasium vector environment or an SB3 `VecEnv`."""
+    """Reads from an environment, a list of them, a Gymnasium `VectorEnv` or an SB3 `VecEnv`."""
 
     def __init__(self, envs: Any) -> None:
         is_batch = isinstance(envs, list) or hasattr(envs, "num_envs")
@@ -25,7 +25,8 @@ class EnvReader:
         """For each of `slots`, an attribute, or the result of a method without arguments."""
         if slots[-1] >= self.count:
             raise InputError(
-                f"to play {slots[-1] + 1:,} slots, make the agent with their vector environment"
+                f"to play {slots[-1] + 1:,} sub-environments, make the agent with their vector "
+                "environment"
             )
         if isinstance(self._envs, list):
             values = [_attribute(self._envs[slot], name) for slot in slots.tolist()]
@@ -53,12 +54,12 @@ class EnvReader:
 
 
 def _attribute(env: Any, name: str) -> Any:
-    """Masks come from a wrapper. Of anything else, a wrapper may have a namesake."""
+    """Masks come from a wrapper. Any other name is read unwrapped, as a wrapper may shadow it."""
     return env.get_wrapper_attr(name) if name == "action_masks" else getattr(env.unwrapped, name)
 
 
 def space_of(env: Any) -> spaces.Space[Any] | None:
-    """What one slot of an environment shows."""
+    """The observation space of one sub-environment."""
     return getattr(env, "single_observation_space", getattr(env, "observation_space", None))
 
 

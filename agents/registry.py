@@ -52,7 +52,7 @@ def make_agent(name: PathLike | Model, env: Any = None, seed: int = 0) -> Agent:
     """A built-in agent, a `.json` or `.npz` network, an SB3 `.zip`, a `Model`, or your own.
 
     Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
-    and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for an agent that draws.
+    and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for a stochastic agent.
     An `env` that shows another observation than the agent needs is refused. A `Model`'s `wrapper`
     must be round `env` already.
     """

@@ -1,14 +1,15 @@
 """Training and test splits: what a learner was trained on, and keeping the test mazes out of it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
+from panda_env._util.formats import check_version, convert
 from panda_env._util.jit import Array
-from panda_env._util.stored_json import shaped
 from panda_env.agents.base import Agent, BuiltInAgent
 from panda_env.engine.levels import Source
 from panda_env.engine.task import Task
@@ -18,13 +19,24 @@ from panda_env.mazes.generation.recipe import Recipe, stored_recipe
 from panda_env.mazes.maze import Maze, cell_bytes
 from panda_env.mazes.seeds import TEST_SEEDS, as_seeds, format_seeds
 
-_USES = ("trained", "chosen")
-_GENERATED = {"task": dict, "seeds": str}
-_ENDLESS = {"task": dict, "episodes": int}
-_GIVEN = {"size": [int, int], "layouts": [str]}
+_PLACE = "metadata.panda_maze"
+# The published tasks, whose test mazes are known by their inner walls, whatever their ends.
+_PUBLISHED = (
+    *(Recipe((side, side)) for side in (10, 20)),
+    *(Recipe((side, side), "wilson", braid) for side in (10, 20) for braid in (0.0, 0.5)),
+    Recipe((15, 15), "prim"),
+)
+
+
+class Learner(BuiltInAgent):
+    """An agent that was trained, and whose `metadata` says on what."""
+
+    metadata: dict[str, Any]
 
 
 class SeenMazes(NamedTuple):
+    """Generated mazes, known by their seeds."""
+
     use: str  # "trained" or "chosen"
     recipe: Recipe
     seeds: Sequence[int]
@@ -49,14 +61,17 @@ Seen = SeenMazes | SeenLayouts | SeenEndless
 
 
 def layout_digest(cells: Array) -> str:
+    """A short hash of a maze's uint8 cells, flat or `(rows, cols)`."""
     return hashlib.sha256(cells.tobytes()).hexdigest()[:16]
 
 
 def seeds_entry(recipe: Recipe, seeds: Sequence[int]) -> dict[str, Any]:
+    """An entry of `trained_on` or `chosen_on`, for generated mazes."""
     return {"task": recipe.arguments(), "seeds": format_seeds(seeds)}
 
 
 def given_entries(mazes: Sequence[Maze]) -> list[dict[str, Any]]:
+    """The entries of `trained_on` or `chosen_on` for given mazes, one for each shape."""
     digests: dict[tuple[int, int], list[str]] = {}
     for maze in mazes:
         digests.setdefault(maze.shape, []).append(layout_digest(cell_bytes(maze)))
@@ -64,10 +79,10 @@ def given_entries(mazes: Sequence[Maze]) -> list[dict[str, Any]]:
 
 
 def training_entries(task: Task, episodes: int) -> dict[str, Any]:
-    """The metadata of a learner that played this many episodes, each in a maze drawn from these."""
+    """The metadata of a learner that trained for this many episodes on `task`."""
     weights = task.weights if task.is_mix else None
-    shares = np.ones(len(task.sources)) if weights is None else weights / weights.max()
-    counts = np.ceil(episodes * shares / shares.sum()).astype(int).tolist()
+    ratios = np.ones(len(task.sources)) if weights is None else weights / weights.max()
+    counts = np.ceil(episodes * ratios / ratios.sum()).astype(int).tolist()
     played = [(each, count) for each, count in zip(task.sources, counts, strict=True) if count]
     generated = [seeds_entry(each.recipe, each.seeds) for each, _ in played if each.seeds]
     return {
@@ -78,12 +93,6 @@ def training_entries(task: Task, episodes: int) -> dict[str, Any]:
             if not each.maze_count
         ],
     }
-
-
-class Learner(BuiltInAgent):
-    """An agent that was trained, and whose `metadata` says on what."""
-
-    metadata: dict[str, Any]
 
 
 def seen_mazes(agent: Agent) -> list[SeenMazes]:
@@ -99,33 +108,57 @@ def seen_endless(agent: Agent) -> list[SeenEndless]:
 
 
 def _seen_by(agent: Agent) -> list[Seen]:
-    return seen_in(agent.metadata["panda_maze"]) if isinstance(agent, Learner) else []
+    return _seen(_ours(agent.metadata)) if isinstance(agent, Learner) else []
 
 
-def seen_in(ours: dict[str, Any]) -> list[Seen]:
-    """`ours` is the metadata's `panda_maze`."""
-    shaped(ours, {f"{use}_on?": [dict] for use in _USES} | {"endless?": [_ENDLESS]}, "panda_maze")
-    known = (_seen(use, entry) for use in _USES for entry in ours.get(f"{use}_on", []))
-    endless = ours.get("endless", [])
-    return [
-        *known,
-        *(SeenEndless(stored_recipe(each["task"]), each["episodes"]) for each in endless),
-    ]
+class _Generated(msgspec.Struct):
+    task: dict[str, Any]
+    seeds: str
 
 
-def _seen(use: str, entry: dict[str, Any]) -> SeenMazes | SeenLayouts:
-    shaped(entry, _GIVEN if "layouts" in entry else _GENERATED, f"panda_maze.{use}_on")
-    if "layouts" in entry:
-        return SeenLayouts(use, tuple(entry["size"]), frozenset(entry["layouts"]))
-    return SeenMazes(use, stored_recipe(entry["task"]), as_seeds(entry["seeds"]))
+class _Given(msgspec.Struct):
+    size: tuple[int, int]
+    layouts: list[str]
 
 
-# The published tasks, whose test mazes are known by their inner walls, whatever their ends.
-_PUBLISHED = (
-    *(Recipe((side, side)) for side in (10, 20)),
-    *(Recipe((side, side), "wilson", braid) for side in (10, 20) for braid in (0.0, 0.5)),
-    Recipe((15, 15), "prim"),
-)
+class _Endless(msgspec.Struct):
+    task: dict[str, Any]
+    episodes: int
+
+
+class _Ours(msgspec.Struct):
+    """What we read of a learner's `metadata["panda_maze"]`, which may hold more."""
+
+    observation: str | msgspec.UnsetType = msgspec.UNSET
+    trained_on: list[dict[str, Any]] = []  # each is `_Generated` or `_Given`, with no tag
+    chosen_on: list[dict[str, Any]] = []
+    endless: list[_Endless] = []
+
+
+def check_metadata(metadata: Mapping[str, Any], newest: int) -> str | None:
+    """Refuse metadata that is damaged or too new. Returns the observation that it names, if any."""
+    given = convert(metadata.get("panda_maze", {}), dict[str, Any], _PLACE)
+    check_version(given.get("version", 1), newest)
+    _seen(ours := _ours(metadata))
+    return None if ours.observation is msgspec.UNSET else ours.observation
+
+
+def _ours(metadata: Mapping[str, Any]) -> _Ours:
+    return convert(metadata.get("panda_maze", {}), _Ours, _PLACE)
+
+
+def _seen(ours: _Ours) -> list[Seen]:
+    seen: list[Seen] = []
+    for use, entries in (("trained", ours.trained_on), ("chosen", ours.chosen_on)):
+        for index, entry in enumerate(entries):
+            place = f"{_PLACE}.{use}_on[{index}]"
+            if "layouts" in entry:
+                given = convert(entry, _Given, place)
+                seen.append(SeenLayouts(use, given.size, frozenset(given.layouts)))
+            else:
+                made = convert(entry, _Generated, place)
+                seen.append(SeenMazes(use, stored_recipe(made.task), as_seeds(made.seeds)))
+    return seen + [SeenEndless(stored_recipe(each.task), each.episodes) for each in ours.endless]
 
 
 def refuse_test_mazes(sources: Sequence[Source], is_mix: bool) -> None:

@@ -1,1 +1,1 @@
-"""Agents that follow a written rule, a file each."""
+"""Agents that follow a written rule, and learn nothing."""

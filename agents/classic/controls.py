@@ -13,29 +13,31 @@ from panda_env.mazes.seeds import SEED_LIMIT
 
 
 class RandomAgent(BuiltInAgent):
+    """Uniformly random actions. In a rollout, each maze's seed gives it a generator of its own."""
+
     observation, _takes_any = None, True
 
     def __init__(self, seed: int, env: Any = None) -> None:
-        self._seed, self._stream, self._space = seed, random.Random(seed), space_of(env)
+        self._seed, self._rng, self._space = seed, random.Random(seed), space_of(env)
 
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return _RandomActions(self._seed, [self._stream] * count)
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _RandomPolicy(self._seed, [self._rng] * count)
 
 
-class _RandomActions:
-    def __init__(self, seed: int, streams: list[random.Random]) -> None:
-        self._seed, self._streams = seed, streams
+class _RandomPolicy:
+    def __init__(self, seed: int, rngs: list[random.Random]) -> None:
+        self._seed, self._rngs = seed, rngs
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         for slot, seed in zip(slots.tolist(), seeds or (), strict=False):
-            self._streams[slot] = random.Random(self._seed * SEED_LIMIT + seed)
+            self._rngs[slot] = random.Random(self._seed * SEED_LIMIT + seed)
 
     def act(self, observations: Any, slots: Array) -> Array:
-        return np.array([self._streams[slot].randrange(3) for slot in slots.tolist()])
+        return np.array([self._rngs[slot].randrange(3) for slot in slots.tolist()])
 
 
 class Oracle(MazeAwareAgent):
-    """Plays a best action from whatever pose it finds the panda in."""
+    """Plays an optimal action from any pose."""
 
     observation, _takes_any = None, True
 
@@ -43,11 +45,11 @@ class Oracle(MazeAwareAgent):
         super().__init__(env)
         self._space = space_of(env)
 
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return _BestActions(envs)
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _OraclePolicy(envs)
 
 
-class _BestActions:
+class _OraclePolicy:
     def __init__(self, envs: EnvReader) -> None:
         self._envs = envs
 

@@ -1,7 +1,8 @@
 """The agents that keep no map: wall followers, the turn counter and Trémaux's rule."""
 
 import math
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,40 +21,42 @@ from panda_env.engine.rules import (
     is_on,
 )
 
-_NUMBERS = 2
+_STATE_SIZE = 2
+_CAME_BY_NEW_PASSAGE, _TURNS_BACK = range(_STATE_SIZE)  # the state of Trémaux's rule
+_BACK = 3  # a direction beside FORWARD, LEFT and RIGHT
+_STRAIGHT_WEIGHT = 2  # going straight saves a turn, so the compass counts this much more there
 
 
-class CompiledRule(OwnsItsArrays):
-    """`rule(observations, slots, memory, actions)` fills in `actions[i]` for `slots[i]`.
+class _LocalRule(BuiltInAgent):
+    @abstractmethod
+    def decide(self, observations: Array, slots: Array, state: Array, actions: Array) -> None:
+        """Fill in `actions[i]` for `slots[i]`, both int64 `(n,)`.
 
-    `memory` is int64 `(slots, 2)`, and a row of it is 0 when its episode begins.
-    """
+        `observations` is float32 `(count, 8)`, or `(count, 11)` with crumbs. `state` is int64
+        `(count, 2)`, and a row of it is 0 when its episode begins.
+        """
 
-    def __init__(self, rule: Callable[[Array, Array, Array, Array], None], count: int) -> None:
-        self._rule, self._memory = rule, np.zeros((count, _NUMBERS), np.int64)
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _RulePolicy(self, count)
+
+
+class _RulePolicy(OwnsItsArrays):
+    """It holds the agent and not its kernel, which would be compiled anew after pickling."""
+
+    def __init__(self, agent: _LocalRule, count: int) -> None:
+        self._agent, self._state = agent, np.zeros((count, _STATE_SIZE), np.int64)
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
-        self._memory[slots] = 0
+        self._state[slots] = 0
 
     def act(self, observations: Array, slots: Array) -> Array:
         actions = np.empty(len(slots), np.int64)
-        self._rule(observations, slots, self._memory, actions)
+        self._agent.decide(observations, slots, self._state, actions)
         return actions
 
 
-class WallFollower(BuiltInAgent):
-    def __init__(self, hand: int) -> None:
-        self._hand = hand
-
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return CompiledRule(self._rule, count)
-
-    def _rule(self, observations: Array, slots: Array, memory: Array, actions: Array) -> None:
-        _follow(observations, slots, self._hand, actions)
-
-
 @lean_kernel
-def _follow(observations: Array, slots: Array, hand: int, actions: Array) -> None:
+def _follow_wall(observations: Array, slots: Array, hand: int, actions: Array) -> None:
     for index, slot in enumerate(slots):
         sensors = observations[slot]
         if not is_on(sensors, WALL + hand) and not is_on(sensors, LAST + hand):
@@ -62,18 +65,14 @@ def _follow(observations: Array, slots: Array, hand: int, actions: Array) -> Non
             actions[index] = LEFT + RIGHT - hand if is_on(sensors, WALL + FORWARD) else FORWARD
 
 
-class TurnCounter(BuiltInAgent):
-    """At a fork, takes the way that keeps its count of turns nearest the exit's direction.
+class WallFollower(_LocalRule):
+    """Keeps one `hand`, `LEFT` or `RIGHT`, on the wall."""
 
-    The count is right turns minus left turns. Unlike a heading it never wraps round, so it tells
-    on which side of the way already walked the exit must lie.
-    """
+    def __init__(self, hand: int) -> None:
+        self._hand = hand
 
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return CompiledRule(self._rule, count)
-
-    def _rule(self, observations: Array, slots: Array, memory: Array, actions: Array) -> None:
-        _count_turns(observations, slots, memory, actions)
+    def decide(self, observations: Array, slots: Array, state: Array, actions: Array) -> None:
+        _follow_wall(observations, slots, self._hand, actions)
 
 
 @inline
@@ -89,7 +88,7 @@ def _compass(sensors: Array) -> tuple[float, float]:
 
 
 @inline
-def _choose(sensors: Array, count: int) -> int:
+def _turn_counter_action(sensors: Array, count: int) -> int:
     is_blocked = is_on(sensors, WALL + FORWARD)
     if (is_on(sensors, LAST + LEFT) or is_on(sensors, LAST + RIGHT)) and not is_blocked:
         return FORWARD
@@ -99,76 +98,81 @@ def _choose(sensors: Array, count: int) -> int:
     is_dead_end = is_blocked and is_on(sensors, WALL + LEFT) and is_on(sensors, WALL + RIGHT)
     best, least = FORWARD, math.inf
     for action, turn in ((FORWARD, 0), (LEFT, -1), (RIGHT, 1)):
-        # On the exit cell the compass is silent, and the door faces east.
-        miss = abs(count + turn - target) if ahead or rightward else (count + turn) % 4
-        if miss < least and (not is_on(sensors, WALL + action) or (is_dead_end and turn)):
-            best, least = action, miss
+        # On the exit cell the compass is zero, and the door faces east.
+        error = abs(count + turn - target) if ahead or rightward else (count + turn) % 4
+        if error < least and (not is_on(sensors, WALL + action) or (is_dead_end and turn)):
+            best, least = action, error
     return best
 
 
 @lean_kernel
-def _count_turns(observations: Array, slots: Array, memory: Array, actions: Array) -> None:
+def _count_turns(observations: Array, slots: Array, state: Array, actions: Array) -> None:
     for index, slot in enumerate(slots):
         sensors = observations[slot]
-        memory[slot, 0] += int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))
-        actions[index] = _choose(sensors, memory[slot, 0])
+        state[slot, 0] += int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))
+        actions[index] = _turn_counter_action(sensors, state[slot, 0])
 
 
-_CAME_BY_NEW_WAY, _TURNS_BACK = range(2)
-_BACK = 3
-_STRAIGHT_ON = 2  # a way ahead saves a turn, so the compass pulls this much harder there
+class TurnCounter(_LocalRule):
+    """At a junction, takes the passage that keeps its count of turns nearest the exit's direction.
+
+    The count is right turns minus left turns. Unlike a heading it never wraps round, so it tells
+    on which side of the path so far the exit must lie.
+    """
+
+    decide = staticmethod(_count_turns)
 
 
-class Tremaux(BuiltInAgent):
-    """Trémaux's rule, which walks no way more than twice and so leaves any maze.
+@inline
+def _marks(sensors: Array, direction: int) -> int:
+    """How often a passage was walked, up to twice. Each walk leaves a crumb of 0.5."""
+    return int(sensors[CRUMB + direction] > 0.25) + int(sensors[CRUMB + direction] > 0.75)
 
-    It turns back in a dead end, and where a new way leads to a cell that has crumbs. Elsewhere it
-    takes the way with the fewest crumbs, and the compass chooses among equals.
+
+@inline
+def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
+    if came_by_new_passage and _marks(sensors, FORWARD) + _marks(sensors, LEFT) + _marks(
+        sensors, RIGHT
+    ):
+        return _BACK
+    ahead, rightward = sensors[COMPASS], sensors[COMPASS + 1]
+    best, fewest, best_alignment = _BACK, 2, 0.0
+    for direction in (FORWARD, LEFT, RIGHT):
+        alignment = rightward if direction == RIGHT else -rightward
+        if direction == FORWARD:
+            alignment = _STRAIGHT_WEIGHT * ahead if ahead > 0 else ahead
+        marks, is_better = (
+            _marks(sensors, direction),
+            alignment > best_alignment + COMPASS_TOLERANCE,
+        )
+        if not is_on(sensors, WALL + direction) and (
+            marks < fewest or (marks == fewest < 2 and is_better)
+        ):
+            best, fewest, best_alignment = direction, marks, alignment
+    return best
+
+
+@lean_kernel
+def _tremaux(observations: Array, slots: Array, state: Array, actions: Array) -> None:
+    for index, slot in enumerate(slots):
+        sensors, own, action = observations[slot], state[slot], LEFT
+        if own[_TURNS_BACK]:
+            own[_TURNS_BACK] = False
+        elif is_on(sensors, LAST + LEFT) or is_on(sensors, LAST + RIGHT):
+            action = LEFT if is_on(sensors, WALL + FORWARD) else FORWARD
+        else:
+            direction = _tremaux_direction(sensors, own[_CAME_BY_NEW_PASSAGE])
+            own[_TURNS_BACK] = direction == _BACK
+            action = LEFT if direction == _BACK else direction
+        own[_CAME_BY_NEW_PASSAGE], actions[index] = _marks(sensors, FORWARD) == 0, action
+
+
+class Tremaux(_LocalRule):
+    """Trémaux's rule, which walks no passage more than twice and so solves any maze.
+
+    It turns back in a dead end, and where a new passage leads to a cell that has crumbs. Elsewhere
+    it takes the passage with the fewest crumbs, and the compass breaks ties.
     """
 
     observation = "crumbs"
-
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return CompiledRule(self._rule, count)
-
-    def _rule(self, observations: Array, slots: Array, memory: Array, actions: Array) -> None:
-        _walk(observations, slots, memory, actions)
-
-
-@inline
-def _walks(seen: Array, way: int) -> int:
-    """How often a way was walked, up to twice. Each walk leaves a crumb of 0.5."""
-    return int(seen[CRUMB + way] > 0.25) + int(seen[CRUMB + way] > 0.75)
-
-
-@inline
-def _way_on(seen: Array, came_by_new_way: int) -> int:
-    if came_by_new_way and _walks(seen, FORWARD) + _walks(seen, LEFT) + _walks(seen, RIGHT):
-        return _BACK
-    ahead, rightward = seen[COMPASS], seen[COMPASS + 1]
-    best, fewest, strongest = _BACK, 2, 0.0
-    for way in (FORWARD, LEFT, RIGHT):
-        pull = rightward if way == RIGHT else -rightward
-        if way == FORWARD:
-            pull = _STRAIGHT_ON * ahead if ahead > 0 else ahead
-        walks, is_stronger = _walks(seen, way), pull > strongest + COMPASS_TOLERANCE
-        if not is_on(seen, WALL + way) and (
-            walks < fewest or (walks == fewest < 2 and is_stronger)
-        ):
-            best, fewest, strongest = way, walks, pull
-    return best
-
-
-@lean_kernel
-def _walk(observations: Array, slots: Array, memory: Array, actions: Array) -> None:
-    for index, slot in enumerate(slots):
-        seen, own, action = observations[slot], memory[slot], LEFT
-        if own[_TURNS_BACK]:
-            own[_TURNS_BACK] = False
-        elif is_on(seen, LAST + LEFT) or is_on(seen, LAST + RIGHT):
-            action = LEFT if is_on(seen, WALL + FORWARD) else FORWARD
-        else:
-            way = _way_on(seen, own[_CAME_BY_NEW_WAY])
-            own[_TURNS_BACK] = way == _BACK
-            action = LEFT if way == _BACK else way
-        own[_CAME_BY_NEW_WAY], actions[index] = _walks(seen, FORWARD) == 0, action
+    decide = staticmethod(_tremaux)

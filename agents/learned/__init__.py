@@ -1,1 +1,1 @@
-"""Agents that other libraries trained."""
+"""Agents that deep RL trained: our LSTM, and the user's own models with their pipelines."""

@@ -1,4 +1,7 @@
-"""The pipeline of a Stable-Baselines3 model that still has its environment."""
+"""The pipeline of a Stable-Baselines3 model that still has its environment.
+
+Only the wrappers in `_HARMLESS` are left out. Every other is copied, or the model is refused.
+"""
 
 import functools
 import inspect
@@ -30,130 +33,15 @@ from panda_env.errors import InputError, option
 from panda_env.sb3 import WORKERS, NativeVecEnv, Workers
 
 # No copy has these, as it would write over the training's files or open a window.
-RECORDERS = (
+_RECORDERS = (
     wrappers.HumanRendering,
     wrappers.RecordVideo,
     wrappers.RenderCollection,
     vec_env.VecVideoRecorder,
 )
-_SHARED = (type, ModuleType, BaseAlgorithm, EnvSpec)
-
-
-class Copier:
-    """The wrappers from `outermost` down to `innermost`, as they are now.
-
-    Pickling, unlike `deepcopy`, also reaches a function that closes over the environment.
-    """
-
-    def __init__(self, outermost: Any, innermost: Any) -> None:
-        pickler = _Pickler(file := io.BytesIO(), innermost)
-        pickler.dump(outermost)
-        self._pickled, self._shared = file.getvalue(), pickler.shared
-
-    def around(self, innermost: Any) -> Any:
-        return _Unpickler(io.BytesIO(self._pickled), [innermost, *self._shared[1:]]).load()
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, innermost: Any) -> None:
-        super().__init__(file)
-        self.shared = [innermost]
-
-    def persistent_id(self, thing: Any) -> int | None:
-        if thing is self.shared[0]:
-            return 0
-        if not isinstance(thing, _SHARED):
-            return None
-        self.shared.append(thing)
-        return len(self.shared) - 1
-
-    def reducer_override(self, thing: Any) -> Any:
-        kind = type(thing)
-        if kind in RECORDERS:
-            return _same, (thing.env,)
-        # Anew and without their files. A wrapper further out may read what they add to `info`.
-        if kind is Monitor:
-            return Monitor, (thing.env,)
-        if kind is vec_env.VecMonitor:
-            return vec_env.VecMonitor, (thing.venv,)
-        if isinstance(thing, vec_env.VecEnvWrapper):  # whose `__getattr__` fails on an empty one
-            state: dict[str, Any] = vars(thing) | {"class_attributes": {}}
-            return _empty, (kind,), state, None, None, _fill_vec_wrapper
-        return super().reducer_override(thing)
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, shared: list[Any]) -> None:
-        super().__init__(file)
-        self._shared = shared
-
-    def persistent_load(self, index: int) -> Any:
-        return self._shared[index]
-
-
-def _same(thing: Any) -> Any:
-    return thing
-
-
-def _empty(kind: type) -> Any:
-    return object.__new__(kind)
-
-
-def _fill_vec_wrapper(wrapper: Any, state: dict[str, Any]) -> None:
-    vars(wrapper).update(state, class_attributes=dict(inspect.getmembers(type(wrapper))))
-    if isinstance(wrapper, vec_env.VecNormalize):
-        wrapper.training = False
-
-
-class BehindVecWrappers(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """One environment behind the wrappers of a `VecEnv`, which hold state for `count` slots."""
-
-    def __init__(self, env: gymnasium.Env[Any, Any], copier: Copier, count: int) -> None:
-        super().__init__(env)
-        self._envs = copier.around(_Mirrors(env, count))
-        self.observation_space = self._envs.observation_space
-        self.action_space = self._envs.action_space
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self._envs.seed(seed)
-        return row_of(self._envs.reset(), 0), {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards, done, infos = self._envs.step(
-            np.array([action] * self._envs.num_envs)
-        )
-        is_cut = bool(done[0] and infos[0].get("TimeLimit.truncated"))
-        return row_of(observations, 0), rewards[0], bool(done[0]) and not is_cut, is_cut, infos[0]
-
-
-class _Mirrors(vec_env.DummyVecEnv):
-    """A `VecEnv` whose slots all show one episode, which the first slot's actions play."""
-
-    def __init__(self, env: gymnasium.Env[Any, Any], count: int) -> None:
-        self.envs = [env] * count
-        vec_env.VecEnv.__init__(self, count, env.observation_space, env.action_space)
-
-    def reset(self) -> Any:
-        observation, info = self.envs[0].reset(seed=self._seeds[0])
-        self.reset_infos = [dict(info) for _ in self.envs]
-        return stacked([observation] * self.num_envs)
-
-    def step_wait(self) -> Any:
-        observation, reward, terminated, truncated, info = self.envs[0].step(self.actions[0])
-        info["TimeLimit.truncated"] = truncated and not terminated
-        if done := terminated or truncated:
-            info["terminal_observation"] = observation
-        count = self.num_envs
-        rewards, infos = np.full(count, reward, np.float32), [dict(info) for _ in self.envs]
-        return stacked([observation] * count), rewards, np.full(count, done), infos
-
-
-# The pipeline of a Stable-Baselines3 model that still has its environment.
-# Only the wrappers listed here are left out. Every other is brought along, or the model is refused.
-
 # By their exact class, since a subclass may do more. They change no observation, action or ending.
 _HARMLESS = {
-    *RECORDERS,
+    *_RECORDERS,
     Monitor,
     wrappers.Autoreset,
     wrappers.ClipReward,
@@ -171,6 +59,7 @@ _ADVICE = (
     "give it as Model(model, wrapper=...), with a function that wraps an environment as in "
     "training; for no wrappers, that is `lambda env: env`"
 )
+_SHARED = (type, ModuleType, BaseAlgorithm, EnvSpec)  # a copy refers to these, not to their copies
 
 
 def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
@@ -192,15 +81,15 @@ def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
         if len(outer) < len(chain):
             if given.frame_stack is not None or given.normalize is not None:
                 raise InputError(f"{name} has wrappers of a VecEnv that are your own: {_ADVICE}")
-            copier = _copier(name, chain[len(outer)], base)
-            steps.append(lambda env: BehindVecWrappers(env, copier, base.num_envs))
+            copier = _copier_or_error(name, chain[len(outer)], base)
+            steps.append(lambda env: _BehindVecWrappers(env, copier, base.num_envs))
         if wrapping := [step for step in steps if step is not None]:
             pipeline.wrap = lambda env: functools.reduce(
                 lambda inner, step: step(inner), wrapping, env
             )
     if pipeline.wrap is not None and task is not None:  # a wrapper may show the reward
         pipeline.arguments["reward"] = task.reward
-    return pipeline, _training(model, task, chain)
+    return pipeline, _training_metadata(model, task, chain)
 
 
 def _chain(env: Any, kind: type, inner: str) -> list[Any]:
@@ -256,7 +145,7 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
         return None
     outermost, task = kept[0][0], env.task_record
     pipeline.rendering = None if env.render_mode == "human" else env.render_mode, env.show_solution
-    copier, space = _copier(name, outermost, env), outermost.observation_space
+    copier, space = _copier_or_error(name, outermost, env), outermost.observation_space
     is_reshaped = layout(space) != layout(Observer(task).space())
 
     def wrap(inner: Any) -> Any:
@@ -284,8 +173,8 @@ def _is_harmless(wrapper: Any) -> bool:
 def _refuse_wrappers_in_workers(name: str, workers: Workers | None) -> None:
     if workers is None:
         raise InputError(
-            f"the SubprocVecEnv of {name} is closed, so its wrappers and its {option('observation')} are "
-            f"unknown: {_ADVICE}"
+            f"the SubprocVecEnv of {name} is closed, so its wrappers and its "
+            f"{option('observation')} are unknown: {_ADVICE}"
         )
     if others := workers.classes - {kind.__name__ for kind in (*_HARMLESS, PandaMazeEnv)}:
         raise InputError(
@@ -294,16 +183,9 @@ def _refuse_wrappers_in_workers(name: str, workers: Workers | None) -> None:
         )
 
 
-def _copier(name: str, outermost: Any, innermost: Any) -> Copier:
-    try:
-        return Copier(outermost, innermost)
-    except Exception as error:  # pickling may raise anything
-        raise InputError(f"the wrappers of {name} cannot be copied ({error}): {_ADVICE}") from error
-
-
-def _training(model: Any, task: Task | None, chain: list[Any]) -> dict[str, Any]:
-    """Nothing, unless it has learnt in this environment since it got it."""
-    if task is None or model._last_obs is None or not model.num_timesteps:
+def _training_metadata(model: Any, task: Task | None, chain: list[Any]) -> dict[str, Any]:
+    """Its training mazes. Empty, unless it has trained since it got this environment."""
+    if task is None or model._last_obs is None or not model.num_timesteps:  # noqa: SLF001
         return {}
     lengths = [episode["l"] for episode in model.ep_info_buffer or ()] or [task.longest_episode]
     counts = [round(model.num_timesteps / fmean(lengths))]  # of the last `learn` alone
@@ -311,3 +193,125 @@ def _training(model: Any, task: Task | None, chain: list[Any]) -> dict[str, Any]
     if not getattr(model.env.unwrapped, "closed", False) and all(model.env.env_is_wrapped(Monitor)):
         counts.append(sum(map(len, model.env.env_method("get_episode_lengths"))))
     return training_entries(task, max(counts))
+
+
+class _Copier:
+    """The wrappers from `outermost` down to `innermost`, as they are now.
+
+    Pickling, unlike `deepcopy`, also reaches a function that closes over the environment.
+    """
+
+    def __init__(self, outermost: Any, innermost: Any) -> None:
+        pickler = _Pickler(file := io.BytesIO(), innermost)
+        pickler.dump(outermost)
+        self._pickled, self._shared = file.getvalue(), pickler.shared
+
+    def around(self, innermost: Any) -> Any:
+        return _Unpickler(io.BytesIO(self._pickled), [innermost, *self._shared[1:]]).load()
+
+
+def _copier_or_error(name: str, outermost: Any, innermost: Any) -> _Copier:
+    try:
+        return _Copier(outermost, innermost)
+    except Exception as error:  # pickling may raise anything
+        raise InputError(f"the wrappers of {name} cannot be copied ({error}): {_ADVICE}") from error
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, innermost: Any) -> None:
+        super().__init__(file)
+        self.shared = [innermost]
+
+    def persistent_id(self, value: Any) -> int | None:
+        if value is self.shared[0]:
+            return 0
+        if not isinstance(value, _SHARED):
+            return None
+        self.shared.append(value)
+        return len(self.shared) - 1
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in _RECORDERS:
+            return _same, (value.env,)
+        # Anew and without their files. A wrapper further out may read what they add to `info`.
+        if kind is Monitor:
+            return Monitor, (value.env,)
+        if kind is vec_env.VecMonitor:
+            return vec_env.VecMonitor, (value.venv,)
+        if isinstance(value, vec_env.VecEnvWrapper):  # whose `__getattr__` fails on an empty one
+            state: dict[str, Any] = vars(value) | {"class_attributes": {}}
+            return _empty, (kind,), state, None, None, _fill_vec_wrapper
+        return super().reducer_override(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, shared: list[Any]) -> None:
+        super().__init__(file)
+        self._shared = shared
+
+    def persistent_load(self, index: int) -> Any:
+        return self._shared[index]
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _empty(kind: type) -> Any:
+    return object.__new__(kind)
+
+
+def _fill_vec_wrapper(wrapper: Any, state: dict[str, Any]) -> None:
+    vars(wrapper).update(state, class_attributes=dict(inspect.getmembers(type(wrapper))))
+    if isinstance(wrapper, vec_env.VecNormalize):
+        wrapper.training = False
+
+
+class _BehindVecWrappers(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """One environment behind the wrappers of a `VecEnv`, which hold state for `count` slots."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], copier: _Copier, count: int) -> None:
+        super().__init__(env)
+        self._envs = copier.around(_Mirrors(env, count))
+        self.observation_space = self._envs.observation_space
+        self.action_space = self._envs.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._envs.seed(seed)
+        return row_of(self._envs.reset(), 0), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observations, rewards, done, infos = self._envs.step(
+            np.array([action] * self._envs.num_envs)
+        )
+        truncated = bool(done[0] and infos[0].get("TimeLimit.truncated"))
+        return (
+            row_of(observations, 0),
+            rewards[0],
+            bool(done[0]) and not truncated,
+            truncated,
+            infos[0],
+        )
+
+
+class _Mirrors(vec_env.DummyVecEnv):
+    """A `VecEnv` whose slots all show one episode, which the first slot's actions play."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], count: int) -> None:
+        self.envs = [env] * count
+        vec_env.VecEnv.__init__(self, count, env.observation_space, env.action_space)
+
+    def reset(self) -> Any:
+        observation, info = self.envs[0].reset(seed=self._seeds[0])
+        self.reset_infos = [dict(info) for _ in self.envs]
+        return stacked([observation] * self.num_envs)
+
+    def step_wait(self) -> Any:
+        observation, reward, terminated, truncated, info = self.envs[0].step(self.actions[0])
+        info["TimeLimit.truncated"] = truncated and not terminated
+        if done := terminated or truncated:
+            info["terminal_observation"] = observation
+        count = self.num_envs
+        rewards, infos = np.full(count, reward, np.float32), [dict(info) for _ in self.envs]
+        return stacked([observation] * count), rewards, np.full(count, done), infos

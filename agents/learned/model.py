@@ -13,6 +13,25 @@ from panda_env._util.global_random import globals_kept
 from panda_env.errors import InputError, option
 
 MAX_FRAMES = 1024
+# By the module of a policy class or of its nearest base. PPO, A2C and TRPO share theirs, and acting
+# needs nothing else.
+_ALGORITHMS = {
+    "stable_baselines3.common.policies": "stable_baselines3:PPO",
+    "stable_baselines3.dqn.policies": "stable_baselines3:DQN",
+    "sb3_contrib.common.recurrent.policies": "sb3_contrib:RecurrentPPO",
+    "sb3_contrib.common.maskable.policies": "sb3_contrib:MaskablePPO",
+    "sb3_contrib.ars.policies": "sb3_contrib:ARS",
+    "sb3_contrib.qrdqn.policies": "sb3_contrib:QRDQN",
+}
+# In place of what only training needs: its buffers may take many gigabytes.
+_FOR_INFERENCE: dict[str, Any] = {
+    "buffer_size": 1,
+    "n_steps": 1,
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": {},
+    "optimize_memory_usage": False,
+    "seed": None,
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +50,7 @@ class Model:
         normalize: A `VecNormalize`, or the file that it saved, which is a pickle. Its statistics
             stay as they are, and their shape tells whether they come before or after the stack.
         reward: The `reward` that it was trained on, if its `wrapper` shows it that.
-        sample: Draw each action by its probability, from a stream that the maze's seed fixes. A
+        sample: Sample each action from the policy, with a generator that the maze seeds. A
             function then returns the three probabilities.
         batched: The function, or `predict`, takes many observations and answers for each.
     """
@@ -59,28 +78,8 @@ class Model:
             )
 
 
-# By the module of a policy class or of its nearest base. PPO, A2C and TRPO share theirs, and acting
-# needs nothing else.
-_ALGORITHMS = {
-    "stable_baselines3.common.policies": "stable_baselines3:PPO",
-    "stable_baselines3.dqn.policies": "stable_baselines3:DQN",
-    "sb3_contrib.common.recurrent.policies": "sb3_contrib:RecurrentPPO",
-    "sb3_contrib.common.maskable.policies": "sb3_contrib:MaskablePPO",
-    "sb3_contrib.ars.policies": "sb3_contrib:ARS",
-    "sb3_contrib.qrdqn.policies": "sb3_contrib:QRDQN",
-}
-# In place of what only training needs: its buffers may take many gigabytes.
-_FOR_PLAYING: dict[str, Any] = {
-    "buffer_size": 1,
-    "n_steps": 1,
-    "replay_buffer_class": None,
-    "replay_buffer_kwargs": {},
-    "optimize_memory_usage": False,
-    "seed": None,
-}
-
-
 def load_model(path: Path) -> Any:
+    """A saved Stable-Baselines3 model of any known algorithm, for inference on the CPU."""
     try:
         with zipfile.ZipFile(path) as archive:
             stored = json.dumps({"policy_class": json.loads(archive.read("data"))["policy_class"]})
@@ -89,11 +88,11 @@ def load_model(path: Path) -> Any:
     try:
         from stable_baselines3.common.save_util import json_to_data
 
-        with globals_kept():  # a network draws its first weights, perhaps within a training
+        with globals_kept():  # initialising its weights would advance the generators of a training
             modules = (kind.__module__ for kind in json_to_data(stored)["policy_class"].__mro__)
             package, name = next(filter(None, map(_ALGORITHMS.get, modules))).split(":")
             algorithm = getattr(importlib.import_module(package), name)
-            return algorithm.load(path, device="cpu", custom_objects=_FOR_PLAYING)
+            return algorithm.load(path, device="cpu", custom_objects=_FOR_INFERENCE)
     except Exception as error:
         advice = " (it needs the sb3 extra)" * isinstance(error, ImportError)
         raise InputError(f"cannot load {path}{advice}: {error}") from error

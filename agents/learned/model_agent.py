@@ -1,4 +1,4 @@
-"""A `Model` as an agent: its pipeline, then the policy, then the draw of an action."""
+"""A `Model` as an agent: its pipeline, then the policy, then the choice of an action."""
 
 import inspect
 import random
@@ -35,7 +35,7 @@ from panda_env.agents.learned.pipeline import (
     check_actions,
     check_values,
     check_wrapped_values,
-    shown_by,
+    output_space_of,
 )
 from panda_env.agents.splits import Learner
 from panda_env.engine.rules import COMPASS, WIDTHS
@@ -44,6 +44,8 @@ from panda_env.errors import InputError, option
 
 
 class LoadedModel(NamedTuple):
+    """A `Model` whose files have been read, and whose pipeline is known."""
+
     name: str
     policy: Any
     pipeline: Pipeline
@@ -99,15 +101,17 @@ class ModelAgent(Learner):
             actions = self.model.action_space
         if loaded.sample and not isinstance(actions, spaces.Discrete | None):
             raise InputError(
-                f"{option('sample')} is for numbered actions, and {name} plays {actions}"
+                f"{option('sample')} is for discrete actions, and {name} plays {actions}"
             )
-        self._choices = int(getattr(actions, "n", 3))
+        self._num_actions = int(getattr(actions, "n", 3))
         if env is not None and self._space is not None:
             self._stages = pipeline.fitted(name, self._space, space_of(self.model), self._is_sb3)
             if self._is_sb3:
-                check_values(name, self.model, pipeline, env, shown_by(self._stages, self._space))
+                check_values(
+                    name, self.model, pipeline, env, output_space_of(self._stages, self._space)
+                )
         self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
-        self._has_memory = Stack in map(type, self._stages) or self._policy_remembers()
+        self._has_memory = Stack in map(type, self._stages) or self._policy_has_memory()
         self._counts_steps = self._envs.has("task_record")
 
     def check_wrapped(self, observations: Iterable[Any], task: Task) -> None:
@@ -115,7 +119,7 @@ class ModelAgent(Learner):
         if self._is_sb3 and not self.loaded.pipeline.normalizes:
             check_wrapped_values(self.loaded.name, self.model, observations, task)
 
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         policy: BatchPolicy
         if self._inner is not None:
             policy = batch_policy(self._inner, envs, count)
@@ -126,14 +130,15 @@ class ModelAgent(Learner):
             policy = BatchPredictor(self.model, count)
         else:
             policy = BatchFunction(self.model)
-        if self._stages or self._is_batched():
+        if self._stages or self.is_batched:
             policy = _Staged(policy, self._stages, self._checked, count)
         if self.loaded.sample:
-            policy = _Sampled(policy, self._choices, self._next_seed)
+            policy = _Sampled(policy, self._num_actions, self._next_seed)
         return policy
 
-    def _is_batched(self) -> bool:
-        return super()._is_batched() and (self._inner is None or is_batched(self._inner))
+    @property
+    def is_batched(self) -> bool:
+        return super().is_batched and (self._inner is None or is_batched(self._inner))
 
     def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
         if not self._has_memory:
@@ -150,7 +155,7 @@ class ModelAgent(Learner):
             return is_first
         return None
 
-    def _policy_remembers(self) -> bool:
+    def _policy_has_memory(self) -> bool:
         if self._is_sb3:
             return hasattr(sb3_network(self.model), "lstm_actor")
         if self._inner is None:
@@ -159,8 +164,8 @@ class ModelAgent(Learner):
 
     def _checked(self, batch: Any) -> Any:
         inner = self._inner
-        if isinstance(inner, BuiltInAgent) and is_batched(inner) and not inner._takes_any:
-            return inner._sensors(batch, 1)
+        if isinstance(inner, BuiltInAgent) and inner.is_batched:
+            return inner.check_batch(batch)
         return batch
 
     def _next_seed(self) -> int:
@@ -191,33 +196,33 @@ class _Staged:
 
 
 class _Sampled:
-    """Draws each action by the probabilities that a policy returns."""
+    """Samples each action from the probabilities `(len(slots), num_actions)` of a policy."""
 
-    def __init__(self, policy: BatchPolicy, choices: int, next_seed: Callable[[], int]) -> None:
-        self._policy, self._choices, self._next_seed = policy, choices, next_seed
-        self._streams: dict[int, random.Random] = {}
+    def __init__(self, policy: BatchPolicy, num_actions: int, next_seed: Callable[[], int]) -> None:
+        self._policy, self._num_actions, self._next_seed = policy, num_actions, next_seed
+        self._rngs: dict[int, random.Random] = {}
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         own = seeds or [self._next_seed() for _ in slots]
         for slot, seed in zip(slots.tolist(), own, strict=True):
-            # As text, so that the draws have nothing to do with those that carved the maze.
-            self._streams[slot] = random.Random(f"actions {seed}")
+            # A string, so that the samples are independent of the maze generator's.
+            self._rngs[slot] = random.Random(f"actions {seed}")
         self._policy.reset(slots, seeds)
 
     def act(self, observations: Any, slots: Array) -> Array:
         probabilities = np.asarray(self._policy.act(observations, slots))
-        if probabilities.shape != (len(slots), self._choices):
+        if probabilities.shape != (len(slots), self._num_actions):
             raise InputError(
-                f"with {option('sample')}, a policy returns {self._choices} probabilities for each "
-                f"observation, not the shape {probabilities.shape[1:]}"
+                f"with {option('sample')}, a policy returns {self._num_actions} probabilities "
+                f"for each observation, not the shape {probabilities.shape[1:]}"
             )
-        edges = np.cumsum(probabilities, axis=1, dtype=float)
-        if not ((probabilities >= 0).all() and np.allclose(edges[:, -1], 1, atol=1e-3)):
+        cumulative = np.cumsum(probabilities, axis=1, dtype=float)
+        if not ((probabilities >= 0).all() and np.allclose(cumulative[:, -1], 1, atol=1e-3)):
             raise InputError(
                 f"with {option('sample')}, a policy returns probabilities, which add up to 1"
             )
-        draws = np.array([self._streams[slot].random() for slot in slots.tolist()])
-        actions: Array = (edges[:, :-1] <= draws[:, None] * edges[:, -1:]).sum(axis=1)
+        draws = np.array([self._rngs[slot].random() for slot in slots.tolist()])
+        actions: Array = (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(axis=1)
         return actions
 
 

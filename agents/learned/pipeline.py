@@ -1,4 +1,12 @@
-"""What lies between an environment and a model: wrappers, a frame stack and normalisation."""
+"""What lies between an environment and a model, and the checks that it is as in training.
+
+A pipeline has Gymnasium wrappers, and then stages. A stage works on a whole batch, as a wrapper of
+a `VecEnv` does. Its `output_space` is `None` for a space that it cannot take. Its `apply` also gets
+its own `previous` output, and `starts`: bool `(num_envs,)`, true where an episode begins.
+
+A saved Stable-Baselines3 model holds no wrapper and no statistics. The checks go by its last
+observations: `_last_obs` as it saw them, and `_last_original_obs` from before a `VecNormalize`.
+"""
 
 import itertools
 import os
@@ -15,17 +23,14 @@ from gymnasium.wrappers import NormalizeObservation
 
 from panda_env._util.jit import Array
 from panda_env.agents.batching import map_parts, parts_of
-from panda_env.engine.rules import COMPASS, SENSORS, WIDTHS
+from panda_env.engine.rules import COMPASS, WIDTHS
 from panda_env.engine.task import Task
 from panda_env.env import RulesTimeLimit, TaskHolder
 from panda_env.errors import InputError, option
 
 Space = spaces.Space[Any]
-IN_PYTHON = " (in Python, to panda_env.agents.Model)"
-
-# A stage works on a whole batch, as one of Stable-Baselines3's wrappers of a `VecEnv` does. Its
-# `shown` is the space that it makes of another, or `None` if it cannot take that. Its `apply` also
-# gets what it returned at the step before, and a mask of the slots whose episodes start.
+_IN_PYTHON = " (in Python, to panda_env.agents.Model)"
+_MIN_STATISTICS = 1000  # the observations that a trained `VecNormalize` has seen
 
 
 class Stack(NamedTuple):
@@ -34,7 +39,7 @@ class Stack(NamedTuple):
     frames: int
     channels_first: Mapping[str, bool]  # by part
 
-    def shown(self, space: Space) -> Space | None:
+    def output_space(self, space: Space) -> Space | None:
         def repeated(name: str, part: Any) -> Space:
             axis = 0 if self.channels_first.get(name) else -1
             low, high = (np.repeat(bound, self.frames, axis) for bound in (part.low, part.high))
@@ -44,10 +49,10 @@ class Stack(NamedTuple):
             return map_parts(repeated, space)  # type: ignore[no-any-return]
         return None
 
-    def apply(self, batch: Any, before: Any, starts: Array) -> Any:
+    def apply(self, batch: Any, previous: Any, starts: Array) -> Any:
         def pushed(name: str, part: Array) -> Array:
             axis = 1 if self.channels_first.get(name) else -1
-            old = part.repeat(self.frames, axis) if before is None else parts_of(before)[name]
+            old = part.repeat(self.frames, axis) if previous is None else parts_of(previous)[name]
             kept = np.delete(old, slice(part.shape[axis]), axis)
             kept[starts] = 0
             return np.concatenate([kept, part], axis)
@@ -56,19 +61,19 @@ class Stack(NamedTuple):
 
 
 class Transpose:
-    """`VecTransposeImage`: pictures with their channels first."""
+    """`VecTransposeImage`: images with their channels first."""
 
-    def shown(self, space: Space) -> Space | None:
+    def output_space(self, space: Space) -> Space | None:
         def moved(_: str, part: Any) -> Any:
-            if not _is_picture(part.dtype, len(part.shape or ())):
+            if not _is_image(part.dtype, len(part.shape or ())):
                 return part
             return spaces.Box(0, 255, (part.shape[2], *part.shape[:2]), np.uint8)
 
         return map_parts(moved, space)  # type: ignore[no-any-return]
 
-    def apply(self, batch: Any, before: Any, starts: Array) -> Any:
+    def apply(self, batch: Any, previous: Any, starts: Array) -> Any:
         def moved(_: str, part: Array) -> Array:
-            return np.moveaxis(part, 3, 1) if _is_picture(part.dtype, part.ndim - 1) else part
+            return np.moveaxis(part, 3, 1) if _is_image(part.dtype, part.ndim - 1) else part
 
         return map_parts(moved, batch)
 
@@ -78,11 +83,11 @@ class Normalize(NamedTuple):
 
     wrapper: Any
 
-    def shown(self, space: Space) -> Space | None:
+    def output_space(self, space: Space) -> Space | None:
         own: Space = self.wrapper.observation_space
         return own if layout(own) == layout(space) else None
 
-    def apply(self, batch: Any, before: Any, starts: Array) -> Any:
+    def apply(self, batch: Any, previous: Any, starts: Array) -> Any:
         return self.wrapper.normalize_obs(batch)
 
 
@@ -115,23 +120,24 @@ class Pipeline:
         possible = [
             (stages, shown)
             for stages in self._arrangements(space)
-            if (shown := shown_by(stages, space)) is not None
+            if (shown := output_space_of(stages, space)) is not None
         ]
         if not possible:
-            raise InputError(self._misfit(space))
+            raise InputError(self._mismatch(space))
         for stages, shown in possible:
             if wanted is None or layout(shown) == layout(wanted):
                 return stages
         if must_fit and wanted is not None:
             raise InputError(
-                f"{name} was trained on observations of {describe(wanted)}, but would get "
-                f"{describe(possible[0][1])}: pass the {option('observation')} and the size that it was "
-                f"trained with, or its {option('frame_stack')} or {option('wrapper')}{IN_PYTHON}"
+                f"{name} was trained on observations of {_describe(wanted)}, but would get "
+                f"{_describe(possible[0][1])}: pass the {option('observation')} and the size that "
+                f"it was trained with, or its {option('frame_stack')} or {option('wrapper')}"
+                + _IN_PYTHON
             )
         return possible[0][0]
 
     def _arrangements(self, space: Space) -> Iterator[Sequence[Stage]]:
-        """Stable-Baselines3's defaults first. It transposes pictures unless the user has."""
+        """Stable-Baselines3's defaults first. It transposes images unless the user has."""
         names = list(parts_of(space))
         for transposing in ([], [Transpose()]):
             if self.is_ordered:
@@ -145,73 +151,28 @@ class Pipeline:
                 )
                 yield from itertools.permutations([*stages, *transposing])
 
-    def _misfit(self, space: Space) -> str:
+    def _mismatch(self, space: Space) -> str:
         if not self.normalizes:
-            return f"{option('frame_stack')} cannot apply to {describe(space)}, but only to arrays"
+            return f"{option('frame_stack')} cannot apply to {_describe(space)}, but only to arrays"
         return (
             f"the normalisation is for observations of "
-            f"{describe(self.vec_normalize.observation_space)}, but would get {describe(space)}: "
-            f"pass the {option('observation')}, the {option('frame_stack')} and the size that the model was trained with"
+            f"{_describe(self.vec_normalize.observation_space)}, but would get {_describe(space)}: "
+            f"pass the {option('observation')}, the {option('frame_stack')} and the size that "
+            "the model was trained with"
         )
 
 
-def shown_by(stages: Sequence[Stage], space: Space) -> Space | None:
+def output_space_of(stages: Sequence[Stage], space: Space) -> Space | None:
     for stage in stages:
-        if (following := stage.shown(space)) is None:
+        if (following := stage.output_space(space)) is None:
             return None
         space = following
     return space
 
 
 def layout(space: Space) -> object:
+    """What two spaces must have in common to fit: the names and the shapes of their parts."""
     return {name: (getattr(part, "n", None), part.shape) for name, part in parts_of(space).items()}
-
-
-def describe(space: Space) -> str:
-    if isinstance(space, spaces.Dict):
-        return " and ".join(f"{name} of {describe(part)}" for name, part in space.items())
-    return f"the shape {space.shape}" if space.shape else str(space)
-
-
-def _is_picture(dtype: Any, axes: int) -> bool:
-    return bool(dtype == np.uint8 and axes == 3)
-
-
-def _vec_normalize(given: Any) -> Any:
-    found = given
-    if isinstance(given, str | os.PathLike):
-        content = Path(given).read_bytes()
-        try:
-            found = pickle.loads(content)
-        except Exception as error:
-            raise InputError(f"{given} is not a file that VecNormalize saved: {error}") from error
-    if not hasattr(found, "normalize_obs"):
-        raise InputError(
-            f"{option('normalize')} takes a VecNormalize or the file that it saved, not {given!r}"
-        )
-    return found
-
-
-# Whether a model is about to get the values that it was trained on.
-# A saved Stable-Baselines3 model holds no wrapper and no statistics, but it does hold its last
-# observations: `_last_obs` as it saw them, and `_last_original_obs` from before a `VecNormalize`.
-
-_LEAST_STATISTICS = 1000  # observations
-
-
-def _statistics_advice() -> str:
-    return f"pass the file that VecNormalize saved as {option('normalize')}{IN_PYTHON}"
-
-
-def check_actions(name: str, model: Any, pipeline: Pipeline, offered: Any) -> None:
-    """`offered` is the action space of its environment, if it has one."""
-    if offered is None and pipeline.wrap is not None:
-        return
-    if model.action_space != (spaces.Discrete(3) if offered is None else offered):
-        raise InputError(
-            f"{name} plays {model.action_space}, but a panda has {SENSORS} sensors and 3 actions: "
-            f"pass the {option('wrapper')} that it was trained under{IN_PYTHON}"
-        )
 
 
 def freeze_statistics(name: str, env: Any) -> None:
@@ -228,8 +189,23 @@ def freeze_statistics(name: str, env: Any) -> None:
         env = env.env
 
 
+def check_actions(name: str, model: Any, pipeline: Pipeline, offered: Any) -> None:
+    """`offered` is the action space of its environment, if it has one."""
+    if offered is None and pipeline.wrap is not None:
+        return
+    offered = spaces.Discrete(3) if offered is None else offered
+    if model.action_space != offered:
+        raise InputError(
+            f"{name} plays {model.action_space}, but the environment has {offered}: "
+            f"pass the {option('wrapper')} that it was trained under{_IN_PYTHON}"
+        )
+
+
 def check_values(name: str, model: Any, pipeline: Pipeline, env: Any, shown: Any) -> None:
-    """`shown` is the space of what the pipeline makes of the observations of `env`."""
+    """Refuse a model that would get other values than in training.
+
+    `shown` is the space of what the pipeline makes of the observations of `env`.
+    """
     _check_last_observations(name, model, pipeline, env, shown)
     if pipeline.normalizes and getattr(model, "num_timesteps", 0) > 0:
         _refuse_new_statistics(name, pipeline.vec_normalize, model.num_timesteps)
@@ -258,17 +234,16 @@ def _check_last_observations(
     name: str, model: Any, pipeline: Pipeline, env: Any, shown: Any
 ) -> None:
     last, original = (getattr(model, key, None) for key in ("_last_obs", "_last_original_obs"))
-    is_bare, is_off_policy = (
-        isinstance(env, TaskHolder | RulesTimeLimit),
-        hasattr(model, "replay_buffer"),
-    )
+    is_bare = isinstance(env, TaskHolder | RulesTimeLimit)
+    is_off_policy = hasattr(model, "replay_buffer")
     if not is_bare and pipeline.wrap is None:
         return  # the user's own wrappers, in the user's own loop
     if last is None and original is not None:  # `load(env=)` and `set_env` clear the one alone
         if not is_off_policy and pipeline.vec_normalize is None:
             raise InputError(
                 f"{name} was trained under VecNormalize, and its environment has none: "
-                f"{_statistics_advice()}. If that scaled only the rewards, give the path of the .zip"
+                f"{_statistics_advice()}. If that scaled only the rewards, give the path of "
+                "the .zip"
             )
         if pipeline.normalizes:
             return
@@ -301,16 +276,9 @@ def _check_last_observations(
         raise InputError(_other_values(name))
 
 
-def _other_values(name: str) -> str:
-    return (
-        f"{name} was trained on other values than the environment shows: "
-        f"pass the {option('wrapper')} or the {option('normalize')} that it was trained under{IN_PYTHON}"
-    )
-
-
 def _refuse_new_statistics(name: str, wrapper: Any, steps: int) -> None:
     """Statistics may have been frozen early in training, but hardly after a few steps."""
-    least = max(wrapper.num_envs + 1, min(steps / 2, _LEAST_STATISTICS))
+    least = max(wrapper.num_envs + 1, min(steps / 2, _MIN_STATISTICS))
     if all(each.count < least for each in parts_of(wrapper.obs_rms).values()):
         raise InputError(
             f"the VecNormalize of {name} is new, and holds no statistics of its training: "
@@ -346,8 +314,8 @@ def _lost_its_ones(original: Any, last: Any) -> bool:
     """Some wall or last action is always exactly 1, and scaled by statistics it never is."""
     pairs = zip(parts_of(original).values(), parts_of(last).values(), strict=False)
     return any(
-        after.dtype.kind == "f" and (before == 1).any() and not (after == 1).any()
-        for before, after in pairs
+        after.dtype.kind == "f" and (previous == 1).any() and not (after == 1).any()
+        for previous, after in pairs
     )
 
 
@@ -358,3 +326,40 @@ def _within_bounds(observations: Any, space: Any) -> bool:
         for name, part in parts_of(space).items()
         if isinstance(part, spaces.Box) and name in values
     )
+
+
+def _other_values(name: str) -> str:
+    return (
+        f"{name} was trained on other values than the environment shows: "
+        f"pass the {option('wrapper')} or the {option('normalize')} that it was trained under"
+        + _IN_PYTHON
+    )
+
+
+def _statistics_advice() -> str:
+    return f"pass the file that VecNormalize saved as {option('normalize')}{_IN_PYTHON}"
+
+
+def _describe(space: Space) -> str:
+    if isinstance(space, spaces.Dict):
+        return " and ".join(f"{name} of {_describe(part)}" for name, part in space.items())
+    return f"the shape {space.shape}" if space.shape else str(space)
+
+
+def _is_image(dtype: Any, axes: int) -> bool:
+    return bool(dtype == np.uint8 and axes == 3)
+
+
+def _vec_normalize(given: Any) -> Any:
+    found = given
+    if isinstance(given, str | os.PathLike):
+        content = Path(given).read_bytes()
+        try:
+            found = pickle.loads(content)
+        except Exception as error:
+            raise InputError(f"{given} is not a file that VecNormalize saved: {error}") from error
+    if not hasattr(found, "normalize_obs"):
+        raise InputError(
+            f"{option('normalize')} takes a VecNormalize or the file that it saved, not {given!r}"
+        )
+    return found

@@ -5,9 +5,10 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from panda_env._util.files import PathLike, write_text
-from panda_env._util.formats import check_version, reading
-from panda_env._util.stored_json import parse_json
+from panda_env._util.formats import convert, parse_json, reading
 from panda_env.agents.base import BatchPolicy
 from panda_env.agents.batching import EnvReader
 from panda_env.agents.neat.forward import NetworkPolicy, Networks
@@ -19,8 +20,9 @@ from panda_env.agents.neat.network import (
     likely_width,
     to_export,
 )
-from panda_env.agents.splits import Learner, seen_in
+from panda_env.agents.splits import Learner, check_metadata
 from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES, SENSORS, WIDTHS
+from panda_env.errors import InputError
 
 FORMAT_VERSION = 2  # which adds crumbs, random ends and given mazes; other files stay at 1
 _OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
@@ -39,7 +41,7 @@ class NeatAgent(Learner):
         if network.inputs != SENSORS:
             ours = {"version": 2, "observation": self.observation}
         self.metadata["panda_maze"] = ours | self.metadata.get("panda_maze", {})
-        self._brains = Networks.of([network])
+        self._compiled = Networks.of([network])
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
@@ -48,71 +50,95 @@ class NeatAgent(Learner):
         return cls(Network.from_genome(genome, config, inputs))
 
     @classmethod
+    def from_dict(cls, data: Any) -> "NeatAgent":
+        """From the parsed JSON of a network file."""
+        metadata = convert(data, _File).metadata
+        observation = check_metadata(metadata, FORMAT_VERSION)
+        return cls(from_export(data, observation), metadata)
+
+    @classmethod
     def load(cls, path: PathLike) -> "NeatAgent":
         """Read a champion, or an export of neat-python's with 8 or 11 inputs and 3 outputs."""
         with reading(Path(path), "network") as text:
-            return from_data(parse_json(text), cls)
+            return cls.from_dict(parse_json(text, dict[str, Any]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The network and the metadata, in neat-python's export format."""
+        return to_export(self._network, self.metadata)
 
     def save(self, path: PathLike) -> None:
-        write_text(path, json.dumps(to_data(self), indent=1) + "\n")
+        """Write `to_dict` as JSON."""
+        write_text(path, json.dumps(self.to_dict(), indent=1) + "\n")
+
+    @property
+    def network(self) -> Network:
+        """The phenotype: its nodes and their connections, in the order of evaluation."""
+        return self._network
+
+    def activations(self) -> dict[int, float]:
+        """The value of each input and node, by key, after the last call of `act`."""
+        if not isinstance(self._single, NetworkPolicy):
+            raise InputError("there are no activations yet: call act() first")
+        network = self._network
+        used = (key for node in network.nodes for key in (*dict(node.connections), node.key))
+        keys = dict.fromkeys((*OUTPUTS, *network.input_keys, *used))  # as `Networks.of` orders them
+        return dict(zip(keys, self._single.activations(0).tolist(), strict=True))
+
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        """:meta private:"""
+        return NetworkPolicy(self._compiled, count)
 
     def __repr__(self) -> str:
         recurrent, nodes, _ = self._network
         kind = "recurrent" if recurrent else "feed-forward"
         hidden = sum(node.key not in OUTPUTS for node in nodes)
-        return f"NeatAgent({kind}, hidden={hidden}, links={sum(len(node.links) for node in nodes)})"
-
-    def _policy(self, envs: EnvReader, count: int) -> BatchPolicy:
-        return NetworkPolicy(self._brains, count)
+        connections = sum(len(node.connections) for node in nodes)
+        return f"NeatAgent({kind}, hidden={hidden}, connections={connections})"
 
 
 def network_of(agent: NeatAgent) -> Network:
-    return agent._network
+    return agent.network
 
 
 def to_data(agent: NeatAgent) -> dict[str, Any]:
-    """What the agent's file holds."""
-    return to_export(agent._network, agent.metadata)
+    return agent.to_dict()
 
 
-def from_data(data: Any, kind: type[NeatAgent] = NeatAgent) -> NeatAgent:
-    agent = kind(from_export(data), data.get("metadata"))
-    check_version(agent.metadata["panda_maze"]["version"], FORMAT_VERSION)
-    seen_in(agent.metadata["panda_maze"])  # fail now if that part is damaged
-    return agent
+def from_data(data: Any) -> NeatAgent:
+    return NeatAgent.from_dict(data)
+
+
+def activity(agent: NeatAgent) -> dict[int, float]:
+    return agent.activations()
+
+
+class _File(msgspec.Struct):
+    metadata: dict[str, Any] = {}
 
 
 class Diagram(NamedTuple):
-    places: dict[int, tuple[float, float]]  # by key, as shares of the width and the height
-    links: list[tuple[int, int, float]]  # source, target and weight
+    positions: dict[int, tuple[float, float]]  # by node key, as fractions of the width and height
+    connections: list[tuple[int, int, float]]  # source, target and weight
     names: dict[int, str]  # of the inputs and the outputs
 
 
 def diagram_of(network: Network) -> Diagram:
-    links = [
+    connections = [
         (source, node.key, weight)
         for node in network.nodes
-        for source, weight in node.links
+        for source, weight in node.connections
         if weight
     ]
     names = dict(zip(network.input_keys, SENSOR_NAMES + CRUMB_NAMES, strict=False))
-    return Diagram(_places(network), links, names | dict(zip(OUTPUTS, ACTION_NAMES, strict=True)))
+    names |= zip(OUTPUTS, ACTION_NAMES, strict=True)
+    return Diagram(_positions(network), connections, names)
 
 
-def activity(agent: NeatAgent) -> dict[int, float]:
-    """Each input's and neuron's value after the agent's last action."""
-    network = network_of(agent)
-    met = (key for node in network.nodes for key in (*dict(node.links), node.key))
-    keys = dict.fromkeys((*OUTPUTS, *network.input_keys, *met))  # in the order of `Networks.of`
-    assert isinstance(agent._single, NetworkPolicy)
-    return dict(zip(keys, agent._single.values(0).tolist(), strict=True))
-
-
-def _places(network: Network) -> dict[int, tuple[float, float]]:
-    """Sensors on the left, actions on the right, and each hidden neuron right of its sources."""
+def _positions(network: Network) -> dict[int, tuple[float, float]]:
+    """Inputs on the left, outputs on the right, and each hidden node right of its sources."""
     depths = dict.fromkeys(network.input_keys, 0)
     for node in network.nodes:
-        sources = [source for source, _ in node.links]
+        sources = [source for source, _ in node.connections]
         depths |= {
             source: 1 for source in sources if source not in depths and source not in OUTPUTS
         }

@@ -1,6 +1,6 @@
-"""The fused kernel in which every network plays every maze, and `Evaluator` on top of it."""
+"""Fitness evaluation: `Evaluator`, and the fused kernel that plays each network in each maze."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
@@ -11,7 +11,7 @@ from panda_env._util.checks import whole_number
 from panda_env._util.jit import Array, Record, inline, lean_kernel, record_type, trailing_zeros
 from panda_env._util.simd import SIMD_WIDTH, aligned_zeros
 from panda_env._util.threads import available_threads, run_in_parallel
-from panda_env.agents.neat.forward import Networks, choose, think
+from panda_env.agents.neat.forward import Networks, forward, greedy_action
 from panda_env.agents.neat.network import ACTIONS, Network, width_of
 from panda_env.engine.rules import (
     ACTION_LETTERS,
@@ -36,13 +36,16 @@ from panda_env.mazes.generation.carving import Bank
 from panda_env.mazes.generation.recipe import Size
 from panda_env.mazes.seeds import TRAIN_SEEDS, Seeds
 
-_BATCHES_A_THREAD = 4
-_PACKS = LANES // SIMD_WIDTH
-_PACK_BITS = 2**SIMD_WIDTH - 1
-_LARGE_AREA = 2**18  # from here on, a thread keeps the traces of one pack only
-_USUAL_RULES = Rules()
+MAX_CELLS = 500_000_000
+MAX_MAZES = 1_000_000
+
+_CHUNKS_PER_THREAD = 4
+_VECTORS = LANES // SIMD_WIDTH  # of one thread
+_VECTOR_MASK = 2**SIMD_WIDTH - 1
+_LARGE_AREA = 2**18  # from here on, a thread keeps the traces of one SIMD vector only
+_DEFAULT_RULES = Rules()
 _ENDINGS = np.array(["", "out", "looped", "timed_out"])  # by outcome
-_NO_MOVES = np.empty((0, 0, 0), np.uint8)
+_NO_ACTIONS = np.empty((0, 0, 0), np.uint8)
 # A network and the mazes that it has still to begin: every `stride`-th of the order, from `next`.
 _JOB = record_type(("network", np.int64), ("next", np.int64))
 
@@ -75,195 +78,6 @@ class Games:
         return names
 
 
-class _Results(NamedTuple):
-    """What the kernel writes of `Games`."""
-
-    outcome: Array
-    steps: Array
-    min_actions: Array
-    fitness: Array
-    position: Array
-    visited: Array
-
-    def games(self) -> Games:
-        return Games(self.outcome == OUT, *self[1:], self.outcome)
-
-
-class _Share(NamedTuple):
-    """One thread's jobs. Each network is `stride` jobs, which deal out its mazes among them."""
-
-    first: int
-    shares: int
-    stride: int
-    order: Array  # of the mazes: the longest first, so that few lanes wait for the last game
-    moves: Array  # receives the actions, unless it is empty
-
-
-class _Table(NamedTuple):
-    """Where one thread plays. Each pack of lanes works on a job of its own."""
-
-    block: Array  # one GAMES record
-    traces: Traces
-    memory: Array
-    jobs: Array
-
-
-@inline
-def _cells_visited(games: Record, lane: int, visits: Array, start: int) -> int:
-    """The traces lack the panda's own cell, and the start if its first action left it."""
-    cell = games.cell[lane]
-    count = int(visits[lane, cell] == 0) + int(start != cell and visits[lane, start] == 0)
-    for other in range(games.lowest[lane], games.highest[lane] + 1):
-        count += visits[lane, np.uint64(other)] != 0
-    return count
-
-
-@inline
-def _write_ending(results: _Results, network: int, games: Record, lane: int) -> None:
-    maze = games.maze[lane]
-    results.outcome[network, maze] = games.outcome[lane]
-    results.steps[network, maze] = games.steps[lane]
-    results.min_actions[network, maze] = games.min_actions[lane]
-    results.fitness[network, maze] = games.fitness[lane]
-    results.position[network, maze, 0] = games.cell[lane] // games.cols[lane]
-    results.position[network, maze, 1] = games.cell[lane] % games.cols[lane]
-
-
-@lean_kernel
-def _play(
-    brains: Networks, bank: Bank, rules: Rules, share: _Share, table: _Table, results: _Results
-) -> None:
-    """A lane whose game ends takes its job's next maze, and a pack that is done the next job."""
-    (block, traces, memory, jobs), networks, mazes = table, brains.networks, len(bank.facts)
-    games, values, inputs = block[0], memory[0], memory[0, ACTIONS * LANES :]
-    lanes = min(len(jobs) * SIMD_WIDTH, LANES)
-    usable, live, next_job = ~(-2 << (len(traces.visits) - 1)), 0, share.first
-    for pack in range(len(jobs)):
-        jobs[pack].next = mazes
-    while True:
-        for pack in range(len(jobs)):
-            job, first = jobs[pack], pack * SIMD_WIDTH
-            is_done = job.next >= mazes and not live >> first & _PACK_BITS
-            if is_done and next_job < len(networks) * share.stride:
-                job.network, job.next = divmod(next_job, share.stride)
-                next_job += share.shares
-            free = (usable & ~live) >> first & _PACK_BITS
-            while free and job.next < mazes:
-                lane = first + trailing_zeros(free)
-                free &= free - 1
-                live |= 1 << lane
-                games.maze[lane] = share.order[job.next]
-                job.next += share.stride
-                begin(games, lane, traces, bank, rules)
-                for slot in range(networks[job.network].slots):
-                    values[slot * LANES + lane] = 0.0
-        if not live:
-            return
-        for lane in range(lanes):
-            write_sensors(games, lane, inputs, lane, LANES)
-        for lane in range(lanes if brains.inputs > SENSORS else 0):
-            write_crumbs(games, lane, inputs, lane, LANES)
-        for pack in range(len(jobs)):
-            playing = live >> (pack * SIMD_WIDTH) & _PACK_BITS
-            if playing:
-                think(
-                    brains, networks[jobs[pack].network], memory, LANES, pack * SIMD_WIDTH, playing
-                )
-        for lane in range(lanes):  # an idle lane turns on the spot, which costs nothing
-            action = choose(values, LANES, lane)
-            games.action[lane] = action if live >> lane & 1 else LEFT
-        for lane in range(lanes if share.moves.size else 0):
-            if live >> lane & 1:
-                network = jobs[lane // SIMD_WIDTH].network
-                share.moves[network, games.maze[lane], games.steps[lane]] = games.action[lane]
-        advance(games, 0, lanes, traces, bank, rules)
-        ended = 0
-        for lane in range(lanes):
-            ended |= int(games.outcome[lane] != PLAYING) << lane
-        ended &= live
-        live ^= ended
-        while ended:
-            lane = trailing_zeros(ended)
-            ended &= ended - 1
-            network, maze = jobs[lane // SIMD_WIDTH].network, games.maze[lane]
-            _write_ending(results, network, games, lane)
-            start = bank.facts[maze].start
-            results.visited[network, maze] = _cells_visited(games, lane, traces.visits, start)
-
-
-class Arena:
-    """Mazes and rules for networks to play. The bank may be carved anew between calls."""
-
-    def __init__(self, bank: Bank, rules: Rules = _USUAL_RULES, threads: int | None = None) -> None:
-        self.bank, self._rules, self._threads = bank, rules, threads
-
-    def play(self, brains: Networks, moves: Array = _NO_MOVES) -> Games:
-        """Every network's game in every maze. `moves[network, maze, step]` receives the actions."""
-        return self._results(brains, moves).games()
-
-    def _results(self, brains: Networks, moves: Array = _NO_MOVES) -> _Results:
-        networks, mazes = len(brains.networks), len(self.bank.facts)
-        most_jobs = -(-mazes // SIMD_WIDTH)  # of one network, so that each fills a pack
-        shares = max(1, min(self._threads or available_threads(), networks * most_jobs // _PACKS))
-        stride = min(-(-shares * _PACKS // max(1, networks)), most_jobs)
-        results, order = self._blank_results(networks), self._order()
-        # Made beforehand, so that no thread waits for another's turn in Python.
-        works = [
-            (_Share(share, shares, stride, order, moves), self._table(brains))
-            for share in range(shares)
-        ]
-        run_in_parallel(
-            lambda at: _play(brains, self.bank, self._rules, *works[at], results), shares
-        )
-        return results
-
-    def play_built(self, genomes: Sequence[Any], build: Callable[[Any], Network]) -> Games:
-        """As `play`. One thread builds a batch, which needs the GIL, while others play theirs."""
-        shares = max(1, min(self._threads or available_threads(), len(genomes)))
-        size = max(1, -(-len(genomes) // (_BATCHES_A_THREAD * shares)))
-        batches = iter([slice(first, first + size) for first in range(0, len(genomes), size)])
-        results, alone = self._blank_results(len(genomes)), Arena(self.bank, self._rules, 1)
-
-        def play_share(share: int) -> None:
-            for batch in batches:
-                games = alone._results(Networks.of(map(build, genomes[batch])))
-                for whole, part in zip(results, games, strict=True):
-                    whole[batch] = part
-
-        run_in_parallel(play_share, shares)
-        return results.games()
-
-    def replay(self, brains: Networks) -> list[list[str]]:
-        """Every network's game in every maze, as the letters F, L and R."""
-        longest = self._rules.max_steps or STEPS_PER_CELL * int(self.bank.areas.max())
-        moves = np.zeros((len(brains.networks), len(self.bank.facts), longest), np.uint8)
-        steps = self.play(brains, moves).steps.tolist()
-        letters = moves.tobytes().translate(ACTION_LETTERS.encode().ljust(256)).decode()
-        starts = iter(range(0, len(letters), longest))
-        return [[letters[(at := next(starts)) : at + count] for count in row] for row in steps]
-
-    def _order(self) -> Array:
-        return np.argsort(-self.bank.facts["min_actions"])
-
-    def _blank_results(self, networks: int) -> _Results:
-        shape = networks, len(self.bank.facts)
-        numbers = (np.empty(shape, kind) for kind in (np.uint8, np.int64, np.int64, np.float64))
-        return _Results._make(
-            (*numbers, np.empty((*shape, 2), np.int64), np.empty(shape, np.int64))
-        )
-
-    def _table(self, brains: Networks) -> _Table:
-        area = int(self.bank.areas.max())
-        lanes = LANES if area < _LARGE_AREA else min(SIMD_WIDTH, len(self.bank.facts))
-        traces = Traces.blank(lanes, area, brains.inputs > SENSORS)
-        jobs = np.zeros(-(-lanes // SIMD_WIDTH), _JOB)
-        return _Table(aligned_zeros((1,), GAMES), traces, brains.memory(LANES), jobs)
-
-
-MAX_CELLS = 500_000_000
-MAX_MAZES = 1_000_000
-
-
 class Evaluator:
     """Scores genomes on a fixed set of mazes: `population.run(Evaluator(), 300)`.
 
@@ -286,21 +100,60 @@ class Evaluator:
         sources = self._task.sources_with(TRAIN_SEEDS)
         counts = [source.maze_count for source in sources]
         check_workload(sum(counts), self._task.area)
-        threads = None if threads is None else whole_number("threads", threads, 1)
-        self._arena = Arena(shared_bank(sources, counts), self._task.rules, threads)
+        self._threads = None if threads is None else whole_number("threads", threads, 1)
+        self._bank = shared_bank(sources, counts)
 
     def __call__(self, genomes: Iterable[Any], config: Any) -> None:
         """Set each genome's `fitness` to the sum of its fitness over the mazes."""
-        listed = _bare(genomes)
+        listed = _without_keys(genomes)
         totals = self.play(listed, config).fitness.sum(axis=1)
         for genome, total in zip(listed, totals.tolist(), strict=True):
             genome.fitness = total
 
     def play(self, genomes: Iterable[Any], config: Any) -> Games:
         """Play genomes, or neat-python's `(key, genome)` pairs, and leave them unchanged."""
-        return self._arena.play_built(
-            _bare(genomes), lambda each: Network.from_genome(each, config, self._inputs)
-        )
+        listed, rules = _without_keys(genomes), self._task.rules
+        threads = max(1, min(self._threads or available_threads(), len(listed)))
+        size = max(1, -(-len(listed) // (_CHUNKS_PER_THREAD * threads)))
+        chunks = iter([slice(first, first + size) for first in range(0, len(listed), size)])
+        results = _Results.empty(len(listed), len(self._bank.facts))
+
+        def play_chunks(_: int) -> None:
+            # One thread builds its phenotypes, which needs the GIL, while the others play theirs.
+            for chunk in chunks:
+                built = (Network.from_genome(each, config, self._inputs) for each in listed[chunk])
+                part = _Results._make(whole[chunk] for whole in results)
+                _play_on_threads(Networks.of(built), self._bank, rules, 1, part)
+
+        run_in_parallel(play_chunks, threads)
+        return results.as_games()
+
+
+class Arena:
+    """Plays compiled networks in a bank of mazes, which may be refilled between calls."""
+
+    def __init__(
+        self, bank: Bank, rules: Rules = _DEFAULT_RULES, threads: int | None = None
+    ) -> None:
+        self.bank, self._rules, self._threads = bank, rules, threads
+
+    def play(self, networks: Networks, actions: Array = _NO_ACTIONS) -> Games:
+        """Each network's episode in each maze.
+
+        `actions`, uint8 `(networks, mazes, max_steps)`, receives what was played.
+        """
+        results = _Results.empty(len(networks.spans), len(self.bank.facts))
+        _play_on_threads(networks, self.bank, self._rules, self._threads, results, actions)
+        return results.as_games()
+
+    def replay(self, networks: Networks) -> list[list[str]]:
+        """Each network's episode in each maze, as a string of F, L and R."""
+        longest = self._rules.max_steps or STEPS_PER_CELL * int(self.bank.areas.max())
+        actions = np.zeros((len(networks.spans), len(self.bank.facts), longest), np.uint8)
+        steps = self.play(networks, actions).steps.tolist()
+        letters = actions.tobytes().translate(ACTION_LETTERS.encode().ljust(256)).decode()
+        starts = iter(range(0, len(letters), longest))
+        return [[letters[(at := next(starts)) : at + count] for count in row] for row in steps]
 
 
 def check_workload(mazes: int, area: int) -> None:
@@ -311,6 +164,153 @@ def check_workload(mazes: int, area: int) -> None:
         )
 
 
-def _bare(genomes: Iterable[Any]) -> list[Any]:
+def _without_keys(genomes: Iterable[Any]) -> list[Any]:
     entries = genomes.values() if isinstance(genomes, Mapping) else genomes
     return [entry[1] if isinstance(entry, tuple) else entry for entry in entries]
+
+
+class _Results(NamedTuple):
+    """The arrays of `Games`, in a form that the kernel can take."""
+
+    outcome: Array
+    steps: Array
+    min_actions: Array
+    fitness: Array
+    position: Array
+    visited: Array
+
+    @classmethod
+    def empty(cls, *shape: int) -> "_Results":
+        numbers = (np.empty(shape, kind) for kind in (np.uint8, np.int64, np.int64, np.float64))
+        return cls._make((*numbers, np.empty((*shape, 2), np.int64), np.empty(shape, np.int64)))
+
+    def as_games(self) -> Games:
+        return Games(self.outcome == OUT, *self[1:], self.outcome)
+
+
+class _Worker(NamedTuple):
+    """One thread's jobs, every `threads`-th from `first`, and its buffers."""
+
+    first: int
+    threads: int
+    stride: int  # the jobs of one network, which take its mazes in turn
+    order: Array  # int64 (mazes,): the longest first, so that few lanes wait for the last episode
+    actions: Array  # as in `Arena.play`, or empty
+    block: Array  # one `GAMES` record: the episodes of all lanes
+    traces: Traces
+    memory: Array
+    jobs: Array  # `_JOB` (vectors,): each SIMD vector works on its own
+
+
+def _play_on_threads(
+    networks: Networks,
+    bank: Bank,
+    rules: Rules,
+    threads: int | None,
+    results: _Results,
+    actions: Array = _NO_ACTIONS,
+) -> None:
+    count, mazes, area = len(networks.spans), len(bank.facts), int(bank.areas.max())
+    most_jobs = -(-mazes // SIMD_WIDTH)  # of one network, so that each fills a SIMD vector
+    threads = max(1, min(threads or available_threads(), count * most_jobs // _VECTORS))
+    stride = min(-(-threads * _VECTORS // max(1, count)), most_jobs)
+    order = np.argsort(-bank.facts["min_actions"])
+    lanes = LANES if area < _LARGE_AREA else min(SIMD_WIDTH, mazes)
+    workers = [  # made beforehand, so that no thread waits for the GIL
+        _Worker(
+            first,
+            threads,
+            stride,
+            order,
+            actions,
+            block=aligned_zeros((1,), GAMES),
+            traces=Traces.blank(lanes, area, networks.inputs > SENSORS),
+            memory=networks.memory(LANES),
+            jobs=np.zeros(-(-lanes // SIMD_WIDTH), _JOB),
+        )
+        for first in range(threads)
+    ]
+    run_in_parallel(lambda index: _play(networks, bank, rules, workers[index], results), threads)
+
+
+@lean_kernel
+def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results: _Results) -> None:
+    """A lane whose episode ends takes its job's next maze, and a finished vector the next job."""
+    block, traces, memory, jobs = worker.block, worker.traces, worker.memory, worker.jobs
+    spans, mazes = networks.spans, len(bank.facts)
+    episodes, values, inputs = block[0], memory[0], memory[0, ACTIONS * LANES :]
+    lanes = min(len(jobs) * SIMD_WIDTH, LANES)
+    usable, active, next_job = ~(-2 << (len(traces.visits) - 1)), 0, worker.first
+    for vector in range(len(jobs)):
+        jobs[vector].next = mazes
+    while True:
+        for vector in range(len(jobs)):
+            job, first = jobs[vector], vector * SIMD_WIDTH
+            is_done = job.next >= mazes and not active >> first & _VECTOR_MASK
+            if is_done and next_job < len(spans) * worker.stride:
+                job.network, job.next = divmod(next_job, worker.stride)
+                next_job += worker.threads
+            free = (usable & ~active) >> first & _VECTOR_MASK
+            while free and job.next < mazes:
+                lane = first + trailing_zeros(free)
+                free &= free - 1
+                active |= 1 << lane
+                episodes.maze[lane] = worker.order[job.next]
+                job.next += worker.stride
+                begin(episodes, lane, traces, bank, rules)
+                for row in range(spans[job.network].rows):
+                    values[row * LANES + lane] = 0.0
+        if not active:
+            return
+        for lane in range(lanes):
+            write_sensors(episodes, lane, inputs, lane, LANES)
+        for lane in range(lanes if networks.inputs > SENSORS else 0):
+            write_crumbs(episodes, lane, inputs, lane, LANES)
+        for vector in range(len(jobs)):
+            playing = active >> (vector * SIMD_WIDTH) & _VECTOR_MASK
+            if playing:
+                span = spans[jobs[vector].network]
+                forward(networks, span, memory, LANES, vector * SIMD_WIDTH, playing)
+        for lane in range(lanes):  # an idle lane turns on the spot, which costs nothing
+            action = greedy_action(values, LANES, lane)
+            episodes.action[lane] = action if active >> lane & 1 else LEFT
+        for lane in range(lanes if worker.actions.size else 0):
+            if active >> lane & 1:
+                network = jobs[lane // SIMD_WIDTH].network
+                worker.actions[network, episodes.maze[lane], episodes.steps[lane]] = (
+                    episodes.action[lane]
+                )
+        advance(episodes, 0, lanes, traces, bank, rules)
+        ended = 0
+        for lane in range(lanes):
+            ended |= int(episodes.outcome[lane] != PLAYING) << lane
+        ended &= active
+        active ^= ended
+        while ended:
+            lane = trailing_zeros(ended)
+            ended &= ended - 1
+            network, maze = jobs[lane // SIMD_WIDTH].network, episodes.maze[lane]
+            _write_result(results, network, episodes, lane)
+            start = bank.facts[maze].start
+            results.visited[network, maze] = _cells_visited(episodes, lane, traces.visits, start)
+
+
+@inline
+def _write_result(results: _Results, network: int, episodes: Record, lane: int) -> None:
+    maze = episodes.maze[lane]
+    results.outcome[network, maze] = episodes.outcome[lane]
+    results.steps[network, maze] = episodes.steps[lane]
+    results.min_actions[network, maze] = episodes.min_actions[lane]
+    results.fitness[network, maze] = episodes.fitness[lane]
+    results.position[network, maze, 0] = episodes.cell[lane] // episodes.cols[lane]
+    results.position[network, maze, 1] = episodes.cell[lane] % episodes.cols[lane]
+
+
+@inline
+def _cells_visited(episodes: Record, lane: int, visits: Array, start: int) -> int:
+    """The traces lack the current cell, and the start if the first action left it."""
+    cell = episodes.cell[lane]
+    count = int(visits[lane, cell] == 0) + int(start != cell and visits[lane, start] == 0)
+    for other in range(episodes.lowest[lane], episodes.highest[lane] + 1):
+        count += visits[lane, np.uint64(other)] != 0
+    return count

@@ -1,18 +1,19 @@
-"""A network as plain data, and neat-python's JSON export format."""
+"""A genome's phenotype as plain data, and neat-python's JSON export format."""
 
 import graphlib
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import msgspec
+
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.stored_json import shaped
+from panda_env._util.formats import convert
 from panda_env.engine.rules import SENSORS, WIDTHS
 from panda_env.errors import InputError
 
 ACTIONS = 3
-OUTPUTS = tuple(range(ACTIONS))
-
+OUTPUTS = tuple(range(ACTIONS))  # their node keys; those of the inputs run down from -1
 ACTION_NAMES = ("forward", "left", "right")
 
 ACTIVATIONS = (
@@ -20,6 +21,8 @@ ACTIVATIONS = (
     *("sigmoid", "tanh", "sin", "gauss", "elu", "selu", "softplus", "log", "exp"),
 )
 AGGREGATIONS = ("sum", "mean", "product", "max", "min", "maxabs", "median")
+_FUNCTIONS = {"activation": ACTIVATIONS, "aggregation": AGGREGATIONS}
+_EXPORT_VERSION = "1.0"
 
 
 class Node(NamedTuple):
@@ -28,7 +31,7 @@ class Node(NamedTuple):
     aggregation: str
     bias: float
     response: float
-    links: list[tuple[int, float]]  # source and weight, in the order that they are summed
+    connections: list[tuple[int, float]]  # incoming (source, weight), in the order of summation
 
 
 class Network(NamedTuple):
@@ -44,38 +47,36 @@ class Network(NamedTuple):
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any, inputs: int = SENSORS) -> "Network":
+        """The phenotype of one of neat-python's genomes."""
         import neat  # slow to import, and playing a champion does not need it
 
-        shape = config.genome_config
-        check_shape(shape.num_inputs, shape.num_outputs, inputs)
-        kind = neat.nn.FeedForwardNetwork if shape.feed_forward else neat.nn.RecurrentNetwork
+        genome_config = config.genome_config
+        check_shape(genome_config.num_inputs, genome_config.num_outputs, inputs)
+        kind = (
+            neat.nn.FeedForwardNetwork if genome_config.feed_forward else neat.nn.RecurrentNetwork
+        )
         nodes = []
         for key, activation, aggregation, *rest in kind.create(genome, config).node_evals:
             gene = genome.nodes[key]
-            check_built_in("activation", gene.activation, activation)
-            check_built_in("aggregation", gene.aggregation, aggregation)
+            _check_built_in("activation", gene.activation, activation)
+            _check_built_in("aggregation", gene.aggregation, aggregation)
             nodes.append(Node(key, gene.activation, gene.aggregation, *rest))
-        return cls(not shape.feed_forward, nodes, inputs)
+        return cls(not genome_config.feed_forward, nodes, inputs)
 
     def pruned(self) -> "Network":
-        """The same behaviour without the nodes and links that no output depends on."""
+        """The same behaviour without the nodes and connections that no output depends on."""
         nodes = [_without_zeros(node) if node.aggregation == "sum" else node for node in self.nodes]
-        sources = {node.key: [source for source, _ in node.links] for node in nodes}
-        needed, waiting = set(OUTPUTS), list(OUTPUTS)
-        while waiting:
-            fresh = set(sources.get(waiting.pop(), ())) - needed
-            needed |= fresh
-            waiting += fresh
-        return self._replace(nodes=[node for node in nodes if node.key in needed])
-
-
-def _without_zeros(node: Node) -> Node:
-    # One link stays, because a recurrent node with none is not evaluated at all.
-    return node._replace(links=[link for link in node.links if link[1]] or node.links[:1])
+        sources = {node.key: [source for source, _ in node.connections] for node in nodes}
+        required, stack = set(OUTPUTS), list(OUTPUTS)
+        while stack:
+            new = set(sources.get(stack.pop(), ())) - required
+            required |= new
+            stack += new
+        return self._replace(nodes=[node for node in nodes if node.key in required])
 
 
 def width_of(observation: object) -> int:
-    """The inputs of a network that sees this observation."""
+    """The number of inputs of a network that sees this observation."""
     return WIDTHS[one_of("observation for a network", observation, WIDTHS)]
 
 
@@ -85,46 +86,33 @@ def likely_width(inputs: object) -> int:
 
 
 def check_shape(inputs: object, outputs: object, width: int = SENSORS) -> None:
-    """`width` is that of the observation."""
+    """Refuse numbers of inputs and outputs that do not fit an observation of this `width`."""
     if (inputs, outputs) != (width, ACTIONS):
         others = [name for name, count in WIDTHS.items() if count == inputs != width]
         raise InputError(
-            f"a panda's network needs {width} inputs and {ACTIONS} outputs, "
+            f"the network needs {width} inputs and {ACTIONS} outputs, "
             f"but this one has {inputs} and {outputs}"
             + "".join(f'; {inputs} inputs go with `observation="{name}"`' for name in others)
         )
 
 
-def check_built_in(kind: str, name: str, function: Callable[..., float]) -> None:
+def custom_function_error(kind: str, name: object) -> InputError:
+    return InputError(
+        f"the custom {kind} {name!r} cannot run in the compiled evaluator; "
+        f"neat-python's own can: {', '.join(sorted(_FUNCTIONS[kind]))}"
+    )
+
+
+def _check_built_in(kind: str, name: str, function: Callable[..., float]) -> None:
     """Refuse a user's function, also one that took over the name of a built-in one."""
     if function.__module__ != f"neat.{kind}s" or function.__name__ != f"{name}_{kind}":
         raise custom_function_error(kind, name)
 
 
-def custom_function_error(kind: str, name: object) -> InputError:
-    known = ACTIVATIONS if kind == "activation" else AGGREGATIONS
-    return InputError(
-        f"the custom {kind} {name!r} cannot run in the compiled evaluator; "
-        f"neat-python's own can: {', '.join(sorted(known))}"
-    )
-
-
-_EXPORT_VERSION = "1.0"
-_KEY = (int, str)
-_FUNCTION = {"name": str}
-_NEURON = {"activation": _FUNCTION, "aggregation": _FUNCTION, "bias": float, "response": float}
-_EXPORT = {
-    "network_type": str,
-    "metadata?": {"panda_maze?": {"observation?": str}},
-    "topology": {
-        "num_inputs": int,
-        "num_outputs": int,
-        "input_keys": [_KEY],
-        "output_keys": [_KEY],
-    },
-    "nodes": [{"id": _KEY}],
-    "connections": [{"from": _KEY, "to": _KEY, "weight": float, "enabled": (bool, int)}],
-}
+def _without_zeros(node: Node) -> Node:
+    # One connection stays, because a recurrent node with none is not evaluated at all.
+    nonzero = [(source, weight) for source, weight in node.connections if weight]
+    return node._replace(connections=nonzero or node.connections[:1])
 
 
 def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -153,82 +141,121 @@ def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
         "connections": [
             {"from": source, "to": node.key, "weight": weight, "enabled": True}
             for node in network.nodes
-            for source, weight in node.links
+            for source, weight in node.connections
         ],
     }
 
 
-def from_export(data: Any) -> Network:
-    """Its inputs are those of the observation that it names, if it names one."""
-    shaped(data, {"format_version": object})
-    if str(data["format_version"]).split(".")[0] != _EXPORT_VERSION[0]:
-        raise InputError(f"export format {data['format_version']} is not {_EXPORT_VERSION}")
-    shaped(data, _EXPORT)
-    kind = one_of("network_type", data["network_type"], ["feedforward", "recurrent"])
-    topology = data["topology"]
-    named = data.get("metadata", {}).get("panda_maze", {}).get("observation")
-    inputs = likely_width(topology["num_inputs"]) if named is None else width_of(named)
-    check_shape(topology["num_inputs"], topology["num_outputs"], inputs)
-    check_shape(len(topology["input_keys"]), len(topology["output_keys"]), inputs)
-    ends = [*topology["input_keys"], *topology["output_keys"]]
-    our_ends = [*Network(False, [], inputs).input_keys, *OUTPUTS]
-    keys: dict[Any, int] = dict(zip(ends, our_ends, strict=True))
-    if len(keys) < len(ends):
+class _Function(msgspec.Struct):
+    name: str
+    custom: Any = False
+
+
+class _InputNode(msgspec.Struct):
+    id: int | str
+
+
+class _Node(_InputNode):
+    activation: _Function
+    aggregation: _Function
+    bias: float
+    response: float
+
+
+class _Connection(msgspec.Struct, rename={"source": "from", "target": "to"}):
+    source: int | str
+    target: int | str
+    weight: float
+    enabled: bool | int
+
+
+class _Topology(msgspec.Struct):
+    num_inputs: int
+    num_outputs: int
+    input_keys: list[int | str]
+    output_keys: list[int | str]
+
+
+class _Header(msgspec.Struct):
+    format_version: Any
+
+
+class _Export(_Header):
+    network_type: str
+    topology: _Topology
+    nodes: list[dict[str, Any]]  # only its `id` tells whether one must be a whole `_Node`
+    connections: list[_Connection]
+
+
+def from_export(data: Any, observation: str | None = None) -> Network:
+    """The network in parsed JSON. Without `observation`, its number of inputs decides that."""
+    version = convert(data, _Header).format_version
+    if str(version).split(".")[0] != _EXPORT_VERSION[0]:
+        raise InputError(f"export format {version} is not {_EXPORT_VERSION}")
+    export = convert(data, _Export)
+    kind = one_of("network_type", export.network_type, ["feedforward", "recurrent"])
+    topology = export.topology
+    inputs = likely_width(topology.num_inputs) if observation is None else width_of(observation)
+    check_shape(topology.num_inputs, topology.num_outputs, inputs)
+    check_shape(len(topology.input_keys), len(topology.output_keys), inputs)
+    their_keys = [*topology.input_keys, *topology.output_keys]
+    our_keys = [*Network(False, [], inputs).input_keys, *OUTPUTS]
+    keys = dict(zip(their_keys, our_keys, strict=True))
+    if len(keys) < len(their_keys):
         raise InputError("two of its inputs and outputs share a key")
 
-    def key_of(name: object) -> int:
-        """Hidden nodes keep their numbers, unless the file numbers its ends in another way."""
+    def key_of(name: int | str) -> int:
+        """Hidden nodes keep their keys, unless the inputs and outputs have unusual ones."""
         if name not in keys:
-            usual = ends == our_ends
-            keys[name] = whole_number("a node's id", name, 0) if usual else len(keys)
+            is_usual = their_keys == our_keys
+            keys[name] = whole_number("a node's id", name, 0) if is_usual else len(keys)
         return keys[name]
 
     nodes: dict[int, Node] = {}
-    for entry in data["nodes"]:
-        if (key := key_of(entry["id"])) in nodes:
-            raise InputError(f"node {entry['id']} is listed twice")
+    for index, entry in enumerate(export.nodes):
+        name = convert(entry, _InputNode, place := f"nodes[{index}]").id
+        if (key := key_of(name)) in nodes:
+            raise InputError(f"node {name} is listed twice")
         if key >= 0:
-            shaped(entry, _NEURON, f"node {entry['id']}")
-            functions = _function(entry, "activation"), _function(entry, "aggregation")
-            nodes[key] = Node(
-                key, *functions, _number(entry, "bias"), _number(entry, "response"), []
-            )
-    for link in data["connections"]:
-        if link["enabled"]:
-            if (target := key_of(link["to"])) not in nodes:
-                raise InputError(f"a connection leads to {link['to']}, which is no listed neuron")
-            nodes[target].links.append((key_of(link["from"]), _number(link, "weight")))
+            nodes[key] = _read_node(key, convert(entry, _Node, place))
+    for each in export.connections:
+        if each.enabled:
+            if (target := key_of(each.target)) not in nodes:
+                raise InputError(
+                    f"a connection leads to {each.target}, which is no listed hidden or output node"
+                )
+            nodes[target].connections.append((key_of(each.source), _number("weight", each.weight)))
     if kind == "recurrent":
-        return Network(True, [node for node in nodes.values() if node.links], inputs)
-    return Network(False, _sources_first(nodes), inputs)
+        return Network(True, [node for node in nodes.values() if node.connections], inputs)
+    return Network(False, _topological_order(nodes), inputs)
 
 
-def _function(entry: Any, kind: str) -> str:
-    name = entry[kind]["name"]
-    if entry[kind].get("custom") or name not in (
-        ACTIVATIONS if kind == "activation" else AGGREGATIONS
-    ):
-        raise custom_function_error(kind, name)
-    return str(name)
+def _read_node(key: int, node: _Node) -> Node:
+    for kind, function in (("activation", node.activation), ("aggregation", node.aggregation)):
+        if function.custom or function.name not in _FUNCTIONS[kind]:
+            raise custom_function_error(kind, function.name)
+    numbers = _number("bias", node.bias), _number("response", node.response)
+    return Node(key, node.activation.name, node.aggregation.name, *numbers, [])
 
 
-def _number(entry: Any, field: str) -> float:
-    value = entry[field]
+def _number(name: str, value: float) -> float:
     if not math.isfinite(value):
-        raise InputError(f"a {field} must be a finite number, not {value!r}")
-    return float(value)
+        raise InputError(f"a {name} must be a finite number, not {value!r}")
+    return value
 
 
-def _sources_first(nodes: dict[int, Node]) -> list[Node]:
-    needs = {
-        key: [source for source, _ in node.links if source >= 0] for key, node in nodes.items()
+def _topological_order(nodes: dict[int, Node]) -> list[Node]:
+    """Sources before their targets. The file's own order is kept if it is one."""
+    predecessors = {
+        key: [source for source, _ in node.connections if source >= 0]
+        for key, node in nodes.items()
     }
     rank = {key: number for number, key in enumerate(nodes)}
-    if unknown := {source for sources in needs.values() for source in sources} - set(nodes):
+    if unknown := {source for sources in predecessors.values() for source in sources} - set(nodes):
         raise InputError(f"a connection comes from {min(unknown)}, which is no listed node")
-    if all(rank[source] < rank[key] for key, sources in needs.items() for source in sources):
+    if all(rank[source] < rank[key] for key, sources in predecessors.items() for source in sources):
         return list(nodes.values())
     try:
-        return [nodes[key] for key in graphlib.TopologicalSorter(needs).static_order()]
+        return [nodes[key] for key in graphlib.TopologicalSorter(predecessors).static_order()]
     except graphlib.CycleError:
         raise InputError("it is marked feedforward, but its connections form a cycle") from None

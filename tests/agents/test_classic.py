@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -27,7 +29,7 @@ def test_the_right_hand_follower_mirrors_the_left():
 
 
 @given(st.integers(0, 2**32))
-def test_in_rooms_with_loops_and_goals_the_oracle_is_perfect_and_flood_fill_gets_out(seed):
+def test_in_rooms_with_loops_and_goals_the_oracle_is_optimal_and_flood_fill_succeeds(seed):
     random = np.random.default_rng(seed)
     grid, ends = random.random((9, 12)) < 0.25, random.integers((9, 12), size=(3, 2))
     grid[tuple(ends.T)] = False
@@ -58,6 +60,15 @@ def test_flood_fill_sees_only_the_shape_and_the_ends():
     assert play_episode(env, make_agent("flood-fill", Outline), 3) == play_episode(
         env, make_agent("flood-fill", env), 3
     )
+
+
+@pytest.mark.parametrize("name", ["turn-counter", "tremaux", "flood-fill", "explorer"])
+def test_a_pickled_agent_holds_no_kernel_that_would_be_compiled_anew(name):
+    observation = "crumbs" if name == "tremaux" else "sensors"
+    env = gym.make("PandaMaze-Wilson-v0", observation=observation)
+    played = play_episode(env, agent := make_agent(name, env), 3)
+    assert b"numba" not in (pickled := pickle.dumps(agent))
+    assert play_episode(env, pickle.loads(pickled), 3) == played
 
 
 def test_the_random_agent_follows_its_seed():

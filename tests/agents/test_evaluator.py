@@ -8,7 +8,6 @@ import pytest
 from support import TheirNetwork, genome_config, play_episode
 
 from panda_env.agents import Evaluator, NeatAgent, make_agent
-from panda_env.agents.neat.agent import from_data, to_data
 from panda_env.agents.neat.evaluator import Arena
 from panda_env.agents.neat.forward import Networks
 from panda_env.agents.neat.genetics.genes import parameters_of
@@ -28,13 +27,13 @@ def evolved(config, generations):
 
 
 def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
-    env, games = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
+    env, episodes = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
     networks = [Network.from_genome(genome, config) for genome in genomes]
-    arena = Arena(Recipe((5, 5)).bank(seeds))
-    moves, compared = arena.replay(Networks.of(networks)), 0
+    evaluator = Arena(Recipe((5, 5)).bank(seeds))
+    actions, compared = evaluator.replay(Networks.of(networks)), 0
     for row, genome in enumerate(genomes):
         theirs = TheirNetwork(genome, config)
-        ours = from_data(to_data(NeatAgent(networks[row].pruned())))
+        ours = NeatAgent.from_dict(NeatAgent(networks[row].pruned()).to_dict())
         for column, seed in enumerate(seeds):
             try:
                 letters, info = play_episode(env, theirs, seed)
@@ -49,15 +48,17 @@ def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
                     info["fitness"],
                     list(env.unwrapped.position),
                 )
-                assert tuple(array[row, column].tolist() for array in astuple(games)[:5]) == ending
-                assert moves[row][column] == letters == play_episode(env, ours, seed)[0]
+                assert (
+                    tuple(array[row, column].tolist() for array in astuple(episodes)[:5]) == ending
+                )
+                assert actions[row][column] == letters == play_episode(env, ours, seed)[0]
     assert compared > len(genomes) * len(seeds) / 2
 
 
 def test_every_built_in_function_is_known():
-    shape = genome_config().genome_config
-    assert set(shape.activation_defs.functions) == set(ACTIVATIONS)
-    assert set(shape.aggregation_function_defs.functions) == set(AGGREGATIONS)
+    settings = genome_config().genome_config
+    assert set(settings.activation_defs.functions) == set(ACTIVATIONS)
+    assert set(settings.aggregation_function_defs.functions) == set(AGGREGATIONS)
 
 
 @each_kind
@@ -78,7 +79,7 @@ def test_each_function_gives_the_values_of_neat_python(kind, name, feed_forward)
         ours, theirs = NeatAgent.from_genome(genome, config), TheirNetwork(genome, config).create()
         for sensors in np.random.default_rng(0).uniform(-1, 1, (3, 8)).astype(np.float32):
             ours.act(sensors)
-            assert list(ours._single.values(0)[:3]) == pytest.approx(
+            assert [ours.activations()[key] for key in range(3)] == pytest.approx(
                 theirs.activate(sensors.tolist()), rel=1e-11
             )
 
@@ -102,18 +103,18 @@ def test_more_mazes_than_lanes_play_as_neat_python(feed_forward):
 
 
 @each_kind
-@pytest.mark.parametrize("quirk", ["orphan", "unconnected output", "self-loop", "all links off"])
+@pytest.mark.parametrize("quirk", ["orphan", "unconnected output", "self-loop", "all disabled"])
 def test_awkward_genomes_play_as_neat_python(quirk, feed_forward):
     config = genome_config(feed_forward=feed_forward)
-    genomes, shape = evolved(config, 3)[:15], config.genome_config
+    genomes, settings = evolved(config, 3)[:15], config.genome_config
     for genome in genomes:
-        genome.nodes[999] = genome.create_node(shape, 999)
+        genome.nodes[999] = genome.create_node(settings, 999)
         added = {"orphan": [(999, 0)], "self-loop": [(-1, 999), (999, 999), (999, 1), (2, 2)]}
         for ends in added.get(quirk, []):
-            genome.add_connection(shape, *ends, 0.7, True)
-        for (_, target), link in genome.connections.items():
-            link.enabled &= not (
-                quirk == "all links off" or (quirk == "unconnected output" and target == 1)
+            genome.add_connection(settings, *ends, 0.7, True)
+        for (_, target), connection in genome.connections.items():
+            connection.enabled &= not (
+                quirk == "all disabled" or (quirk == "unconnected output" and target == 1)
             )
     assert_plays_as_neat_python(genomes, config)
 
@@ -126,41 +127,45 @@ def test_the_fitness_is_the_sum_over_the_mazes_on_any_number_of_threads():
     assert [genome.fitness for genome in genomes] == alone.fitness.sum(axis=1).tolist()
 
 
+def test_no_genomes_give_no_rows():
+    assert Evaluator(range(3), size=4).play([], genome_config()).steps.shape == (0, 3)
+
+
 @each_kind
 @pytest.mark.parametrize("inputs", [8, 11])
-def test_wired_genomes_play_as_their_pruned_networks(inputs, feed_forward):
+def test_phenotypes_play_as_the_pruned_networks_of_their_genomes(inputs, feed_forward):
     mixed = {"aggregation_options": "sum max", "aggregation_mutate_rate": 0.1}
     config = genome_config(feed_forward=feed_forward, node_delete_prob=0.2, **GROWING, **mixed)
-    shape = config.genome_config
-    shape.num_inputs, shape.input_keys = inputs, list(range(-1, -inputs - 1, -1))
+    settings = config.genome_config
+    settings.num_inputs, settings.input_keys = inputs, list(range(-1, -inputs - 1, -1))
     genomes = list(neat.Population(config, seed=3).population.values())
     for number, genome in enumerate(genomes):
         for _ in range(number):
-            genome.mutate(shape)
-        for link in genome.connections.values():
-            link.weight = float(round(link.weight))  # many are 0
-            link.enabled &= number % 5 > 0 or link.key[1] != number % 3
+            genome.mutate(settings)
+        for connection in genome.connections.values():
+            connection.weight = float(round(connection.weight))  # many are 0
+            connection.enabled &= number % 5 > 0 or connection.key[1] != number % 3
     networks = [Network.from_genome(genome, config, inputs).pruned() for genome in genomes]
-    brains = networks_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(shape))
-    moves = Arena(Recipe((5, 5)).bank(range(3))).replay(brains)
+    compiled = networks_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(settings))
+    actions = Arena(Recipe((5, 5)).bank(range(3))).replay(compiled)
     env = gym.make("PandaMaze-v0", size=5, observation="sensors" if inputs == 8 else "crumbs")
-    sizes = (brains.networks["stop"] - brains.networks["first"]).tolist()
+    sizes = (compiled.spans["stop"] - compiled.spans["first"]).tolist()
     assert sizes == [len(network.nodes) for network in networks]
-    for network, games in zip(networks, moves, strict=True):
+    for network, episodes in zip(networks, actions, strict=True):
         agent = NeatAgent(network)
-        assert games == [play_episode(env, agent, seed)[0] for seed in range(3)]
+        assert episodes == [play_episode(env, agent, seed)[0] for seed in range(3)]
 
 
 @pytest.mark.parametrize(("networks", "mazes"), [(1, 1000), (3, 70), (40, 17)])
-def test_games_are_the_same_however_they_are_dealt_out(networks, mazes):
+def test_episodes_are_the_same_however_they_are_split_among_threads(networks, mazes):
     config = genome_config(feed_forward=False)
-    brains = Networks.of(
+    compiled = Networks.of(
         Network.from_genome(each, config) for each in evolved(config, 5)[:networks]
     )
     recipe = Recipe((4, 4))
-    together = Arena(recipe.bank(range(mazes)), threads=3).play(brains)
+    together = Arena(recipe.bank(range(mazes)), threads=3).play(compiled)
     for maze in range(0, mazes, 7):
-        alone = Arena(recipe.bank([maze]), threads=1).play(brains)
+        alone = Arena(recipe.bank([maze]), threads=1).play(compiled)
         for whole, part in zip(astuple(together), astuple(alone), strict=True):
             assert whole[:, maze].tolist() == part[:, 0].tolist()
 

@@ -1,4 +1,4 @@
-"""`explorer` and `tremaux`, which have to leave any maze."""
+"""`explorer` and `tremaux`, which have to solve any maze."""
 
 import hashlib
 import pickle
@@ -32,19 +32,19 @@ def test_their_actions_are_frozen(name):
 
 
 @given(st.integers(0, 2**32))
-def test_they_leave_rooms_with_loops_and_several_goals(seed):
+def test_they_solve_rooms_with_loops_and_several_goals(seed):
     random = np.random.default_rng(seed)
     grid, ends = random.random((9, 12)) < 0.3, random.integers((9, 12), size=(3, 2))
     grid[tuple(ends.T)] = False
     maze = Maze.from_grid(grid, ends[0], ends[1:])
     assume(maze.distances[maze.start] > 0)
     assert compare("explorer", maze=maze)[0]["success_rate"] == 1
-    # Walking each way twice can take longer than the usual limit, but it never loops.
+    # Walking each passage twice can take longer than the usual limit, but it never loops.
     assert compare("tremaux", maze=maze, max_steps=2000)[0]["success_rate"] == 1
 
 
-def test_they_leave_every_layout_and_large_grids():
-    # In these, going to and fro between branches comes up against the loop rule.
+def test_they_solve_every_layout_and_large_grids():
+    # In these, switching between branches comes up against the loop rule.
     large = [generate(60, seed, "wilson").to_grid() for seed in (4, 23)]
     table = compare(list(SEES), mazes=[*LAYOUTS, *large])
     assert [row["success_rate"] for row in table] == [1, 1]
@@ -87,21 +87,21 @@ def test_an_explorer_pickles_in_the_middle_of_an_episode():
 
 
 @pytest.mark.parametrize("size", [(3, 5), (5, 3)])
-def test_the_chances_are_those_of_wilsons_mazes(size):
-    """With only the start reached, how often does the way out leave it eastward?"""
+def test_the_probabilities_are_those_of_wilsons_mazes(size):
+    """With only the start reached, how often does the path to the goal leave it eastward?"""
     cols, mazes = size[1], [generate(size, seed, "wilson") for seed in range(3000)]
-    share = np.mean(
+    frequency = np.mean(
         [maze.distances[0, 1] < maze.distances[0, 0] and not maze.walls[0, 0, 1] for maze in mazes]
     )
     rim = np.bitwise_and.reduce([cell_bytes(maze).ravel() for maze in mazes])
     distances = np.array([CUT_OFF, *[1] * 13, 0], np.int32)
     walk = walk_from_goals(rim, distances, cols)
     assert walk[1] + walk[cols] == pytest.approx(1)
-    assert walk[1] == pytest.approx(share, abs=0.025)
+    assert walk[1] == pytest.approx(frequency, abs=0.025)
     assert abs(walk[1] - 0.5) > 0.03
 
 
-def test_tremaux_walks_no_way_more_than_twice():
+def test_tremaux_walks_no_passage_more_than_twice():
     env = gym.make("PandaMaze-v0", generator="wilson", braid=0.8, observation="crumbs")
     agent = make_agent("tremaux", env)
 

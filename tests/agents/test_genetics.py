@@ -47,7 +47,7 @@ GENOMES = {
         "enabled_rate_to_true_add": 0.3,
         "enabled_rate_to_false_add": -0.01,
     },
-    "born disabled": {**GROWING, "enabled_default": "off"},
+    "initially disabled": {**GROWING, "enabled_default": "off"},
     **{
         f"{start}, {hidden} hidden": {"initial_connection": start, "num_hidden": hidden}
         for hidden in (0, 2)
@@ -109,15 +109,19 @@ def test_a_run_is_that_of_neat_python(name, feed_forward):
 
 @pytest.mark.parametrize("average", slow_but(["max"], ["min", "max", "mean", "median", "median2"]))
 @pytest.mark.parametrize(("elitism", "spared", "survival"), [(0, 0, 0.5), (2, 1, 0.1), (1, 3, 1.5)])
-def test_species_stagnate_and_breed_as_in_neat_python(average, elitism, spared, survival):
+def test_species_stagnate_and_reproduce_as_in_neat_python(average, elitism, spared, survival):
     config = roomy(genome_config(), threshold=1.7)
-    rules, breeding = config.stagnation_config, config.reproduction_config
-    rules.species_fitness_func, rules.max_stagnation, rules.species_elitism = average, 2, spared
-    breeding.elitism, breeding.survival_threshold = elitism, survival
+    stagnation, reproduction = config.stagnation_config, config.reproduction_config
+    stagnation.species_fitness_func, stagnation.max_stagnation, stagnation.species_elitism = (
+        average,
+        2,
+        spared,
+    )
+    reproduction.elitism, reproduction.survival_threshold = elitism, survival
     assert_same_run(config, 15)
 
 
-def test_a_population_dies_out_and_starts_afresh_as_in_neat_python():
+def test_a_complete_extinction_resets_the_population_as_in_neat_python():
     again, once = (roomy(genome_config(num_hidden=1, node_add_prob=0)) for _ in range(2))
     again.stagnation_config.max_stagnation = once.stagnation_config.max_stagnation = 1
     assert assert_same_run(again, 15) > 1
@@ -135,15 +139,15 @@ def test_any_number_of_inputs_evolves_as_in_neat_python(feed_forward):
 
 
 def test_sets_have_the_order_of_pythons():
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(500):
         one, other = (
-            chance.sample(range(3, chance.choice([400, 10**9])), chance.randrange(size))
-            for size in chance.choices([6, 30, 330], k=2)
+            rng.sample(range(3, rng.choice([400, 10**9])), rng.randrange(size))
+            for size in rng.choices([6, 30, 330], k=2)
         )
         tables = (cpython_compat.set_of(np.array(keys, np.int64)) for keys in (one, other))
         table = cpython_compat.union(*tables, False)
         assert table[table >= 0].tolist() == list(set(one) | set(other))
-        nodes, inputs = dict.fromkeys([0, 1, 2, *one]), chance.choice([2, 8, 11, 30])
+        nodes, inputs = dict.fromkeys([0, 1, 2, *one]), rng.choice([2, 8, 11, 30])
         sources = list(set(nodes) - {0, 1, 2} | set(range(-1, -inputs - 1, -1)))
         assert cpython_compat.possible_sources(np.array(list(nodes)), inputs, 3).tolist() == sources

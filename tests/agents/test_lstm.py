@@ -41,7 +41,7 @@ print(compare("ppo-recurrent", seeds="1-5")[0]["success_rate"], "torch" in sys.m
     assert run_python(code) == "1.0 False"
 
 
-def test_a_batch_plays_as_one_panda_does():
+def test_a_batch_plays_as_a_single_agent_does():
     together = compare("ppo-recurrent", **WILSON)
     assert together.episodes == one_at_a_time("ppo-recurrent", **WILSON).episodes
 
@@ -84,6 +84,14 @@ def test_arrays_of_ones_own_make_an_agent_whose_file_opens(tmp_path):
     assert LstmAgent.load(tmp_path / "own.npz").metadata == {"note": "mine", "panda_maze": ours}
 
 
+def test_loading_and_saving_keeps_every_array_and_the_metadata(tmp_path):
+    LstmAgent.load(PPO_WEIGHTS).save(tmp_path / "again.npz")
+    with np.load(PPO_WEIGHTS) as before, np.load(tmp_path / "again.npz") as after:
+        assert {name: before[name].tobytes() for name in before} == {
+            name: after[name].tobytes() for name in after
+        }
+
+
 def test_another_observation_is_refused():
     with pytest.raises(InputError, match='observation="sensors"'):
         make_agent("ppo-recurrent", gym.make("PandaMaze-v0", observation="crumbs"))
@@ -112,7 +120,12 @@ def test_another_observation_is_refused():
         ({"actions_bias": np.nan}, "actions_bias"),
         ({"actions_bias": ["a", "b", "c"]}, "'actions_bias' must hold numbers"),
         ({"actions_bias": np.array([{}, 0, 0], object)}, "'actions_bias' cannot be read"),
-        ({"metadata": "{"}, "'metadata' must be one JSON text"),
+        ({"metadata": "{"}, "'metadata' must be one JSON string"),
+        ({"metadata": "[]"}, "at metadata: expected `object`"),
+        ({"metadata": "{}"}, "missing required field `panda_maze`"),
+        ({"metadata": '{"panda_maze": {}}'}, "missing required field `version`"),
+        ({"metadata": metadata(observation=None)}, r"at metadata\.panda_maze\.observation"),
+        ({"metadata": metadata(observation="")}, "unknown observation ''"),
         ({"metadata": metadata(version=2)}, "upgrade PandaMaze"),
         ({"metadata": metadata(observation="view")}, "unknown observation 'view'"),
         ({"metadata": metadata(observation="crumbs")}, "'encoder_weight' .* 11 crumbs"),

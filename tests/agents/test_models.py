@@ -229,8 +229,8 @@ def test_a_part_of_the_wrappers_is_not_taken_for_all(training, playing, advice, 
 
 
 def test_wrappers_whose_settings_differ_by_slot_are_refused():
-    odds = iter([0.01, 0.5])
-    model = trained(wrapper_class=lambda env: gym.wrappers.StickyAction(env, next(odds)))
+    probabilities = iter([0.01, 0.5])
+    model = trained(wrapper_class=lambda env: gym.wrappers.StickyAction(env, next(probabilities)))
     with pytest.raises(InputError, match="have different wrappers"):
         scored(model)
 

@@ -1,1 +1,1 @@
-"""NEAT on arrays. It makes neat-python's draws in neat-python's order, so a run is the same run."""
+"""NEAT on arrays. It draws random numbers in neat-python's order, so a seed gives the same run."""

@@ -6,31 +6,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
-from panda_env.agents.neat.genetics.genes import draw_link, draw_node
+from panda_env.agents.neat.genetics.genes import init_connection, init_node
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 
-NODE = record_type(
+NODE_GENE = record_type(
     ("key", np.int64),
     *((name, np.float64) for name in ("bias", "response", "time_constant")),
     *((name, np.uint8) for name in ("activation", "aggregation")),
 )
-LINK = record_type(
+CONNECTION_GENE = record_type(
     *((name, np.int64) for name in ("source", "target", "innovation")),
     ("weight", np.float64),
     ("enabled", np.bool_),
 )
 SPAN = record_type(
     ("key", np.int64),
-    *((name, np.int64) for name in ("first_node", "stop_node", "first_link", "stop_link")),
+    *(
+        (name, np.int64)
+        for name in ("first_node", "stop_node", "first_connection", "stop_connection")
+    ),
+)
+
+ABSENT = -1
+_ENTRY = record_type(("source", np.int64), ("target", np.int64), ("number", np.int64))
+
+COUNTERS = record_type(
+    *((name, np.int64) for name in ("next_genome", "next_node", "last_innovation"))
 )
 
 
 class PlainGenome(NamedTuple):
-    """A genome in Python's own types: a row a gene, with the fields of `NODE` or `LINK`."""
+    """A genome in Python's own types. A gene is a tuple of the fields of its record type."""
 
     key: int
     nodes: Sequence[Sequence[Any]]  # with their functions by name
-    links: Sequence[Sequence[Any]]
+    links: Sequence[Sequence[Any]]  # the connection genes, under their name in a checkpoint
 
     @classmethod
     def of(cls, genome: Any) -> "PlainGenome":
@@ -39,65 +49,84 @@ class PlainGenome(NamedTuple):
             (key, node.bias, node.response, node.time_constant, node.activation, node.aggregation)
             for key, node in genome.nodes.items()
         ]
-        links = [
-            (*ends, link.innovation, link.weight, link.enabled)
-            for ends, link in genome.connections.items()
+        connections = [
+            (*key, connection.innovation, connection.weight, connection.enabled)
+            for key, connection in genome.connections.items()
         ]
-        return cls(genome.key, nodes, links)
+        return cls(genome.key, nodes, connections)
 
     def for_neat_python(self, config: Any) -> Any:
-        genome, kinds = config.genome_type(self.key), config.genome_config
+        genome, genome_config = config.genome_type(self.key), config.genome_config
         for key, *attributes in self.nodes:
-            node = genome.nodes[key] = kinds.node_gene_type(key)
+            node = genome.nodes[key] = genome_config.node_gene_type(key)
             node.bias, node.response, node.time_constant = attributes[:3]
             node.activation, node.aggregation = attributes[3:]
         for source, target, innovation, weight, enabled in self.links:
-            link = kinds.connection_gene_type((source, target), innovation=innovation)
-            link.weight, link.enabled = weight, enabled
-            genome.connections[link.key] = link
+            connection = genome_config.connection_gene_type((source, target), innovation=innovation)
+            connection.weight, connection.enabled = weight, enabled
+            genome.connections[connection.key] = connection
         return genome
 
 
 class Genomes(NamedTuple):
-    spans: Array  # a `SPAN` a genome, which says where its genes lie
-    nodes: Array
-    links: Array
+    spans: Array  # `SPAN` (genomes,): where each one's genes lie
+    nodes: Array  # `NODE_GENE` (nodes,)
+    links: Array  # `CONNECTION_GENE` (connections,)
 
     @classmethod
     def of(cls, genomes: Iterable[PlainGenome]) -> "Genomes":
         spans = []
         nodes: list[tuple[Any, ...]] = []
-        links: list[tuple[Any, ...]] = []
-        for key, own_nodes, own_links in genomes:
-            first_node, first_link = len(nodes), len(links)
+        connections: list[tuple[Any, ...]] = []
+        for key, own_nodes, own_connections in genomes:
+            first_node, first_connection = len(nodes), len(connections)
             nodes += [
                 (*numbers, ACTIVATIONS.index(activation), AGGREGATIONS.index(aggregation))
                 for *numbers, activation, aggregation in own_nodes
             ]
-            links += map(tuple, own_links)
-            spans.append((key, first_node, len(nodes), first_link, len(links)))
-        return cls(np.array(spans, SPAN), np.array(nodes, NODE), np.array(links, LINK))
+            connections += map(tuple, own_connections)
+            spans.append((key, first_node, len(nodes), first_connection, len(connections)))
+        return cls(
+            np.array(spans, SPAN),
+            np.array(nodes, NODE_GENE),
+            np.array(connections, CONNECTION_GENE),
+        )
 
     @classmethod
-    def with_room(cls, genomes: int, nodes: int, links: int) -> "Genomes":
-        return cls(np.empty(genomes, SPAN), np.empty(nodes, NODE), np.empty(links, LINK))
+    def empty(cls, genomes: int, nodes: int, connections: int) -> "Genomes":
+        return cls(
+            np.empty(genomes, SPAN),
+            np.empty(nodes, NODE_GENE),
+            np.empty(connections, CONNECTION_GENE),
+        )
 
     def trimmed(self) -> "Genomes":
-        """Without the room that was not needed."""
-        _, _, nodes, _, links = self.spans[-1].item()
-        return Genomes(self.spans, self.nodes[:nodes], self.links[:links])
+        """Without the unused ends of the gene arrays."""
+        _, _, nodes, _, connections = self.spans[-1].item()
+        return Genomes(self.spans, self.nodes[:nodes], self.links[:connections])
 
     @property
     def keys(self) -> Array:
         return self.spans["key"]
 
     def plain(self, index: int) -> PlainGenome:
-        key, first_node, stop_node, first_link, stop_link = self.spans[index].item()
+        key, first_node, stop_node, first_connection, stop_connection = self.spans[index].item()
         nodes = [
             (*numbers, ACTIVATIONS[activation], AGGREGATIONS[aggregation])
             for *numbers, activation, aggregation in self.nodes[first_node:stop_node].tolist()
         ]
-        return PlainGenome(key, nodes, self.links[first_link:stop_link].tolist())
+        return PlainGenome(key, nodes, self.links[first_connection:stop_connection].tolist())
+
+
+class OffspringBuffer(NamedTuple):
+    """What building a generation needs. `nodes` and `connections` are the offspring's arrays."""
+
+    parameters: Record
+    rng: Record
+    counters: Record  # `COUNTERS`
+    innovations: Array  # a `pair_table`: the innovation numbers of this generation's connections
+    nodes: Array
+    connections: Array
 
 
 @inline
@@ -106,8 +135,8 @@ def node_slice(span: Record) -> slice:
 
 
 @inline
-def link_slice(span: Record) -> slice:
-    return slice(span.first_link, span.stop_link)
+def connection_slice(span: Record) -> slice:
+    return slice(span.first_connection, span.stop_connection)
 
 
 @inline
@@ -119,13 +148,54 @@ def find_node(nodes: Array, key: int) -> int:
     return -1
 
 
-ABSENT = -1
-_ENTRY = record_type(("source", np.int64), ("target", np.int64), ("number", np.int64))
+@inline
+def begin_child(offspring: Genomes, index: int) -> Record:
+    """The span of a child that has no genes yet."""
+    child = offspring.spans[index]
+    child.first_node = child.stop_node = offspring.spans[index - 1].stop_node if index else 0
+    child.first_connection = child.stop_connection = (
+        offspring.spans[index - 1].stop_connection if index else 0
+    )
+    return child
+
+
+@inline
+def assign_key(buffer: OffspringBuffer, child: Record) -> None:
+    child.key = buffer.counters.next_genome
+    buffer.counters.next_genome += 1
+
+
+@lean_kernel
+def add_node(buffer: OffspringBuffer, child: Record, is_hidden: bool) -> Record:
+    """Append a new node gene. Outputs come first, and are numbered from 0."""
+    node = buffer.nodes[child.stop_node]
+    node.key = buffer.counters.next_node if is_hidden else child.stop_node - child.first_node
+    buffer.counters.next_node += is_hidden
+    child.stop_node += 1
+    init_node(node, buffer.parameters, buffer.rng)
+    return node
+
+
+@lean_kernel
+def add_connection(buffer: OffspringBuffer, child: Record, source: int, target: int) -> Record:
+    """Append a new connection gene. Equal ones of a generation share an innovation number."""
+    connection, entry = (
+        buffer.connections[child.stop_connection],
+        entry_for(buffer.innovations, source, target),
+    )
+    if entry.number == ABSENT:
+        buffer.counters.last_innovation += 1
+        entry.source, entry.target = source, target
+        entry.number = buffer.counters.last_innovation
+    connection.source, connection.target, connection.innovation = source, target, entry.number
+    child.stop_connection += 1
+    init_connection(connection, buffer.parameters, buffer.rng)
+    return connection
 
 
 @kernel
 def pair_table(most: int) -> Array:
-    """An empty table with room for `most` pairs."""
+    """An empty hash table from `(source, target)` to a number, for up to `most` pairs."""
     size = 16
     while size < 3 * most:
         size *= 2
@@ -144,56 +214,3 @@ def entry_for(table: Array, source: int, target: int) -> Record:
         if entry.number == ABSENT or (entry.source == source and entry.target == target):
             return entry
         place += 1
-
-
-COUNTERS = record_type(
-    *((name, np.int64) for name in ("next_genome", "next_node", "last_innovation"))
-)
-
-
-class OffspringBuffer(NamedTuple):
-    parameters: Record
-    twister: Record
-    counters: Record
-    innovations: Array  # a pair table: the same new link has one number within a generation
-    nodes: Array
-    links: Array
-
-
-@inline
-def begin_child(children: Genomes, index: int) -> Record:
-    """The span of a child that has no genes yet."""
-    child = children.spans[index]
-    child.first_node = child.stop_node = children.spans[index - 1].stop_node if index else 0
-    child.first_link = child.stop_link = children.spans[index - 1].stop_link if index else 0
-    return child
-
-
-@inline
-def name_child(nursery: OffspringBuffer, child: Record) -> None:
-    child.key = nursery.counters.next_genome
-    nursery.counters.next_genome += 1
-
-
-@lean_kernel
-def add_node(nursery: OffspringBuffer, child: Record, is_hidden: bool) -> Record:
-    """Outputs come first, and are numbered from 0."""
-    node = nursery.nodes[child.stop_node]
-    node.key = nursery.counters.next_node if is_hidden else child.stop_node - child.first_node
-    nursery.counters.next_node += is_hidden
-    child.stop_node += 1
-    draw_node(node, nursery.parameters, nursery.twister)
-    return node
-
-
-@lean_kernel
-def add_link(nursery: OffspringBuffer, child: Record, source: int, target: int) -> Record:
-    link, known = nursery.links[child.stop_link], entry_for(nursery.innovations, source, target)
-    if known.number == ABSENT:
-        nursery.counters.last_innovation += 1
-        known.source, known.target = source, target
-        known.number = nursery.counters.last_innovation
-    link.source, link.target, link.innovation = source, target, known.number
-    child.stop_link += 1
-    draw_link(link, nursery.parameters, nursery.twister)
-    return link

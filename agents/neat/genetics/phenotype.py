@@ -1,92 +1,94 @@
-"""The networks of a whole generation, straight from its genomes."""
+"""The phenotypes of a whole generation, straight from its genomes."""
 
 import numpy as np
 
 from panda_env._util.jit import Array, Record, kernel, lean_kernel
 from panda_env.agents.neat.forward import SUM, Networks
-from panda_env.agents.neat.genetics.genome import Genomes, find_node, link_slice, node_slice
+from panda_env.agents.neat.genetics.genome import Genomes, connection_slice, find_node, node_slice
 from panda_env.agents.neat.network import ACTIONS
 
 _UNSEEN = -1
 
 
 def networks_of(genomes: Genomes, parameters: Record) -> Networks:
-    """What `Network.from_genome(...).pruned()` would play, genome by genome."""
-    networks, neurons, links = map(len, genomes)
-    brains = Networks.with_room(networks, neurons, links, int(parameters.num_inputs))
-    _wire(brains, genomes, not parameters.feed_forward)
-    return brains
-
-
-@lean_kernel
-def _list_feeds(node: Record, links: Array, feeds: Array, count: int) -> int:
-    """Append the indices of the links that count for a node. Returns the new length."""
-    first, idle = count, -1
-    for at in range(len(links) - 1, -1, -1):
-        idle = at if links[at].enabled and links[at].target == node.key else idle
-    for at in range(len(links)):
-        link = links[at]
-        feeds[count] = at
-        matters = (link.weight != 0) | (node.aggregation != SUM)
-        count += link.enabled & (link.target == node.key) & matters
-    if count == first and idle >= 0:  # a recurrent node with no link is not evaluated at all
-        feeds[count] = idle
-        count += 1
-    return count
+    """For each genome, a network that plays as `Network.from_genome(...).pruned()` would."""
+    count, nodes, connections = map(len, genomes)
+    networks = Networks.empty(count, nodes, connections, int(parameters.num_inputs))
+    _build(networks, genomes, not parameters.feed_forward)
+    return networks
 
 
 @kernel
-def _wire(brains: Networks, genomes: Genomes, recurrent: bool) -> None:
-    """Walk back from the outputs, and write each node once its sources have been written."""
-    most_nodes = most_links = 0
+def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
+    """Search depth-first back from the outputs, and write each node after its sources."""
+    most_nodes = most_connections = 0
     for span in genomes.spans:
         most_nodes = max(most_nodes, span.stop_node - span.first_node)
-        most_links = max(most_links, span.stop_link - span.first_link)
-    slots, path = np.empty(most_nodes, np.int64), np.empty(most_nodes, np.int64)
+        most_connections = max(most_connections, span.stop_connection - span.first_connection)
+    rows, stack = np.empty(most_nodes, np.int64), np.empty(most_nodes, np.int64)
     firsts, stops = np.empty(most_nodes, np.int64), np.empty(most_nodes, np.int64)
-    nexts, feeds = np.empty(most_nodes, np.int64), np.empty(most_links + 1, np.int64)
-    networks, neurons, sources, weights, inputs = brains
-    neuron_count = link_count = 0
+    nexts, incoming = np.empty(most_nodes, np.int64), np.empty(most_connections + 1, np.int64)
+    spans, built_nodes, sources, weights, inputs = networks
+    node_count = connection_count = 0
     for index in range(len(genomes.spans)):
         nodes = genomes.nodes[node_slice(genomes.spans[index])]
-        links = genomes.links[link_slice(genomes.spans[index])]
-        network, listed = networks[index], 0
-        network.first, network.slots, network.recurrent = neuron_count, ACTIONS + inputs, recurrent
+        connections = genomes.links[connection_slice(genomes.spans[index])]
+        network, listed = spans[index], 0
+        network.first, network.rows, network.recurrent = node_count, ACTIONS + inputs, recurrent
         for at in range(len(nodes)):
-            slots[at], firsts[at] = at, _UNSEEN  # the outputs come first, in genomes and in slots
+            rows[at], firsts[at] = at, _UNSEEN  # the outputs come first, in genomes and in rows
         for output in range(ACTIONS):
-            path[0], depth = output, int(firsts[output] == _UNSEEN)
+            stack[0], depth = output, int(firsts[output] == _UNSEEN)
             while depth:
-                at = path[depth - 1]
+                at = stack[depth - 1]
                 if firsts[at] == _UNSEEN:
                     firsts[at] = nexts[at] = listed
-                    stops[at] = listed = _list_feeds(nodes[at], links, feeds, listed)
+                    stops[at] = listed = _list_incoming(nodes[at], connections, incoming, listed)
                     if at >= ACTIONS:
-                        slots[at] = network.slots
-                        network.slots += 1
+                        rows[at] = network.rows
+                        network.rows += 1
                 if nexts[at] < stops[at]:
-                    source = links[feeds[nexts[at]]].source
+                    source = connections[incoming[nexts[at]]].source
                     nexts[at] += 1
                     if source >= 0 and firsts[find_node(nodes, source)] == _UNSEEN:
-                        path[depth] = find_node(nodes, source)
+                        stack[depth] = find_node(nodes, source)
                         depth += 1
                     continue
                 depth -= 1
                 if recurrent and firsts[at] == stops[at]:
                     continue
-                node, neuron = nodes[at], neurons[neuron_count]
-                neuron.slot, neuron.bias, neuron.response = slots[at], node.bias, node.response
-                neuron.activation, neuron.aggregation = node.activation, node.aggregation
-                neuron.first = link_count
-                for feed in range(firsts[at], stops[at]):
-                    link = links[feeds[feed]]
-                    weights[link_count] = link.weight
-                    sources[link_count] = (
-                        slots[find_node(nodes, link.source)]
-                        if link.source >= 0
-                        else ACTIONS - 1 - link.source
+                node, built = nodes[at], built_nodes[node_count]
+                built.row, built.bias, built.response = rows[at], node.bias, node.response
+                built.activation, built.aggregation = node.activation, node.aggregation
+                built.first = connection_count
+                for entry in range(firsts[at], stops[at]):
+                    connection = connections[incoming[entry]]
+                    weights[connection_count] = connection.weight
+                    sources[connection_count] = (
+                        rows[find_node(nodes, connection.source)]
+                        if connection.source >= 0
+                        else ACTIONS - 1 - connection.source
                     )
-                    link_count += 1
-                neuron.stop = link_count
-                neuron_count += 1
-        network.stop = neuron_count
+                    connection_count += 1
+                built.stop = connection_count
+                node_count += 1
+        network.stop = node_count
+
+
+@lean_kernel
+def _list_incoming(node: Record, connections: Array, incoming: Array, count: int) -> int:
+    """Append the indices of the connections that affect a node. Returns the new length."""
+    first, fallback = count, -1
+    for at in range(len(connections) - 1, -1, -1):
+        fallback = (
+            at if connections[at].enabled and connections[at].target == node.key else fallback
+        )
+    for at in range(len(connections)):
+        connection = connections[at]
+        incoming[count] = at
+        matters = (connection.weight != 0) | (node.aggregation != SUM)
+        count += connection.enabled & (connection.target == node.key) & matters
+    if count == first and fallback >= 0:  # a recurrent node with no connection is not evaluated
+        incoming[count] = fallback
+        count += 1
+    return count
