@@ -156,16 +156,13 @@ def _plan(state: Record, belief: _Belief, pose: int) -> None:
         state.until_refresh = 1 + (area - 1) // MAX_ODDS_CELLS
     state.until_refresh -= 1
     searched, frontier_size, target = _search(belief, pose)
-    if (
-        not frontier_size
-    ):  # every path to the frontier breaks the loop rule, which may not be in force
+    if not frontier_size:  # every path there breaks the loop rule, which may not be in force
         _clear_costs(belief, searched)
         belief.visits[:] = 0
         searched, frontier_size, target = _search(belief, pose)
     if frontier_size > 1 and area <= MAX_ODDS_CELLS:
-        target = _best_frontier_pose(
-            belief, searched, walk_from_goals(belief.known, belief.distances, belief.cols)
-        )
+        walk = walk_from_goals(belief.known, belief.distances, belief.cols)
+        target = _best_frontier_pose(belief, searched, walk)
     elif frontier_size > 1:
         target = _best_frontier_pose(belief, searched, np.empty(0))
     state.steps_ahead = belief.costs[target] - 1
@@ -203,10 +200,8 @@ def _search(belief: _Belief, start: int) -> tuple[int, int, int]:
         for successor in (ahead, 4 * cell + ((heading + 3) & 3), 4 * cell + ((heading + 1) & 3)):
             if not costs[successor] and belief.visits[successor] < MAX_VISITS:
                 costs[successor], belief.parents[successor] = costs[pose] + 1, pose
-                risks[successor], queue[tail] = (
-                    max(risk, _loop_risk(belief, cell, successor >> 2)),
-                    successor,
-                )
+                risks[successor] = max(risk, _loop_risk(belief, cell, successor >> 2))
+                queue[tail] = successor
                 tail += 1
     return tail, frontier_size, found
 
@@ -268,15 +263,13 @@ def _passable_sides(cell_bits: int) -> int:
 
 @inline
 def _loop_risk(belief: _Belief, cell: int, successor: int) -> int:
-    """0, unless a move toward the start leaves a much-visited branch: the longer, the higher."""
+    """0, unless a move leaves a much-visited branch toward the start; higher nearer the start."""
     if belief.depths[successor] >= belief.depths[cell]:
         return 0
     risky_visits = _RISKY_VISITS_IF_SMALL if len(belief.known) <= _SMALL_AREA else _RISKY_VISITS
     for heading in range(4):
-        if (
-            max(belief.visits[4 * cell + heading], belief.visits[4 * successor + heading])
-            >= risky_visits
-        ):
+        visits = max(belief.visits[4 * cell + heading], belief.visits[4 * successor + heading])
+        if visits >= risky_visits:
             return int(len(belief.known) - belief.depths[successor])
     return 0
 

@@ -276,10 +276,8 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
             episodes.action[lane] = action if active >> lane & 1 else LEFT
         for lane in range(lanes if worker.actions.size else 0):
             if active >> lane & 1:
-                network = jobs[lane // SIMD_WIDTH].network
-                worker.actions[network, episodes.maze[lane], episodes.steps[lane]] = (
-                    episodes.action[lane]
-                )
+                network, maze = jobs[lane // SIMD_WIDTH].network, episodes.maze[lane]
+                worker.actions[network, maze, episodes.steps[lane]] = episodes.action[lane]
         advance(episodes, 0, lanes, traces, bank, rules)
         ended = 0
         for lane in range(lanes):

@@ -129,30 +129,26 @@ def crossover_connection(connection: Record, other: Record, rng: Record) -> None
 
 
 @lean_kernel
-def _init_float(attribute: Record, rng: Record) -> float:
-    if not attribute.is_uniform:
-        return _clamped(gauss(rng, attribute.init_mean, attribute.init_stdev), attribute)
-    low: float = max(attribute.min_value, attribute.init_mean - 2 * attribute.init_stdev)
-    high: float = min(attribute.max_value, attribute.init_mean + 2 * attribute.init_stdev)
+def _init_float(config: Record, rng: Record) -> float:
+    if not config.is_uniform:
+        return _clamped(gauss(rng, config.init_mean, config.init_stdev), config)
+    low: float = max(config.min_value, config.init_mean - 2 * config.init_stdev)
+    high: float = min(config.max_value, config.init_mean + 2 * config.init_stdev)
     return low + (high - low) * random_float(rng)
 
 
 @lean_kernel
-def _mutate_float(value: float, attribute: Record, rng: Record) -> float:
+def _mutate_float(value: float, config: Record, rng: Record) -> float:
     draw = random_float(rng)
-    if draw < attribute.mutate_rate:
-        return _clamped(value + gauss(rng, 0.0, attribute.mutate_power), attribute)
-    return (
-        _init_float(attribute, rng)
-        if draw < attribute.replace_rate + attribute.mutate_rate
-        else value
-    )
+    if draw < config.mutate_rate:
+        return _clamped(value + gauss(rng, 0.0, config.mutate_power), config)
+    return _init_float(config, rng) if draw < config.replace_rate + config.mutate_rate else value
 
 
 @inline
-def _clamped(value: float, attribute: Record) -> float:
-    value = attribute.max_value if value > attribute.max_value else value
-    return attribute.min_value if value < attribute.min_value else value
+def _clamped(value: float, config: Record) -> float:
+    value = config.max_value if value > config.max_value else value
+    return config.min_value if value < config.min_value else value
 
 
 @lean_kernel

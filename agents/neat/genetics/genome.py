@@ -19,12 +19,9 @@ CONNECTION_GENE = record_type(
     ("weight", np.float64),
     ("enabled", np.bool_),
 )
-SPAN = record_type(
+SPAN = record_type(  # where a genome's node genes and connection genes lie
     ("key", np.int64),
-    *(
-        (name, np.int64)
-        for name in ("first_node", "stop_node", "first_connection", "stop_connection")
-    ),
+    *((name, np.int64) for name in ("first_node", "stop_node", "first_conn", "stop_conn")),
 )
 
 ABSENT = -1
@@ -69,7 +66,7 @@ class PlainGenome(NamedTuple):
 
 
 class Genomes(NamedTuple):
-    spans: Array  # `SPAN` (genomes,): where each one's genes lie
+    spans: Array  # `SPAN` (genomes,)
     nodes: Array  # `NODE_GENE` (nodes,)
     links: Array  # `CONNECTION_GENE` (connections,)
 
@@ -79,26 +76,20 @@ class Genomes(NamedTuple):
         nodes: list[tuple[Any, ...]] = []
         connections: list[tuple[Any, ...]] = []
         for key, own_nodes, own_connections in genomes:
-            first_node, first_connection = len(nodes), len(connections)
+            first_node, first_conn = len(nodes), len(connections)
             nodes += [
                 (*numbers, ACTIVATIONS.index(activation), AGGREGATIONS.index(aggregation))
                 for *numbers, activation, aggregation in own_nodes
             ]
             connections += map(tuple, own_connections)
-            spans.append((key, first_node, len(nodes), first_connection, len(connections)))
-        return cls(
-            np.array(spans, SPAN),
-            np.array(nodes, NODE_GENE),
-            np.array(connections, CONNECTION_GENE),
-        )
+            spans.append((key, first_node, len(nodes), first_conn, len(connections)))
+        genes = np.array(nodes, NODE_GENE), np.array(connections, CONNECTION_GENE)
+        return cls(np.array(spans, SPAN), *genes)
 
     @classmethod
     def empty(cls, genomes: int, nodes: int, connections: int) -> "Genomes":
-        return cls(
-            np.empty(genomes, SPAN),
-            np.empty(nodes, NODE_GENE),
-            np.empty(connections, CONNECTION_GENE),
-        )
+        genes = np.empty(nodes, NODE_GENE), np.empty(connections, CONNECTION_GENE)
+        return cls(np.empty(genomes, SPAN), *genes)
 
     def trimmed(self) -> "Genomes":
         """Without the unused ends of the gene arrays."""
@@ -110,12 +101,12 @@ class Genomes(NamedTuple):
         return self.spans["key"]
 
     def plain(self, index: int) -> PlainGenome:
-        key, first_node, stop_node, first_connection, stop_connection = self.spans[index].item()
+        key, first_node, stop_node, first_conn, stop_conn = self.spans[index].item()
         nodes = [
             (*numbers, ACTIVATIONS[activation], AGGREGATIONS[aggregation])
             for *numbers, activation, aggregation in self.nodes[first_node:stop_node].tolist()
         ]
-        return PlainGenome(key, nodes, self.links[first_connection:stop_connection].tolist())
+        return PlainGenome(key, nodes, self.links[first_conn:stop_conn].tolist())
 
 
 class OffspringBuffer(NamedTuple):
@@ -136,7 +127,7 @@ def node_slice(span: Record) -> slice:
 
 @inline
 def connection_slice(span: Record) -> slice:
-    return slice(span.first_connection, span.stop_connection)
+    return slice(span.first_conn, span.stop_conn)
 
 
 @inline
@@ -153,9 +144,7 @@ def begin_child(offspring: Genomes, index: int) -> Record:
     """The span of a child that has no genes yet."""
     child = offspring.spans[index]
     child.first_node = child.stop_node = offspring.spans[index - 1].stop_node if index else 0
-    child.first_connection = child.stop_connection = (
-        offspring.spans[index - 1].stop_connection if index else 0
-    )
+    child.first_conn = child.stop_conn = offspring.spans[index - 1].stop_conn if index else 0
     return child
 
 
@@ -179,16 +168,14 @@ def add_node(buffer: OffspringBuffer, child: Record, is_hidden: bool) -> Record:
 @lean_kernel
 def add_connection(buffer: OffspringBuffer, child: Record, source: int, target: int) -> Record:
     """Append a new connection gene. Equal ones of a generation share an innovation number."""
-    connection, entry = (
-        buffer.connections[child.stop_connection],
-        entry_for(buffer.innovations, source, target),
-    )
+    connection = buffer.connections[child.stop_conn]
+    entry = entry_for(buffer.innovations, source, target)
     if entry.number == ABSENT:
         buffer.counters.last_innovation += 1
         entry.source, entry.target = source, target
         entry.number = buffer.counters.last_innovation
     connection.source, connection.target, connection.innovation = source, target, entry.number
-    child.stop_connection += 1
+    child.stop_conn += 1
     init_connection(connection, buffer.parameters, buffer.rng)
     return connection
 

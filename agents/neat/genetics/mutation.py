@@ -24,29 +24,25 @@ _ADD_NODE, _DELETE_NODE, _ADD_CONNECTION, _DELETE_CONNECTION = range(4)
 def mutate_genome(buffer: OffspringBuffer, child: Record) -> None:
     """Mutate `child`, a `SPAN` whose genes are the last in `buffer`, in place."""
     parameters, rng = buffer.parameters, buffer.rng
-    probabilities = (
+    probs = (
         parameters.node_add_prob,
         parameters.node_delete_prob,
         parameters.conn_add_prob,
         parameters.conn_delete_prob,
     )
     if parameters.single_structural_mutation:
-        draw, cumulative, total = (
-            random_float(rng),
-            0.0,
-            probabilities[0] + probabilities[1] + probabilities[2] + probabilities[3],
-        )
-        for mutation in range(len(probabilities)):
-            cumulative += probabilities[mutation]
+        draw, cumulative, total = random_float(rng), 0.0, probs[0] + probs[1] + probs[2] + probs[3]
+        for mutation in range(len(probs)):
+            cumulative += probs[mutation]
             if draw < cumulative / max(1.0, total):
                 _mutate_structure(buffer, child, mutation)
                 break
     else:
-        for mutation in range(len(probabilities)):
-            if random_float(rng) < probabilities[mutation]:
+        for mutation in range(len(probs)):
+            if random_float(rng) < probs[mutation]:
                 _mutate_structure(buffer, child, mutation)
     nodes, connections = buffer.nodes, buffer.connections
-    for at in range(child.first_connection, child.stop_connection):
+    for at in range(child.first_conn, child.stop_conn):
         mutate_connection(connections[at], parameters, rng)
     for at in range(child.first_node, child.stop_node):
         mutate_node(nodes[at], parameters, rng)
@@ -54,7 +50,7 @@ def mutate_genome(buffer: OffspringBuffer, child: Record) -> None:
 
 @kernel
 def _mutate_structure(buffer: OffspringBuffer, child: Record, mutation: int) -> None:
-    has_connections = child.stop_connection > child.first_connection
+    has_connections = child.stop_conn > child.first_conn
     if mutation == _ADD_NODE and has_connections:
         _mutate_add_node(buffer, child)
     elif mutation == _ADD_CONNECTION or (mutation == _ADD_NODE and buffer.parameters.surer):
@@ -62,8 +58,8 @@ def _mutate_structure(buffer: OffspringBuffer, child: Record, mutation: int) -> 
     elif mutation == _DELETE_NODE:
         _mutate_delete_node(buffer, child)
     elif mutation == _DELETE_CONNECTION and has_connections:
-        _delete_gene(buffer.connections, _random_connection(buffer, child), child.stop_connection)
-        child.stop_connection -= 1
+        _delete_gene(buffer.connections, _random_connection(buffer, child), child.stop_conn)
+        child.stop_conn -= 1
 
 
 @lean_kernel
@@ -74,12 +70,8 @@ def _mutate_add_node(buffer: OffspringBuffer, child: Record) -> None:
     node.bias, old.enabled = 0.0, False
     incoming = add_connection(buffer, child, old.source, node.key)
     outgoing = add_connection(buffer, child, node.key, old.target)
-    incoming.weight, incoming.enabled, outgoing.weight, outgoing.enabled = (
-        1.0,
-        True,
-        old.weight,
-        True,
-    )
+    incoming.weight, incoming.enabled = 1.0, True
+    outgoing.weight, outgoing.enabled = old.weight, True
 
 
 @lean_kernel
@@ -88,13 +80,13 @@ def _mutate_delete_node(buffer: OffspringBuffer, child: Record) -> None:
     if first_hidden == child.stop_node:
         return
     index = first_hidden + random_below(buffer.rng, child.stop_node - first_hidden)
-    key, connections, kept = buffer.nodes[index].key, buffer.connections, child.first_connection
-    for at in range(child.first_connection, child.stop_connection):
+    key, connections, kept = buffer.nodes[index].key, buffer.connections, child.first_conn
+    for at in range(child.first_conn, child.stop_conn):
         if connections[at].source != key and connections[at].target != key:
             connections[kept] = connections[at]
             kept += 1
     _delete_gene(buffer.nodes, index, child.stop_node)
-    child.stop_node, child.stop_connection = child.stop_node - 1, kept
+    child.stop_node, child.stop_conn = child.stop_node - 1, kept
 
 
 @kernel
@@ -102,7 +94,7 @@ def _mutate_add_connection(buffer: OffspringBuffer, child: Record) -> None:
     """Connect two random nodes, unless that would give a feed-forward network a cycle."""
     parameters, rng = buffer.parameters, buffer.rng
     nodes = buffer.nodes[child.first_node : child.stop_node]
-    connections = buffer.connections[child.first_connection : child.stop_connection]
+    connections = buffer.connections[child.first_conn : child.stop_conn]
     keys = np.empty(len(nodes), np.int64)
     for at in range(len(nodes)):
         keys[at] = nodes[at].key
@@ -113,18 +105,14 @@ def _mutate_add_connection(buffer: OffspringBuffer, child: Record) -> None:
         if connections[at].source == source and connections[at].target == target:
             connections[at].enabled |= parameters.surer
             return
-    if not (
-        parameters.feed_forward and source >= 0 and _has_path(nodes, connections, target, source)
-    ):
+    may_cycle = parameters.feed_forward and source >= 0
+    if not (may_cycle and _has_path(nodes, connections, target, source)):
         add_connection(buffer, child, source, target)
 
 
 @lean_kernel
 def _random_connection(buffer: OffspringBuffer, child: Record) -> int:
-    return int(
-        child.first_connection
-        + random_below(buffer.rng, child.stop_connection - child.first_connection)
-    )
+    return int(child.first_conn + random_below(buffer.rng, child.stop_conn - child.first_conn))
 
 
 @lean_kernel

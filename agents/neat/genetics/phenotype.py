@@ -24,7 +24,7 @@ def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
     most_nodes = most_connections = 0
     for span in genomes.spans:
         most_nodes = max(most_nodes, span.stop_node - span.first_node)
-        most_connections = max(most_connections, span.stop_connection - span.first_connection)
+        most_connections = max(most_connections, span.stop_conn - span.first_conn)
     rows, stack = np.empty(most_nodes, np.int64), np.empty(most_nodes, np.int64)
     firsts, stops = np.empty(most_nodes, np.int64), np.empty(most_nodes, np.int64)
     nexts, incoming = np.empty(most_nodes, np.int64), np.empty(most_connections + 1, np.int64)
@@ -78,17 +78,15 @@ def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
 @lean_kernel
 def _list_incoming(node: Record, connections: Array, incoming: Array, count: int) -> int:
     """Append the indices of the connections that affect a node. Returns the new length."""
-    first, fallback = count, -1
+    first, spare = count, -1
     for at in range(len(connections) - 1, -1, -1):
-        fallback = (
-            at if connections[at].enabled and connections[at].target == node.key else fallback
-        )
+        spare = at if connections[at].enabled and connections[at].target == node.key else spare
     for at in range(len(connections)):
         connection = connections[at]
         incoming[count] = at
         matters = (connection.weight != 0) | (node.aggregation != SUM)
         count += connection.enabled & (connection.target == node.key) & matters
-    if count == first and fallback >= 0:  # a recurrent node with no connection is not evaluated
-        incoming[count] = fallback
+    if count == first and spare >= 0:  # a recurrent node with no connection is not evaluated
+        incoming[count] = spare
         count += 1
     return count

@@ -52,9 +52,8 @@ class Population:
         nodes, connections = initial_genome_size(genome_config)
         genomes = Genomes.empty(size, size * nodes, size * connections)
         # Each genome's hidden nodes are new ones, and so are their connections.
-        create_initial_population(
-            self._buffer(genomes, connections * (size if genome_config.num_hidden else 1)), genomes
-        )
+        innovations = connections * (size if genome_config.num_hidden else 1)
+        create_initial_population(self._buffer(genomes, innovations), genomes)
         self._speciate(genomes.trimmed(), [])
 
     def advance(self, fitness: Array) -> bool:
@@ -75,10 +74,6 @@ class Population:
             )
         self.generation += 1
         return bool(survivors)
-
-    def genome(self, index: int) -> Any:
-        """A copy of one genome, as neat-python's."""
-        return self.genomes.plain(index).for_neat_python(self.config)
 
     def species_keys(self) -> Array:
         """int64 `(pop_size,)`: the key of each genome's species."""
@@ -142,19 +137,15 @@ class Population:
             first += count
         total = sum(sizes)
         nodes = int((spans["stop_node"] - spans["first_node"]).max()) + NEW_NODES
-        connections = (
-            int((spans["stop_connection"] - spans["first_connection"]).max()) + NEW_CONNECTIONS
-        )
+        connections = int((spans["stop_conn"] - spans["first_conn"]).max()) + NEW_CONNECTIONS
         offspring = Genomes.empty(total, total * nodes, total * connections)
         buffer = self._buffer(offspring, total * NEW_CONNECTIONS)
         reproduce(buffer, offspring, self.genomes, fitness, ranking, np.array(spawns, SPAWN))
         return offspring.trimmed()
 
-    def _buffer(self, offspring: Genomes, new_connections: int) -> OffspringBuffer:
+    def _buffer(self, offspring: Genomes, innovations: int) -> OffspringBuffer:
         shared = self.parameters, self.twister, self.counters
-        return OffspringBuffer(
-            *shared, pair_table(new_connections), offspring.nodes, offspring.links
-        )
+        return OffspringBuffer(*shared, pair_table(innovations), offspring.nodes, offspring.links)
 
     def _speciate(self, genomes: Genomes, survivors: list[Species]) -> None:
         """Make `genomes` the population, in the surviving species and in new ones."""
@@ -169,14 +160,10 @@ class Population:
             for number in range(len(representatives) - len(survivors))
         ]
         ranks = 2 * numbers + 1
-        ranks[representatives] -= (
-            1  # a species lists its representative first, and then the rest by key
-        )
+        ranks[representatives] -= 1  # a species lists it first, and then the rest by key
         grouped, first = by_key[ranks[by_key].argsort(kind="stable")], 0
         stops = np.bincount(numbers).cumsum().tolist()
-        for each, representative, stop in zip(
-            oldest_first + new, representatives.tolist(), stops, strict=True
-        ):
-            each.representative, each.members, first = representative, grouped[first:stop], stop
+        for each, at, stop in zip(oldest_first + new, representatives.tolist(), stops, strict=True):
+            each.representative, each.members, first = at, grouped[first:stop], stop
         self.genomes, self.species = genomes, survivors + new
         self.next_species += len(new)

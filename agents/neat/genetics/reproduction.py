@@ -25,13 +25,9 @@ from panda_env.agents.neat.genetics.mutation import mutate_genome
 SPAWN = record_type(*((name, np.int64) for name in ("first", "elites", "parents", "count")))
 
 
-def initial_genome_size(genome_config: Any) -> tuple[int, int]:
-    """The nodes of a genome in the initial population, and the most connections it can have."""
-    inputs, outputs, hidden = (
-        genome_config.num_inputs,
-        genome_config.num_outputs,
-        genome_config.num_hidden,
-    )
+def initial_genome_size(config: Any) -> tuple[int, int]:
+    """An initial genome's nodes and the most connections it can have, by a `genome_config`."""
+    inputs, outputs, hidden = config.num_inputs, config.num_outputs, config.num_hidden
     nodes = outputs + hidden
     return nodes, inputs * nodes + hidden * outputs + nodes
 
@@ -121,10 +117,10 @@ def _copy_elite(buffer: OffspringBuffer, child: Record, parents: Genomes, elite:
     for at in range(len(nodes)):
         buffer.nodes[child.first_node + at] = nodes[at]
     for at in range(len(connections)):
-        buffer.connections[child.first_connection + at] = connections[at]
+        buffer.connections[child.first_conn + at] = connections[at]
     child.key = parents.spans[elite].key
     child.stop_node += len(nodes)
-    child.stop_connection += len(connections)
+    child.stop_conn += len(connections)
 
 
 @kernel
@@ -135,25 +131,21 @@ def _crossover(
     nodes = parents.nodes[node_slice(parents.spans[fitter])]
     connections = parents.links[connection_slice(parents.spans[fitter])]
     other_nodes = parents.nodes[node_slice(parents.spans[other])]
-    other_connections = parents.links[connection_slice(parents.spans[other])]
-    innovations = union(_innovations(connections), _innovations(other_connections), False)
-    ours, theirs = (
-        _connection_indices(connections, innovations),
-        _connection_indices(other_connections, innovations),
-    )
-    new_nodes, new_connections, rng = buffer.nodes, buffer.connections, buffer.rng
+    other_conns = parents.links[connection_slice(parents.spans[other])]
+    innovations = union(_innovations(connections), _innovations(other_conns), False)
+    ours = _connection_indices(connections, innovations)
+    theirs = _connection_indices(other_conns, innovations)
+    child_nodes, child_conns, rng = buffer.nodes, buffer.connections, buffer.rng
     for place in range(len(innovations)):
         if ours[place] >= 0:
-            new_connections[child.stop_connection] = connections[ours[place]]
+            child_conns[child.stop_conn] = connections[ours[place]]
             if theirs[place] >= 0:
-                crossover_connection(
-                    new_connections[child.stop_connection], other_connections[theirs[place]], rng
-                )
-            child.stop_connection += 1
+                crossover_connection(child_conns[child.stop_conn], other_conns[theirs[place]], rng)
+            child.stop_conn += 1
     for at in range(len(nodes)):
-        new_nodes[child.stop_node], match = nodes[at], find_node(other_nodes, nodes[at].key)
+        child_nodes[child.stop_node], match = nodes[at], find_node(other_nodes, nodes[at].key)
         if match >= 0:
-            crossover_node(new_nodes[child.stop_node], other_nodes[match], rng)
+            crossover_node(child_nodes[child.stop_node], other_nodes[match], rng)
         child.stop_node += 1
 
 

@@ -33,7 +33,7 @@ class _Speciation(NamedTuple):
     genomes: Genomes
     represented: Array  # int64 (genomes,): the old species that each represented, or `_NO_SPECIES`
     represents: Array  # int64 (genomes,): the species that each represents now, or `_NO_SPECIES`
-    distances: Array  # float64 (genomes,): the result of `_measure_distances`
+    distances: Array  # float64 (genomes,): the result of `_measure`
 
 
 @kernel
@@ -63,20 +63,14 @@ def speciate(
         for index in range(count):
             if genomes.spans[index].key == previous.spans[old_representatives[number]].key:
                 own, represented[index] = index, number
-        _measure_distances(
-            speciation, _reference(previous, old_representatives[number]), own, by_key
-        )
-        representative = -1
+        _measure(speciation, _reference(previous, old_representatives[number]), own, by_key)
+        chosen = -1
         for index in by_key:
             if represents[index] == _NO_SPECIES and (
-                representative < 0 or distances[index] < distances[representative]
+                chosen < 0 or distances[index] < distances[chosen]
             ):
-                representative = index
-        representatives[number], represents[representative], species[representative] = (
-            representative,
-            number,
-            number,
-        )
+                chosen = index
+        representatives[number], represents[chosen], species[chosen] = chosen, number, number
     number = waiting = 0  # the genomes before `waiting` have their species
     while True:
         if number >= old:
@@ -84,18 +78,10 @@ def speciate(
                 waiting += 1
             if waiting == count:
                 return species, representatives[:number]
-            representative = by_key[waiting]
-            representatives[number], represents[representative], species[representative] = (
-                representative,
-                number,
-                number,
-            )
-        _measure_distances(
-            speciation,
-            _reference(genomes, representatives[number]),
-            representatives[number],
-            by_key[waiting:],
-        )
+            chosen = by_key[waiting]
+            representatives[number], represents[chosen], species[chosen] = chosen, number, number
+        reference = _reference(genomes, representatives[number])
+        _measure(speciation, reference, representatives[number], by_key[waiting:])
         for index in by_key[waiting:]:
             if distances[index] < nearest[index]:
                 nearest[index], species[index] = distances[index], number
@@ -103,9 +89,7 @@ def speciate(
 
 
 @kernel
-def _measure_distances(
-    speciation: _Speciation, reference: _Reference, own: int, order: Array
-) -> None:
+def _measure(speciation: _Speciation, reference: _Reference, own: int, order: Array) -> None:
     """From `reference` to the genomes in `order` that represent no species.
 
     `own` is the index of `reference`, or -1. neat-python caches the first distance that it finds
@@ -115,14 +99,9 @@ def _measure_distances(
     for index in order:
         if represents[index] != _NO_SPECIES:
             distances[index] = math.inf
-        elif (
-            own >= 0
-            and represented[index] < represented[own]
-            and represented[index] <= represents[own]
-        ):
-            distances[index] = _compatibility_distance(
-                _reference(genomes, index), genomes, own, parameters
-            )
+        elif own >= 0 and represents[own] >= represented[index] < represented[own]:
+            swapped = _reference(genomes, index)
+            distances[index] = _compatibility_distance(swapped, genomes, own, parameters)
         else:
             distances[index] = _compatibility_distance(reference, genomes, index, parameters)
 
@@ -150,16 +129,14 @@ def _compatibility_distance(
         number = entry_for(reference.connection_indices, other.source, other.target).number
         if number != ABSENT:
             connection = reference.connections[np.uint64(number)]
-            difference = abs(connection.weight - other.weight) + (
-                connection.enabled != other.enabled
-            )
+            difference = abs(connection.weight - other.weight)
+            difference += connection.enabled != other.enabled
             reference.differences[np.uint64(number)], shared = difference * factor, shared + 1
     for at in range(len(reference.differences)):
         total += reference.differences[at]
         reference.differences[at] = 0.0
-    return of_nodes + _gene_distance(
-        total, shared, len(reference.connections), len(connections), parameters
-    )
+    ours, theirs = len(reference.connections), len(connections)
+    return of_nodes + _gene_distance(total, shared, ours, theirs, parameters)
 
 
 @lean_kernel
@@ -178,9 +155,6 @@ def _reference(genomes: Genomes, index: int) -> _Reference:
     indices = pair_table(2 * len(connections))  # sparse, so that few searches probe twice
     for at in range(len(connections)):
         entry = entry_for(indices, connections[at].source, connections[at].target)
-        entry.source, entry.target, entry.number = (
-            connections[at].source,
-            connections[at].target,
-            at,
-        )
+        entry.source, entry.target = connections[at].source, connections[at].target
+        entry.number = at
     return _Reference(nodes, connections, indices, np.zeros(len(connections)))
