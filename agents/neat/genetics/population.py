@@ -144,17 +144,16 @@ class Population:
         return offspring.trimmed()
 
     def _buffer(self, offspring: Genomes, innovations: int) -> OffspringBuffer:
-        shared = self.parameters, self.twister, self.counters
-        return OffspringBuffer(*shared, pair_table(innovations), offspring.nodes, offspring.links)
+        shared = self.parameters, self.twister, self.counters, pair_table(innovations)
+        return OffspringBuffer(*shared, offspring.nodes, offspring.links)
 
     def _speciate(self, genomes: Genomes, survivors: list[Species]) -> None:
         """Make `genomes` the population, in the surviving species and in new ones."""
         oldest_first = sorted(survivors, key=lambda each: each.key)
         old_representatives = np.array([each.representative for each in oldest_first], np.int64)
         by_key = genomes.keys.argsort()
-        numbers, representatives = speciate(
-            self.parameters, genomes, by_key, self.genomes, old_representatives, self.threshold
-        )
+        old = self.genomes, old_representatives
+        numbers, representatives = speciate(self.parameters, genomes, by_key, *old, self.threshold)
         new = [
             Species(self.next_species + number, self.generation, self.generation, None, 0, by_key)
             for number in range(len(representatives) - len(survivors))
