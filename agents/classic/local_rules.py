@@ -131,8 +131,8 @@ def _marks(sensors: Array, direction: int) -> int:
 
 @inline
 def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
-    if came_by_new_passage and _marks(sensors, FORWARD) + _marks(sensors, LEFT) + _marks(
-        sensors, RIGHT
+    if came_by_new_passage and (
+        _marks(sensors, FORWARD) + _marks(sensors, LEFT) + _marks(sensors, RIGHT)
     ):
         return _BACK
     ahead, rightward = sensors[COMPASS], sensors[COMPASS + 1]
@@ -141,10 +141,8 @@ def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
         alignment = rightward if direction == RIGHT else -rightward
         if direction == FORWARD:
             alignment = _STRAIGHT_WEIGHT * ahead if ahead > 0 else ahead
-        marks, is_better = (
-            _marks(sensors, direction),
-            alignment > best_alignment + COMPASS_TOLERANCE,
-        )
+        marks = _marks(sensors, direction)
+        is_better = alignment > best_alignment + COMPASS_TOLERANCE
         if not is_on(sensors, WALL + direction) and (
             marks < fewest or (marks == fewest < 2 and is_better)
         ):

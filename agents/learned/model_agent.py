@@ -107,9 +107,8 @@ class ModelAgent(Learner):
         if env is not None and self._space is not None:
             self._stages = pipeline.fitted(name, self._space, space_of(self.model), self._is_sb3)
             if self._is_sb3:
-                check_values(
-                    name, self.model, pipeline, env, output_space_of(self._stages, self._space)
-                )
+                shown = output_space_of(self._stages, self._space)
+                check_values(name, self.model, pipeline, env, shown)
         self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
         self._has_memory = Stack in map(type, self._stages) or self._policy_has_memory()
         self._counts_steps = self._envs.has("task_record")
