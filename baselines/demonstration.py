@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Unpack
 
-from panda_env._util.files import PathLike
+from panda_env._util.files import MANIFEST, PathLike, Reports
 from panda_env.agents.neat.training.run import Progress, train
 from panda_env.agents.neat.training.run_folder import holds_a_run
+from panda_env.agents.neat.training.saved_run import read_run
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
-from panda_env.baselines.evaluation.tables import main_table
 from panda_env.baselines.viewing.record import record
 from panda_env.baselines.viewing.web.export import export_web
 from panda_env.engine.task import TaskOptions
@@ -17,9 +17,11 @@ from panda_env.mazes.generation.recipe import Recipe
 
 _GENERATIONS = 400
 _SEED = 1
-_RIVALS = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
+_BASELINES = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle")
 _FILMED_MAZE = 21
 _UNSEEN_LAYOUT = "island"
+_FILES = ("champion.mp4", "page.html", "unseen.mp4")
+_PLOTS = ("fitness.png", "network.png")  # which `train` writes
 
 
 def demo(
@@ -29,12 +31,14 @@ def demo(
     say: Callable[[str], object] = print,
     **task: Unpack[TaskOptions],
 ) -> Comparison:
-    """Evolve a panda, compare it with the baselines, and write a video and a web page into `out`.
+    """Evolve an agent, compare it with the baselines, and write a video and a web page into `out`.
 
-    It ends with a film of `neat-crumbs` in a kind of maze that it was never trained on.
-    A demo that is already there is continued, not replaced.
+    It ends with a video of `neat-crumbs` in a kind of maze that it was never trained on.
+    A demo that is already there is continued. No other file is replaced.
     """
     folder, mazes = Path(out), Recipe().changed(**task).arguments()
+    _adopt_released_demo(folder)
+    reports = Reports(folder, _FILES)
     if resume := holds_a_run(folder):
         say(f"Continuing with the run in {folder}.")
     run = train(
@@ -48,24 +52,36 @@ def demo(
     )
     say(f"{run}\n")
     table: Comparison = compare(
-        {"your champion": run.champion} | {name: name for name in _RIVALS}, **mazes
+        {"your champion": run.champion} | {name: name for name in _BASELINES}, **mazes
     )
-    say(f"{main_table(table).text()}\n")
+    say(str(table).split("\n\n")[0] + "\n")  # the first of its tables
     pair = {"your champion": run.champion, "wall follower": "wall-follower"}
-    say(f"Video:    {record(pair, maze_seed=_FILMED_MAZE, out=folder / 'champion.mp4', **mazes)}")
-    say(f"Web page: {export_web(folder, out=folder / 'page.html')}")
-    say(f"The champion, its history and its plots are in {folder} too.\n")
-    say(_transfer(folder / "unseen.mp4"))
+    with reports.writing():
+        video = record(pair, maze_seed=_FILMED_MAZE, out=folder / "champion.mp4", **mazes)
+        say(f"Video:    {video}")
+        say(f"Web page: {export_web(folder, out=folder / 'page.html')}")
+        say(f"The champion, its history and its plots are in {folder} too.\n")
+        say(_show_transfer(folder / "unseen.mp4"))
     return table
 
 
-def _transfer(video: Path) -> str:
+def _adopt_released_demo(folder: Path) -> None:
+    """Version 0.1 wrote no manifest. List its files in one, before `train` lists only its own."""
+    if (folder / MANIFEST).exists() or not holds_a_run(folder):
+        return
+    if (folder / "champion.mp4").exists() and len(read_run(folder).history) == _GENERATIONS:
+        with Reports(folder, _FILES + _PLOTS, is_ours=True).writing():
+            pass
+
+
+def _show_transfer(out: Path) -> str:
     row = compare("neat-crumbs", maze=_UNSEEN_LAYOUT)[0]
-    ending = "gets out" if row["success_rate"] else "stays inside"
-    pace = row["mean_ratio"] and f" in {row['mean_ratio']:.1f} × the fewest actions"
-    film = record(["neat-crumbs", "wall-follower"], maze=_UNSEEN_LAYOUT, out=video)
+    ending = "fails"
+    if row["success_rate"]:
+        ending = f"reaches the goal in {row['mean_ratio']:.1f} × the fewest actions"
+    video = record(["neat-crumbs", "wall-follower"], maze=_UNSEEN_LAYOUT, out=out)
     return (
         "Your champion knows one kind of maze. The shipped neat-crumbs evolved with crumbs that "
         "mark its way, in generated mazes only. In a drawn one, with the goal on an island, it "
-        f"{ending}{pace or ''}.\nVideo:    {film}"
+        f"{ending}.\nVideo:    {video}"
     )

@@ -26,8 +26,8 @@ from panda_env.sb3 import make_vec_env
 
 ALGORITHMS = ("PPO", "recurrent PPO")
 STEPS = 1_000_000
-_CHECKS = 10  # times during training that the policy is tried on the validation mazes
-_ENVS = 64
+_EVALUATIONS = 10  # on the validation mazes, during training
+_NUM_ENVS = 64
 _SETTINGS: dict[str, Any] = {
     "n_steps": 32,
     "batch_size": 512,
@@ -37,21 +37,21 @@ _SETTINGS: dict[str, Any] = {
     "seed": 1,
     "device": "cpu",
 }
-_MEMORY = {"lstm_hidden_size": 32, "shared_lstm": True, "enable_critic_lstm": False}
+_LSTM = {"lstm_hidden_size": 32, "shared_lstm": True, "enable_critic_lstm": False}
 
 
 def learn(name: str, task: dict[str, Any], steps: int = STEPS) -> Any:
     """Train on endless mazes, and return the policy as it was when best on the validation mazes."""
-    envs = VecNormalize(make_vec_env(n_envs=_ENVS, **task), norm_obs=False)
+    envs = VecNormalize(make_vec_env(n_envs=_NUM_ENVS, **task), norm_obs=False)
     model: Any = (
         PPO("MlpPolicy", envs, **_SETTINGS)
         if name == "PPO"
-        else RecurrentPPO("MlpLstmPolicy", envs, policy_kwargs=_MEMORY, **_SETTINGS)
+        else RecurrentPPO("MlpLstmPolicy", envs, policy_kwargs=_LSTM, **_SETTINGS)
     )
     envs.seed(FIRST_DRAWN_SEED)  # the model's own seed would start the slots on mazes 1 to 64
     best, weights = -1.0, {}
-    for check in range(1, _CHECKS + 1):
-        if (due := steps * check // _CHECKS - model.num_timesteps) > 0:
+    for evaluation in range(1, _EVALUATIONS + 1):
+        if (due := steps * evaluation // _EVALUATIONS - model.num_timesteps) > 0:
             model.learn(due, reset_num_timesteps=False)
             score = _scores(name, model, VALIDATION_SEEDS, task)["mean_efficiency"]
             if score > best:

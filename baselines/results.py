@@ -2,27 +2,30 @@
 
     python -m panda_env.baselines.results docs/results.md --runs runs/results
 
-The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Finished
-training runs are kept in `--runs` and used again, and without `--runs` their tables stay as they
-are.
+The page's prose stays; what lies between `<!-- name -->` and `<!-- end -->` is replaced. Without
+`--runs`, nothing is trained, and the tables of training runs stay as they are. Runs are kept there,
+and are used again until their recipe changes, or the code that trains or scores them.
 """
 
 import argparse
+import functools
+import hashlib
+import inspect
 import json
 import re
 import statistics
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
 from panda_env._util.files import writable_folder, write_text
-from panda_env.agents.learned.lstm import LstmAgent
-from panda_env.agents.neat.agent import NeatAgent, network_of
+from panda_env.agents import LstmAgent, NeatAgent, train
+from panda_env.agents.neat.agent import network_of
 from panda_env.agents.neat.network import OUTPUTS
 from panda_env.agents.neat.training.callbacks import Generation
-from panda_env.agents.neat.training.run import train
 from panda_env.agents.neat.training.settings import CRUMBS_MIX, PRESET_FOLDER
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.compare import compare
@@ -42,7 +45,90 @@ from panda_env.registration import TASKS as REGISTERED
 TASKS = {name: task for name, task in REGISTERED.items() if task.keys() <= {*Recipe._fields}}
 SIZES = (5, 10, 20, 40)
 
+PPO, CRUMBS = "ppo-recurrent", "neat-crumbs"
+
+# A recipe is the options of `train`.
+_NEAREST = {"config": PRESET_FOLDER / "best-nearest.cfg"}
+_STUDIED: dict[str, dict[str, Any]] = {
+    "classic": {"preset": "classic"},
+    "best": {},
+    "best, nearest": _NEAREST,
+    "best, recurrent": {"recurrent": True},
+}
+# Choosing on the validation mazes would blur what the training mazes teach.
+_NO_VALIDATION = {"PandaMaze": {"choose_on_validation": False, "restart_after": 0}}
+_EVOLVED: dict[str, dict[str, Any]] = {
+    CRUMBS: {"observation": "crumbs"},
+    "neat-recurrent": {"recurrent": True},
+    "neat-sure": {},
+    "neat": _NEAREST,
+}
+_ABLATIONS: dict[str, dict[str, Any]] = {
+    "no crumbs": {"config": PRESET_FOLDER / "best-crumbs.cfg", **CRUMBS_MIX},
+    "no hidden nodes": {**_EVOLVED[CRUMBS], "config": {"DefaultGenome": {"node_add_prob": 0}}},
+    "recurrent": {**_EVOLVED[CRUMBS], "recurrent": True},
+}
+_FIVE_SEEDS, _THREE_SEEDS = range(1, 6), range(1, 4)
+_STYLES = {
+    "on validation": ".3f",
+    "suite score": ".3f",
+    "wilson-10": ".3f",
+    "braided-10": ".3f",
+    "success on wilson-10": ".1%",
+    "lowest success": ".1%",
+    "hidden nodes": ".0f",
+    "million steps": ",.0f",
+    "CPU minutes": ".2f",
+}
+_SUMMARY = ("suite score", "wilson-10", "braided-10", "million steps", "CPU minutes")
+
+# What decides a run and its scores besides its recipe: these files of these packages.
+_SHARED_CODE = {
+    "panda_env": ("*.py", "_util/*.py", "engine/*.py", "mazes/**/*.py"),
+    "panda_env.agents": ("*.py",),
+    "panda_env.baselines.evaluation": ("*.py",),
+}
+_NEAT_CODE = {
+    "panda_env.agents.neat": ("**/*.py",),
+    "panda_env.baselines.experiments": ("study.py",),
+}
+_PPO_CODE = {
+    "panda_env.agents.learned": ("*.py",),
+    "panda_env.baselines.experiments": ("*ppo*.py",),
+}
+
 _Row = dict[str, Any]
+Figures = dict[str, float]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", type=Path)
+    parser.add_argument("--runs", type=Path)
+    given = parser.parse_args(arguments)
+    if not given.page.is_file():
+        parser.error(f"{given.page} is not a file")
+    tables = {}
+    if given.runs is not None:
+        runs = writable_folder(given.runs)
+        tables = {"recipes": _recipes_table(runs), "maze counts": _maze_counts_table(runs)}
+        tables |= learner_tables(runs)
+    suite = compare(suite=True)
+    tables |= {
+        "suite": efficiency_table(suite),
+        "suite success": success_table(suite),
+        "paired": paired_table(suite),
+        "PandaMaze-v0": task_table(list(suite.tasks["backtracker-10"])),
+        "sizes": _sizes_table(),
+    }
+
+    def filled(match: re.Match[str]) -> str:
+        if match[1] not in tables:
+            return match[0]
+        return f"<!-- {match[1]} -->\n\n{tables[match[1]].markdown()}\n<!-- end -->"
+
+    page = given.page.read_text(encoding="utf-8")  # only now, to keep edits made meanwhile
+    write_text(given.page, re.sub(r"(?s)<!-- ([\w -]+) -->.*?<!-- end -->", filled, page))
 
 
 def scores(task_id: str, size: int = 10) -> list[_Row]:
@@ -63,7 +149,7 @@ def paired_table(suite: Suite) -> Table:
 
 
 def task_table(rows: list[_Row]) -> Table:
-    columns = ["agent", *(label for label, _ in SCORES.values()), "looped", "out of time"]
+    columns = ["agent", *(label for label, _ in SCORES.values()), "looped", "timed out"]
     return Table(
         "",
         columns,
@@ -74,126 +160,53 @@ def task_table(rows: list[_Row]) -> Table:
     )
 
 
-def brief(row: _Row) -> str:
-    pace = "" if row["mean_ratio"] is None else f" at {row['mean_ratio']:.3f}"
-    return f"{row['success_rate']:.1%}{pace}"
+def _brief(row: _Row) -> str:
+    ratio = "" if row["mean_ratio"] is None else f" at {row['mean_ratio']:.3f}"
+    return f"{row['success_rate']:.1%}{ratio}"
 
 
 def _sizes_table() -> Table:
     by_agent = zip(*(scores("PandaMaze-v0", size) for size in SIZES), strict=True)
     columns = ["agent", *(f"{size} × {size}" for size in SIZES)]
-    return Table("", columns, [[rows[0]["agent"], *map(brief, rows)] for rows in by_agent])
+    return Table("", columns, [[rows[0]["agent"], *map(_brief, rows)] for rows in by_agent])
 
 
-class _Trainer:
-    """Trains into one folder, and scores the champions on the test mazes."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = writable_folder(folder)
-
-    def recipes(self) -> Table:
-        recipes: dict[str, dict[str, Any]] = {
-            "classic": {"preset": "classic"},
-            "best": {},
-            "best, nearest": {"config": PRESET_FOLDER / "best-nearest.cfg"},
-            "best, recurrent": {"recurrent": True},
-        }
-        rows = []
-        for name, options in recipes.items():
-            runs = self._runs(name, **options)
-            rows.append([name, *(f"{brief(run)} ({run['generations']:,})" for run in runs)])
-        return Table("", ["recipe", *(f"seed {seed}" for seed in range(1, 6))], rows)
-
-    def maze_counts(self) -> Table:
-        # Choosing on the validation mazes would blur what the training mazes teach.
-        method = "[PandaMaze]\nchoose_on_validation = False\nrestart_after = 0\n"
-        write_text(config := self._folder / "unaided.cfg", method)
-        rows = []
-        for label, seeds in (("5", "1-5"), ("20", "train"), ("endless", "endless")):
-            runs = self._runs(f"{label} mazes", config=config, train_seeds=seeds, generations=300)
-            mean = statistics.fmean(run["mean_efficiency"] for run in runs)
-            rows.append([label, *map(brief, runs), figure(mean, ".3f")])
-        return Table(
-            "",
-            ["training mazes", *(f"seed {seed}" for seed in range(1, 6)), "mean efficiency"],
-            rows,
-        )
-
-    def _runs(self, name: str, **options: Any) -> list[_Row]:
-        print(f"Training {name}", flush=True)
-        folder = self._folder / re.sub(r"\W+", "-", name)
-        runs = study(folder, runs=5, **options).runs
-        champions = [folder / f"seed-{run['seed']}" / "champion.json" for run in runs]
-        return [
-            {**row, "generations": run["generation"]}
-            for row, run in zip(compare(champions), runs, strict=True)
-        ]
+def _recipes_table(folder: Path) -> Table:
+    rows = []
+    for name, recipe in _STUDIED.items():
+        runs = _studied(folder, name, recipe)
+        rows.append([name, *(f"{_brief(run)} ({run['generations']:,})" for run in runs)])
+    return Table("", ["recipe", *(f"seed {seed}" for seed in _FIVE_SEEDS)], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("page", type=Path)
-    parser.add_argument("--runs", type=Path)
-    given = parser.parse_args()
-    page, tables = given.page.read_text(encoding="utf-8"), {}
-    if given.runs is not None:
-        trainer = _Trainer(given.runs)
-        tables = {"recipes": trainer.recipes(), "maze counts": trainer.maze_counts()}
-        tables |= learner_tables(given.runs)
-    suite = compare(suite=True)
-    tables |= {
-        "suite": efficiency_table(suite),
-        "suite success": success_table(suite),
-        "paired": paired_table(suite),
-        "PandaMaze-v0": task_table(list(suite.tasks["backtracker-10"])),
-        "sizes": _sizes_table(),
-    }
-
-    def filled(match: re.Match[str]) -> str:
-        if match[1] not in tables:
-            return match[0]
-        return f"<!-- {match[1]} -->\n\n{tables[match[1]].markdown()}\n<!-- end -->"
-
-    write_text(
-        given.page, re.sub(r"<!-- ([\w -]+) -->.*?<!-- end -->", filled, page, flags=re.DOTALL)
-    )
+def _maze_counts_table(folder: Path) -> Table:
+    rows = []
+    for label, seeds in (("5", "1-5"), ("20", "train"), ("endless", "endless")):
+        recipe = {"config": _NO_VALIDATION, "train_seeds": seeds, "generations": 300}
+        runs = _studied(folder, f"{label} mazes", recipe)
+        mean = statistics.fmean(run["mean_efficiency"] for run in runs)
+        rows.append([label, *map(_brief, runs), figure(mean, ".3f")])
+    columns = ["training mazes", *(f"seed {seed}" for seed in _FIVE_SEEDS), "mean efficiency"]
+    return Table("", columns, rows)
 
 
-PPO, CRUMBS = "ppo-recurrent", "neat-crumbs"
-_EVOLVED: dict[str, dict[str, Any]] = {
-    CRUMBS: {"observation": "crumbs"},
-    "neat-recurrent": {"recurrent": True},
-    "neat-sure": {},
-    "neat": {"config": PRESET_FOLDER / "best-nearest.cfg"},
-}
-_ABLATIONS: dict[str, dict[str, Any]] = {
-    "no crumbs": {"config": PRESET_FOLDER / "best-crumbs.cfg", **CRUMBS_MIX},
-    "no hidden neurons": {**_EVOLVED[CRUMBS], "config": {"DefaultGenome": {"node_add_prob": 0}}},
-    "recurrent": {**_EVOLVED[CRUMBS], "recurrent": True},
-}
-_FIVE_SEEDS, _THREE_SEEDS = range(1, 6), range(1, 4)
-_STYLES = {
-    "on validation": ".3f",
-    "suite score": ".3f",
-    "wilson-10": ".3f",
-    "braided-10": ".3f",
-    "out of wilson-10": ".1%",
-    "out of its worst task": ".1%",
-    "hidden neurons": ".0f",
-    "million steps": ",.0f",
-    "CPU minutes": ".2f",
-}
-_SUMMARY = ("suite score", "wilson-10", "braided-10", "million steps", "CPU minutes")
-
-Figures = dict[str, float]
+def _studied(folder: Path, name: str, recipe: Mapping[str, Any]) -> list[_Row]:
+    """The test scores of each champion of a study."""
+    print(f"Training {name}", flush=True)
+    folder = _cache_folder(folder, name, recipe)
+    runs = study(folder, runs=len(_FIVE_SEEDS), **recipe).runs
+    champions = [folder / f"seed-{run['seed']}" / "champion.json" for run in runs]
+    return [
+        {**row, "generations": run["generation"]}
+        for row, run in zip(compare(champions), runs, strict=True)
+    ]
 
 
 def learner_tables(folder: Path) -> dict[str, Table]:
-    """Runs are kept in `folder`, and those that are there are not trained again."""
-    runs = {
-        name: [measured(folder, name, seed) for seed in _seeds_of(name)]
-        for name in (PPO, *_EVOLVED, *_ABLATIONS)
-    }
+    runs = {}
+    for name in (PPO, *_EVOLVED, *_ABLATIONS):
+        seeds = _FIVE_SEEDS if name in _EVOLVED else _THREE_SEEDS
+        runs[name] = [measured(folder, name, seed) for seed in seeds]
     learners = {name: runs[name] for name in (PPO, *_EVOLVED)}
     ablation = {"the whole recipe": runs[CRUMBS]} | {name: runs[name] for name in _ABLATIONS}
     return {
@@ -205,21 +218,43 @@ def learner_tables(folder: Path) -> dict[str, Table]:
 
 
 def measured(folder: Path, name: str, seed: int) -> Figures:
-    """One run's cost, and its agent's scores."""
-    stem = writable_folder(folder) / f"{name.replace(' ', '-')}-{seed}"
-    if not (record := Path(f"{stem}-measured.json")).exists():
+    """One run's cost, and its agent's scores. A run that `folder` holds is not trained again."""
+    recipe = {} if name == PPO else (_EVOLVED | _ABLATIONS)[name]
+    folder = _cache_folder(folder, name, recipe)
+    if not (record := folder / f"figures-{seed}.json").exists():
         print(f"Training {name}, seed {seed}", flush=True)
-        agent, cost = _by_ppo(seed) if name == PPO else _by_neat(name, seed)
-        agent.save(stem.with_suffix(".npz" if name == PPO else ".json"))
-        write_text(record, json.dumps(_scores(agent) | cost))
+        agent, cost = _train_ppo(seed) if name == PPO else _train_neat(recipe, seed)
+        agent.save(folder / f"agent-{seed}.{'npz' if name == PPO else 'json'}")
+        write_text(record, json.dumps(_suite_scores(agent) | cost))
     return dict(json.loads(record.read_text(encoding="utf-8")))
 
 
-def _seeds_of(name: str) -> range:
-    return _FIVE_SEEDS if name in _EVOLVED else _THREE_SEEDS
+def _cache_folder(parent: Path, name: str, recipe: Mapping[str, Any]) -> Path:
+    """Its name ends in a digest of all that decides the figures of a run, but for the seed."""
+
+    def content(value: object) -> str:
+        return value.read_text(encoding="utf-8") if isinstance(value, Path) else repr(value)
+
+    presets = [] if name == PPO else sorted(PRESET_FOLDER.glob("*.cfg"))
+    key = json.dumps([recipe, presets, _code_digest(name == PPO)], default=content)
+    stem = re.sub(r"\W+", "-", name)
+    return parent / f"{stem}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 
-def _by_ppo(seed: int) -> tuple[LstmAgent, Figures]:
+@functools.cache  # an edit while this runs does not change the code that is loaded
+def _code_digest(is_ppo: bool) -> str:
+    parts = [
+        path.read_text(encoding="utf-8")
+        for package, patterns in (_SHARED_CODE | (_PPO_CODE if is_ppo else _NEAT_CODE)).items()
+        for pattern in patterns
+        for path in sorted(Path(str(resources.files(package))).glob(pattern))
+    ]
+    parts += map(inspect.getsource, (_train_ppo if is_ppo else _train_neat, _cost, _suite_scores))
+    parts += map(metadata.version, ("numpy", "torch" if is_ppo else "neat-python"))
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _train_ppo(seed: int) -> tuple[LstmAgent, Figures]:
     import torch
 
     torch.set_num_threads(1)  # the rounding of its sums follows the number of threads
@@ -229,8 +264,8 @@ def _by_ppo(seed: int) -> tuple[LstmAgent, Figures]:
     return agent, _cost(agent.metadata["panda_maze"]["steps"], started)
 
 
-def _by_neat(name: str, seed: int) -> tuple[NeatAgent, Figures]:
-    recipe, steps = (_EVOLVED | _ABLATIONS)[name], []
+def _train_neat(recipe: Mapping[str, Any], seed: int) -> tuple[NeatAgent, Figures]:
+    steps = []
 
     def count(generation: Generation) -> None:
         steps.append(int(generation.games.steps.sum()))
@@ -239,19 +274,19 @@ def _by_neat(name: str, seed: int) -> tuple[NeatAgent, Figures]:
     started = time.process_time()
     champion = train(seed=seed, on_generation=count, **recipe).champion
     hidden = sum(node.key not in OUTPUTS for node in network_of(champion).nodes)
-    return champion, _cost(sum(steps), started) | {"hidden neurons": hidden}
+    return champion, _cost(sum(steps), started) | {"hidden nodes": hidden}
 
 
 def _cost(steps: int, started: float) -> Figures:
     return {"million steps": steps / 1e6, "CPU minutes": (time.process_time() - started) / 60}
 
 
-def _scores(agent: LstmAgent | NeatAgent) -> Figures:
+def _suite_scores(agent: LstmAgent | NeatAgent) -> Figures:
     suite = compare({"it": agent}, suite=True)
     figures = {row["task"]: row["mean_efficiency"] for row in suite} | {
         "suite score": suite["it"]["suite_score"],
-        "out of wilson-10": suite["it", "wilson-10"]["success_rate"],
-        "out of its worst task": min(row["success_rate"] for row in suite),
+        "success on wilson-10": suite["it", "wilson-10"]["success_rate"],
+        "lowest success": min(row["success_rate"] for row in suite),
     }
     with warnings.catch_warnings(action="ignore"):  # that a champion was chosen on these mazes
         validation = compare({"it": agent}, suite=True, seeds="validation")

@@ -57,7 +57,7 @@ def batch(envs: Any, count: int, calls: int, choices: int = 3) -> Job:
     return Job(calls * count, run)
 
 
-def pandas(count: int, calls: int, **arguments: Any) -> Job:
+def panda_mazes(count: int, calls: int, **arguments: Any) -> Job:
     return batch(gym.make_vec(PANDA, count, **arguments), count, calls)
 
 
@@ -81,12 +81,14 @@ def races() -> None:
     race("one env", one, "CartPole-v1", single(gym.make("CartPole-v1"), 30_000))
     race("one env", one, "POPGym Labyrinth", single(LabyrinthEscapeEasy(), 3000))
     race("one env", one, "Minigrid FourRooms", single(gym.make(ROOMS), 1500))
-    pooled, peer = pandas(4096, 1000, maze_seeds=SEEDS), cartpoles(4096, 500)
+    pooled, peer = panda_mazes(4096, 1000, maze_seeds=SEEDS), cartpoles(4096, 500)
     race("4,096 envs, 1,000 mazes", pooled, "CartPole vector", peer)
-    few = pandas(64, 10_000, maze_seeds=SEEDS)
+    few = panda_mazes(64, 10_000, maze_seeds=SEEDS)
     race("64 envs, 1,000 mazes", few, "CartPole vector", cartpoles(64, 4000))
-    race("4,096 envs, new mazes", pandas(4096, 500), "CartPole vector", peer)
-    race("4,096 envs, new Wilson mazes", pandas(4096, 100, generator="wilson"), "the same", peer)
+    race("4,096 envs, new mazes", panda_mazes(4096, 500), "CartPole vector", peer)
+    race(
+        "4,096 envs, new Wilson mazes", panda_mazes(4096, 100, generator="wilson"), "the same", peer
+    )
     frames = single(gym.make(PANDA, render_mode="rgb_array"), 500, render=True)
     rooms = single(gym.make(ROOMS, render_mode="rgb_array"), 100, render=True)
     race("step and frame", frames, "Minigrid FourRooms", rooms)
@@ -94,7 +96,7 @@ def races() -> None:
 
 def observations() -> None:
     def pooled(calls: int, **arguments: Any) -> Job:
-        return pandas(4096, calls, maze_seeds=SEEDS, **arguments)
+        return panda_mazes(4096, calls, maze_seeds=SEEDS, **arguments)
 
     def in_sync(name: str, wrapper: Any, calls: int, **arguments: Any) -> Job:
         return batch(gym.make_vec(name, 4096, "sync", wrappers=[wrapper], **arguments), 4096, calls)
@@ -145,7 +147,7 @@ def endurance() -> None:
     heading("work", "MiB after 1 million steps", "after 10 million")
     for work, job in (
         ("one env", single(gym.make(PANDA), 1_000_000)),
-        ("4,096 envs, new mazes", pandas(4096, 245)),
+        ("4,096 envs, new mazes", panda_mazes(4096, 245)),
     ):
         sizes = []
         for _ in range(10):

@@ -1,10 +1,10 @@
-"""A generation of NEAT beside an earlier PandaMaze and TensorNEAT, and play beside plain Python.
+"""A generation of NEAT beside TensorNEAT, and fitness evaluation beside plain Python.
 
     python benchmarks/evolution.py --tensorneat PYTHON
 
 PYTHON is that of a venv with jax, sympy, networkx and TensorNEAT, which installs from its
-repository, EMI-Group/tensorneat. The earlier PandaMaze is taken from git's history. Each runs in
-a process of its own, held to the cores named, which needs Linux.
+repository, EMI-Group/tensorneat. Each runs in a process of its own, held to the cores named,
+which needs Linux.
 """
 
 import argparse
@@ -27,27 +27,17 @@ from timing import describe_machine, heading, median_seconds, row
 
 from panda_env import TRAIN_SEEDS
 from panda_env.agents import Evaluator, train
-from panda_env.agents.neat.training.config import neat_config
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.settings import PRESET_FOLDER
 
 HERE = Path(__file__).resolve().parent
-EARLIER = "292ee7f"
 GENERATIONS = {150: 100, 1000: 40}  # by population
 
 
-def check_out_earlier(folder: Path) -> Path | None:
-    archive = subprocess.run(["git", "archive", EARLIER], cwd=HERE.parent, capture_output=True)
-    if archive.returncode:
-        return None
-    subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
-    return folder
-
-
-def run_apart(python: str, script: str, source: Path | None, cores: int, *arguments: int) -> Any:
+def run_apart(python: str, script: str, cores: int, *arguments: int) -> Any:
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     done = subprocess.run(
         [python, HERE / script, *map(str, arguments)],
-        env={**os.environ, "NUMBA_NUM_THREADS": str(cores), "PYTHONPATH": str(source or "")},
+        env={**os.environ, "NUMBA_NUM_THREADS": str(cores)},
         preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         stdout=subprocess.PIPE,
         check=True,
@@ -55,29 +45,27 @@ def run_apart(python: str, script: str, source: Path | None, cores: int, *argume
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def generation(population: int, earlier: Path | None, tensorneat: str | None, rounds: int) -> None:
-    """Ours and the earlier version make the very same run, play and validation included."""
-    count, earlier_name = GENERATIONS[population], f"PandaMaze at {EARLIER}"
-    sources = {"PandaMaze": (HERE.parent, 1), earlier_name: (earlier, 1)}
-    sources["PandaMaze, two cores"] = HERE.parent if len(os.sched_getaffinity(0)) > 1 else None, 2
-    runs: dict[str, list[Any]] = {name: [] for name in sources}
+def generation(population: int, tensorneat: str | None, rounds: int) -> None:
+    """Ours includes the episodes and the validation."""
+    count, cores = GENERATIONS[population], {"PandaMaze": 1, "PandaMaze, two cores": 2}
+    runs: dict[str, list[Any]] = {name: [] for name in cores}
     for _ in range(rounds):  # in turns, so that a busy moment hits all alike
-        for name, (source, cores) in sources.items():
-            if source:
+        for name in cores:
+            if cores[name] <= len(os.sched_getaffinity(0)):
                 timer = sys.executable, "time_generations.py"
-                runs[name].append(run_apart(*timer, source, cores, population, count))
+                runs[name].append(run_apart(*timer, cores[name], population, count))
     assert len({run["fitness"] for each in runs.values() for run in each}) == 1, "the runs differ"
     for name, limits in (("its default", (50, 100)), ("at most 16 nodes", (16, 40))):
         timer = str(tensorneat), "time_tensorneat.py"
         runs[f"TensorNEAT, {name}"] = (
-            [run_apart(*timer, None, 1, population, count, *limits)] if tensorneat else []
+            [run_apart(*timer, 1, population, count, *limits)] if tensorneat else []
         )
     seconds = {
         name: statistics.median(run["seconds"] for run in each) if each else None
         for name, each in runs.items()
     }
     ours = seconds["PandaMaze"]
-    heading(f"{population:,} genomes, one core", "ms a generation", "÷ PandaMaze's on one core")
+    heading(f"{population:,} genomes, one core", "ms per generation", "÷ PandaMaze's on one core")
     for name, taken in seconds.items():
         row(
             name,
@@ -86,10 +74,10 @@ def generation(population: int, earlier: Path | None, tensorneat: str | None, ro
 
 
 def scaling() -> None:
-    heading("pandas", "µs a panda and generation", "peak kB a panda")
+    heading("population", "µs per genome and generation", "peak kB per genome")
     for population in (150, 1000, 1500, 10_000):
         timer = sys.executable, "time_generations.py"
-        seconds = run_apart(*timer, HERE.parent, 1, population, 30)["seconds"]
+        seconds = run_apart(*timer, 1, population, 30)["seconds"]
         tracemalloc.start()
         train(population=population, generations=10)
         peak = tracemalloc.get_traced_memory()[1]
@@ -99,12 +87,13 @@ def scaling() -> None:
         )
 
 
-def classic(population: int | None = None) -> Any:
-    return neat_config(Settings.new(Options(preset="classic", population=population)).sections)
+def classic() -> Any:
+    kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet
+    return neat.Config(*kinds, neat.DefaultStagnation, PRESET_FOLDER / "classic.cfg")
 
 
 def evaluation() -> None:
-    population = neat.Population(config := classic(150), seed=1)
+    population = neat.Population(config := classic(), seed=1)
     population.run(Evaluator(), 30)
     genomes, seeds, scores = list(population.population.items()), range(1, 201), []
     evaluators = Evaluator(seeds, threads=1), PlainEvaluator(seeds)
@@ -150,10 +139,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     describe_machine()
-    with tempfile.TemporaryDirectory() as folder:
-        earlier = check_out_earlier(Path(folder))
-        for population in GENERATIONS:
-            generation(population, earlier, given.tensorneat, given.rounds)
+    for population in GENERATIONS:
+        generation(population, given.tensorneat, given.rounds)
     scaling()
     numba.config.NUMBA_NUM_THREADS = 1  # as plain Python has
     heading("work, one thread", "seconds", "plain Python", "ratio")

@@ -97,16 +97,16 @@ def measure(
 ) -> list[dict[Side, float]]:
     """For each set of cores, the median rate of each side."""
     libraries = {(python, side.library) for side, python in pythons.items()}
-    teams = [{each: start(*each, cores, split) for each in libraries} for cores in pinnings]
-    rates = [defaultdict(list) for _ in teams]
+    groups = [{each: start(*each, cores, split) for each in libraries} for cores in pinnings]
+    rates = [defaultdict(list) for _ in groups]
     with ExitStack() as running:
-        everyone = [runner for team in teams for runners in team.values() for runner in runners]
+        everyone = [runner for group in groups for runners in group.values() for runner in runners]
         for runner in [*map(running.enter_context, everyone)]:
             answer(runner)  # it has compiled, and has seen its observations change
         for _ in range(ROUNDS):
-            for team, seen in zip(teams, rates, strict=True):
+            for group, seen in zip(groups, rates, strict=True):
                 for side, python in pythons.items():
-                    for runner in (runners := team[python, side.library]):
+                    for runner in (runners := group[python, side.library]):
                         print(side.job, file=runner.stdin, flush=True)
                     seen[side].append(sum(float(answer(runner)) for runner in runners))
     return [{side: statistics.median(each) for side, each in seen.items()} for seen in rates]

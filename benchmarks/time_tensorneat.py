@@ -1,7 +1,7 @@
-"""Time generations of TensorNEAT: POPULATION GENERATIONS MOST_NODES MOST_LINKS.
+"""Time generations of TensorNEAT: POPULATION GENERATIONS MAX_NODES MAX_CONNECTIONS.
 
-Its networks have a panda's 8 inputs and 3 outputs, but its task is next to nothing: 4 forward
-passes a genome, where a panda plays 64 mazes. Its genomes grow nodes, and are padded to the limits.
+Its networks have PandaMaze's 8 inputs and 3 outputs, but its task is next to nothing: 4 forward
+passes per genome, where ours plays 64 mazes. Its genomes grow nodes, and are padded to the limits.
 """
 
 import json
@@ -25,8 +25,8 @@ class Trivial(FuncFit):
 
 
 if __name__ == "__main__":
-    population, generations, nodes, links = map(int, sys.argv[1:])
-    genome = DefaultGenome(num_inputs=8, num_outputs=3, max_nodes=nodes, max_conns=links)
+    population, generations, nodes, connections = map(int, sys.argv[1:])
+    genome = DefaultGenome(num_inputs=8, num_outputs=3, max_nodes=nodes, max_conns=connections)
     pipeline = Pipeline(NEAT(pop_size=population, species_size=6, genome=genome), Trivial())
     state = pipeline.setup()
     step, times = jax.jit(pipeline.step).lower(state).compile(), []

@@ -24,7 +24,7 @@ def test_the_demo_makes_a_champion_a_table_a_video_and_a_page(
         (tmp_path / name).stat().st_size > 1000
         for name in ("champion.json", "champion.mp4", "page.html", "unseen.mp4")
     )
-    assert "on an island, it gets out in" in out
+    assert "on an island, it reaches the goal in" in out
 
 
 @pytest.mark.slow
@@ -115,7 +115,7 @@ def test_a_small_maze_is_printed_with_its_route(cli):
 
 
 @pytest.mark.parametrize("command", [["solve"], ["compare", "--maze"]])
-def test_no_way_out_is_a_sentence_and_status_1(command, cli):
+def test_an_unsolvable_maze_is_a_sentence_and_status_1(command, cli):
     status, out, err = cli(*command, FORMS / "sealed.txt")
     assert (status, out) == (1, "")
     assert err.startswith("There is no way")

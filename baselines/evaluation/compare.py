@@ -5,21 +5,36 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal, NamedTuple, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
-from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Played, Trajectory
-from panda_env.baselines.evaluation.overlap import met_before, trained_seeds
-from panda_env.baselines.evaluation.report import TASKS, Comparison, Suite, refuse_clashes
-from panda_env.baselines.evaluation.rollout import Player, Policies, named, rollout
-from panda_env.engine.task import Task, TaskOptions
+from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Trajectory
+from panda_env.baselines.evaluation.overlap import overlap_warnings, trained_seeds
+from panda_env.baselines.evaluation.report import (
+    COMPARISON_FILES,
+    FAILURE_FILES,
+    SUITE_FILES,
+    TASKS,
+    AgentResults,
+    Comparison,
+    Suite,
+    TaskResults,
+    output_files,
+)
+from panda_env.baselines.evaluation.rollout import Policies, Runner, named, rollout
+from panda_env.baselines.evaluation.scores import episode_scores
+from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds, as_seeds
 
 MAX_TRAINING_MAZES = 1000  # that `gap` plays
+_PICTURED = 4  # of an agent's worst episodes, in failures.png
+_CHAMPION = "champion.json"
+
 TrainSeeds = Seeds | Mapping[str, Seeds] | None
 
 
@@ -68,7 +83,8 @@ def compare(
         seeds: The mazes; by default `TEST_SEEDS`.
         train_seeds: The mazes that your policies learnt from, or a dict of those by agent. A scored
             maze that has the layout of one, or of one in a champion's metadata, raises a warning.
-        out: A folder for every episode as CSV, the tables as Markdown, and plots.
+        out: A folder for every episode as CSV, the tables as Markdown, and plots. It is refused
+            if one of their names is taken by a file that PandaMaze did not write.
         suite: Play the eight tasks of the suite, and return a `Suite`.
         gap: Also play each agent on its first 1,000 training mazes, and report the difference.
         task: The environment's arguments for the mazes, the limits and the observation. Each
@@ -77,136 +93,39 @@ def compare(
     """
     suite, gap = true_or_false(option("suite"), suite), true_or_false(option("gap"), gap)
     if suite:
-        refuse_clashes(task, gap)
+        _refuse_suite_clashes(task, gap)
     checked = Task.of(task, "compare")
     tasks = {name: checked.changed(TASKS[name]) for name in TASKS} if suite else {"": checked}
+    pictures = [FAILURE_FILES[name] for name in tasks]
+    files = [*(SUITE_FILES if suite else COMPARISON_FILES), *pictures]
+    reports = None if out is None else output_files(out, files)
     policies = named(AGENT_NAMES if agents is None else agents)
     own_seeds = _own_seeds(train_seeds, policies, checked)
-    shared = None if train_seeds is None or own_seeds else as_seeds(train_seeds, "train_seeds")  # type: ignore[arg-type]
+    shared = None
+    if train_seeds is not None and not own_seeds:
+        shared = as_seeds(train_seeds, "train_seeds")  # type: ignore[arg-type]
     if suite and seeds is not None:
         seeds = as_seeds(seeds, "seeds")  # which may be an iterator
-    lineups = {name: MazeSet.of(each, seeds, shared) for name, each in tasks.items()}
-    runs = {name: loaded_runs(name, policy) for name, policy in policies.items()}
-    contests = {name: _Contest(runs, tasks[name], lineups[name], own_seeds) for name in tasks}
-    training = contests[""].training_levels() if gap else {}
+    maze_sets = {name: MazeSet.of(each, seeds, shared) for name, each in tasks.items()}
+    runs = {name: _loaded_runs(name, policy) for name, policy in policies.items()}
+    evaluations = {
+        name: _Evaluation(runs, tasks[name], maze_sets[name], own_seeds, gap) for name in tasks
+    }
     if out is not None:
         writable_folder(out)
-    notes = {name: list(contest.notes()) for name, contest in contests.items()}
-    told = [f"in {name}, " * suite + note for name in notes for note in notes[name]]
-    for note in told:
-        warnings.warn(note, stacklevel=2)
-    tables = {name: contest.play(notes[name], training) for name, contest in contests.items()}
-    table = Suite(tables, checked, told) if suite else tables[""]
-    if out is not None:
-        table.save(out)
-        for name, contest in contests.items():
-            file = f"failures-{name}.png" if suite else "failures.png"
-            contest.draw_failures(tables[name], Path(out) / file)
+    overlaps = [
+        f"in {name}, " * suite + warning for name in tasks for warning in evaluations[name].warnings
+    ]
+    for warning in overlaps:
+        warnings.warn(warning, stacklevel=2)
+    results = {name: evaluation.run() for name, evaluation in evaluations.items()}
+    table = Suite(results, checked, overlaps) if suite else Comparison(results[""])
+    if reports is not None:
+        with reports.writing() as folder:
+            table.save(folder)
+            for name, evaluation in evaluations.items():
+                evaluation.draw_failures(results[name], folder / FAILURE_FILES[name])
     return table
-
-
-class _Contest:
-    """The agents, ready to play one task."""
-
-    def __init__(
-        self,
-        runs: Mapping[str, list[Policy]],
-        task: Task,
-        lineup: MazeSet,
-        own_seeds: Mapping[str, Sequence[int]],
-    ) -> None:
-        self._task, self._lineup, self._own_seeds = task, lineup, own_seeds
-        self._entrants = [Entrant.of(name, runs[name], task, lineup.levels[0]) for name in runs]
-
-    def notes(self) -> Iterator[str]:
-        players = (player for entrant in self._entrants for player in entrant.players)
-        yield from met_before({player.name: player.agent for player in players}, self._lineup)
-        for name, seeds in self._own_seeds.items():
-            for note in met_before({}, self._lineup._replace(train_seeds=seeds)):
-                yield f"for {name}, {note}"
-
-    def training_levels(self) -> dict[str, list[Level]]:
-        """For each agent whose training mazes are known, the first of them."""
-        if self._task.is_mix or self._task.maze is not None:
-            raise InputError(
-                f"{option('gap')} needs generated mazes of one kind, and no {option('maze')} or {option('mazes')}"
-            )
-        levels: dict[str, list[Level]] = {}
-        for name, players in self._entrants:
-            runs = [player.agent for player in players]
-            stored = trained_seeds(runs, self._task.recipe, MAX_TRAINING_MAZES)
-            if seeds := self._own_seeds.get(name) or stored or self._lineup.train_seeds:
-                first = dict.fromkeys(seeds[:MAX_TRAINING_MAZES])
-                levels[name] = [{"maze_seed": seed} for seed in first]
-        if not levels:
-            raise InputError(
-                f"{option('gap')} needs {option('train_seeds')}, or a champion that was trained on mazes of this kind"
-            )
-        return levels
-
-    def play(self, notes: list[str], training: Mapping[str, list[Level]]) -> Comparison:
-        entrants = {entrant.name: entrant for entrant in self._entrants}
-        played = {name: entrant.play(self._lineup.levels) for name, entrant in entrants.items()}
-        known = {name: entrants[name].play(levels) for name, levels in training.items()}
-        return Comparison(played, self._lineup, notes, known)
-
-    def draw_failures(self, table: Comparison, path: Path) -> None:
-        """Of an agent with several runs, the first is shown."""
-        from panda_env.baselines.evaluation.plots import draw_failures
-
-        worst = [(players[0], table._played[name].worst) for name, players in self._entrants]
-        draw_failures(worst, self._lineup, path)
-
-
-def _own_seeds(
-    given: TrainSeeds, policies: Mapping[str, Policy], task: Task
-) -> dict[str, Sequence[int]]:
-    if not isinstance(given, Mapping):
-        return {}
-    if all(source.maze for source in task.sources):
-        task.refuse_unless_generated(train_seeds=given)
-    for name in given:
-        if name not in policies:
-            raise InputError(
-                f"{option('train_seeds')} names {name!r}; the agents are {', '.join(policies)}"
-            )
-    return {name: as_seeds(seeds, f"train_seeds[{name!r}]") for name, seeds in given.items()}
-
-
-_CHAMPION = "champion.json"
-_PICTURED = 4  # of an agent's worst episodes, in failures.png
-
-
-class Entrant(NamedTuple):
-    name: str
-    players: list[Player]
-
-    @classmethod
-    def of(cls, name: str, runs: Sequence[Policy], task: Task, level: Level) -> "Entrant":
-        labels = [f"{name}, run {number + 1}" for number in range(len(runs))]
-        labelled = zip(labels if len(runs) > 1 else [name], runs, strict=True)
-        return cls(name, [Player(label, run, task, level) for label, run in labelled])
-
-    def play(self, levels: Sequence[Level]) -> Played:
-        episodes: list[Episode] = []
-
-        def scored(player: Player) -> Iterator[Trajectory]:
-            for trajectory in rollout(player, levels):
-                episodes.append(trajectory.episode(self.name))
-                yield trajectory
-
-        worst = [heapq.nsmallest(_PICTURED, scored(each), _standing) for each in self.players]
-        return Played(episodes, len(self.players), worst[0])
-
-
-def _standing(trajectory: Trajectory) -> tuple[float, float]:
-    return trajectory.efficiency, trajectory.fitness
-
-
-def loaded_runs(name: str, policy: Policy) -> list[Policy]:
-    if not (runs := runs_of(policy)):
-        raise InputError(f"{name} has no runs: give at least one policy")
-    return list(map(loaded, runs))
 
 
 def runs_of(policy: Policy) -> list[Policy]:
@@ -226,3 +145,106 @@ def runs_of(policy: Policy) -> list[Policy]:
     if not files:
         raise InputError(f"the folder {folder} holds no finished run, and no .zip, .json or .npz")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+class _Evaluation:
+    """Every agent in one task. Making it checks all that can be checked before `run`."""
+
+    def __init__(
+        self,
+        runs: Mapping[str, list[Policy]],
+        task: Task,
+        maze_set: MazeSet,
+        own_seeds: Mapping[str, Sequence[int]],
+        gap: bool,
+    ) -> None:
+        self._task, self._maze_set, self._own_seeds = task, maze_set, own_seeds
+        self._runners: dict[str, list[Runner]] = {name: [] for name in runs}
+        for name, policies in runs.items():
+            for number, policy in enumerate(policies, start=1):
+                label = f"{name}, run {number}" if len(policies) > 1 else name
+                self._runners[name].append(Runner(label, policy, task, maze_set.levels[0]))
+        self._training_levels = self._find_training_levels() if gap else {}
+        self.warnings = list(self._overlap_warnings())
+
+    def run(self) -> TaskResults:
+        scored = {name: self._evaluate(name, self._maze_set.levels) for name in self._runners}
+        train = {name: self._evaluate(name, own) for name, own in self._training_levels.items()}
+        return TaskResults(self._maze_set, scored, train, self.warnings)
+
+    def draw_failures(self, results: TaskResults, path: Path) -> None:
+        """Of an agent with several runs, the first is shown."""
+        from panda_env.baselines.evaluation.plots import draw_failures
+
+        worst = [(self._runners[name][0], own.worst) for name, own in results.agents.items()]
+        draw_failures(worst, self._maze_set, path)
+
+    def _evaluate(self, name: str, levels: Sequence[Level]) -> AgentResults:
+        """Roll out each run of an agent, and score the episodes. Few trajectories are kept."""
+        runners, episodes = self._runners[name], list[Episode]()
+
+        def recorded(runner: Runner) -> Iterator[Trajectory]:
+            for trajectory in rollout(runner, levels):
+                episodes.append(trajectory.episode(name))
+                yield trajectory
+
+        rank = attrgetter("efficiency", "fitness")
+        worst = [heapq.nsmallest(_PICTURED, recorded(runner), rank) for runner in runners]
+        scores = episode_scores(episodes, len(runners))
+        return AgentResults(episodes, scores, len(runners), worst[0])
+
+    def _overlap_warnings(self) -> Iterator[str]:
+        agents = {each.name: each.agent for runners in self._runners.values() for each in runners}
+        yield from overlap_warnings(agents, self._maze_set)
+        for name, seeds in self._own_seeds.items():
+            for warning in overlap_warnings({}, self._maze_set._replace(train_seeds=seeds)):
+                yield f"for {name}, {warning}"
+
+    def _find_training_levels(self) -> dict[str, list[Level]]:
+        """For each agent whose training mazes are known, the first of them."""
+        if self._task.is_mix or self._task.maze is not None:
+            raise InputError(
+                f"{option('gap')} needs generated mazes of one kind, "
+                f"and no {option('maze')} or {option('mazes')}"
+            )
+        levels: dict[str, list[Level]] = {}
+        for name, runners in self._runners.items():
+            runs = [runner.agent for runner in runners]
+            stored = trained_seeds(runs, self._task.recipe, MAX_TRAINING_MAZES)
+            if seeds := self._own_seeds.get(name) or stored or self._maze_set.train_seeds:
+                first = dict.fromkeys(seeds[:MAX_TRAINING_MAZES])
+                levels[name] = [{"maze_seed": seed} for seed in first]
+        if not levels:
+            raise InputError(
+                f"{option('gap')} needs {option('train_seeds')}, "
+                "or a champion that was trained on mazes of this kind"
+            )
+        return levels
+
+
+def _refuse_suite_clashes(options: Mapping[str, Any], gap: bool) -> None:
+    given = [name for name in options if name in LEVEL_OPTIONS and options[name] is not None]
+    if clashing := " and ".join(option(name) for name in given + ["gap"] * gap):
+        raise InputError(f"{option('suite')} plays eight fixed tasks, so {clashing} cannot apply")
+
+
+def _own_seeds(
+    given: TrainSeeds, policies: Mapping[str, Policy], task: Task
+) -> dict[str, Sequence[int]]:
+    """The training seeds by agent, if `train_seeds` is a dict."""
+    if not isinstance(given, Mapping):
+        return {}
+    if all(source.maze for source in task.sources):
+        task.refuse_unless_generated(train_seeds=given)
+    for name in given:
+        if name not in policies:
+            raise InputError(
+                f"{option('train_seeds')} names {name!r}; the agents are {', '.join(policies)}"
+            )
+    return {name: as_seeds(seeds, f"train_seeds[{name!r}]") for name, seeds in given.items()}
+
+
+def _loaded_runs(name: str, policy: Policy) -> list[Policy]:
+    if not (runs := runs_of(policy)):
+        raise InputError(f"{name} has no runs: give at least one policy")
+    return list(map(loaded, runs))

@@ -1,4 +1,4 @@
-"""The mazes to play, and the records of played episodes."""
+"""The set of mazes to evaluate on, and the records of an episode."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from panda_env.errors import InputError
 from panda_env.mazes.seeds import TEST_SEEDS, Seeds, as_seeds
 
 Level = Mapping[str, int]  # the options of the reset that gives one maze
+MAX_MAZES = 1_000_000
 ENDINGS = {
     OUT: "out",
     LOOPED: "looped",
@@ -19,7 +20,7 @@ ENDINGS = {
 
 
 class Episode(NamedTuple):
-    """One agent's game in one maze."""
+    """The result of one agent's episode in one maze."""
 
     agent: str
     maze_seed: int
@@ -31,40 +32,28 @@ class Episode(NamedTuple):
 
 
 class Trajectory(NamedTuple):
-    """An episode as the maze saw it, whatever wrappers made of the actions and the results."""
+    """An episode as the innermost environment recorded it, whatever its wrappers reported."""
 
     level: Level
     maze_seed: int
     outcome: int  # `PLAYING` while it lasts
-    actions: bytes
+    actions: bytes  # one byte per step
     min_actions: int
     fitness: float
 
     def episode(self, agent: str) -> Episode:
-        _, seed, outcome, actions, least, fitness = self
-        return Episode(agent, seed, outcome == OUT, ENDINGS[outcome], len(actions), least, fitness)
+        _, seed, outcome, actions, min_actions, fitness = self
+        ending, steps = ENDINGS[outcome], len(actions)
+        return Episode(agent, seed, outcome == OUT, ending, steps, min_actions, fitness)
 
     @property
     def efficiency(self) -> float:
         return self.min_actions / len(self.actions) if self.outcome == OUT else 0.0
 
 
-class Played(NamedTuple):
-    episodes: list[Episode]  # the same mazes for one run after another
-    runs: int
-    worst: list[Trajectory]  # of the first run, the worst first
-
-
-def maze_name(level: Level) -> str:
-    seed = level.get("maze_seed", -1)
-    maze = "the given maze" if seed < 0 else f"maze {seed}"
-    return f"{maze} of mazes[{level['maze_index']}]" if "maze_index" in level else maze
-
-
-MAX_MAZES = 1_000_000
-
-
 class MazeSet(NamedTuple):
+    """The mazes of one task that every agent plays, each once."""
+
     sources: list[Source]
     levels: list[Level]
     entries: list[str]  # a name for each source, if they are the entries of `mazes`
@@ -81,7 +70,7 @@ class MazeSet(NamedTuple):
         if (count := sum(source.maze_count for source in sources)) > MAX_MAZES:
             raise InputError(f"compare plays at most {MAX_MAZES:,} mazes, not {count:,}")
         sources = [_distinct(source) for source in sources]
-        options = [
+        levels: list[Level] = [
             ({"maze_index": index} if task.is_mix else {}) | seed
             for index, source in enumerate(sources)
             for seed in [{"maze_seed": each} for each in source.seeds or ()] or [{}]
@@ -89,9 +78,15 @@ class MazeSet(NamedTuple):
         names = [_name(index, source) for index, source in enumerate(sources)]
         title = "The given maze" if task.maze else names[0]
         if task.is_mix:
-            title = f"A mix of {len(options):,} maze{'s' * (len(options) > 1)}"
+            title = f"A mix of {len(levels):,} maze{'s' * (len(levels) > 1)}"
         trained = None if train_seeds is None else as_seeds(train_seeds, "train_seeds")
-        return cls(sources, list(options), names * task.is_mix, title, trained)
+        return cls(sources, levels, names * task.is_mix, title, trained)
+
+
+def maze_name(level: Level) -> str:
+    seed = level.get("maze_seed", -1)
+    maze = "the given maze" if seed < 0 else f"maze {seed}"
+    return f"{maze} of mazes[{level['maze_index']}]" if "maze_index" in level else maze
 
 
 def _distinct(source: Source) -> Source:

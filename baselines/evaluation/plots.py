@@ -11,13 +11,15 @@ from PIL import Image
 from panda_env._util.files import atomic_path
 from panda_env._util.jit import Array
 from panda_env.baselines.evaluation.episodes import MazeSet, Trajectory
-from panda_env.baselines.evaluation.rollout import Player
+from panda_env.baselines.evaluation.rollout import Runner
 from panda_env.engine.reference import poses_after
 from panda_env.render import sprites, theme
 from panda_env.render.plotting import BLUE, SERIES, plot
 from panda_env.render.scene import Scene, tiled
 
 _LONGEST_NAME = 32
+_MAX_AGENTS = 24  # in the picture of failures
+_SIDE, _TITLE = 368, 44  # pixels of its panels and headings
 
 
 def plot_scores(
@@ -71,18 +73,18 @@ def plot_suite(
 
 
 def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Path) -> None:
-    """The share of mazes left within each multiple of the minimum."""
+    """A performance profile: the success rate within each multiple of the minimum."""
     ratios = {name: np.sort(each["mean_ratio"], None) for name, each in values.items()}  # NaN last
     widest = 1.05 * max(np.nanmax(each, initial=2) for each in ratios.values())
     multiples = np.geomspace(1, widest, 400)
     with plot(path, 9, 4.5) as figure:
         axes = figure.subplots()
         for number, each in enumerate(ratios.values()):
-            shares = np.searchsorted(each, multiples, side="right") / len(each)
+            rates = np.searchsorted(each, multiples, side="right") / len(each)
             style = ("-", "--", ":")[number % 3]
-            axes.plot(multiples, shares, style, color=SERIES[number % len(SERIES)], linewidth=2)
+            axes.plot(multiples, rates, style, color=SERIES[number % len(SERIES)], linewidth=2)
         axes.set(title=title, xscale="log", xlabel="actions ÷ minimum", ylim=(-0.02, 1.02))
-        axes.set_ylabel("mazes left within that many actions")
+        axes.set_ylabel("success rate within that many actions")
         ticks = [tick for tick in (1, 1.25, 1.5, 2, 3, 5, 10, 20, 50, 100) if tick <= widest]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
@@ -91,7 +93,7 @@ def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Pa
 
 
 def plot_curves(curves: Mapping[str, Sequence[Sequence[float]]], title: str, path: Path) -> None:
-    """A panel a label, with a curve a run. A run that stopped early keeps its last value."""
+    """A panel per label, over its runs' curves. A run that stopped early keeps its last value."""
     with plot(path, 5 * len(curves), 4) as figure:
         for axes, (label, runs) in zip(
             figure.subplots(1, len(curves)), curves.items(), strict=True
@@ -109,32 +111,28 @@ def plot_curves(curves: Mapping[str, Sequence[Sequence[float]]], title: str, pat
         figure.suptitle(title)
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
-
-
-_MAX_AGENTS = 24
-_SIDE, _TITLE = 368, 44
-
-
 def draw_failures(
-    worst: Sequence[tuple[Player, Sequence[Trajectory]]], lineup: MazeSet, path: Path
+    worst: Sequence[tuple[Runner, Sequence[Trajectory]]], maze_set: MazeSet, path: Path
 ) -> None:
-    """A row for each player, with those of its episodes that were furthest from the best."""
-    rows = [_row(player, trajectories, lineup) for player, trajectories in worst[:_MAX_AGENTS]]
+    """A row for each runner, with its least efficient episodes."""
+    rows = [_row(runner, trajectories, maze_set) for runner, trajectories in worst[:_MAX_AGENTS]]
     with atomic_path(path) as scratch:
         Image.fromarray(tiled(rows, 1)).save(scratch)
 
 
-def _row(player: Player, trajectories: Sequence[Trajectory], lineup: MazeSet) -> Array:
+def _row(runner: Runner, trajectories: Sequence[Trajectory], maze_set: MazeSet) -> Array:
     panels = []
     for level, _, outcome, actions, *_ in (each for each in trajectories if each.efficiency < 1):
         name = f"maze {level['maze_seed']}" if "maze_seed" in level else ""
-        if lineup.entries:
-            name = f"{lineup.entries[level['maze_index']]} {name}"
-        scene = Scene(maze := player.maze(level), title=name, side=_SIDE)
+        if maze_set.entries:
+            name = f"{maze_set.entries[level['maze_index']]} {name}"
+        scene = Scene(maze := runner.maze(level), title=name, side=_SIDE)
         panels.append(scene.frame(poses_after(maze, actions), len(actions), outcome))
     title = np.full((_TITLE, _SIDE * max(2, len(trajectories)), 3), theme.PAPER, np.uint8)
     verdict = "at its worst" if panels else "always takes the fewest actions"
-    sprites.write(title, f"{player.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
+    sprites.write(title, f"{runner.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
     return tiled([title, tiled(panels, len(panels))], 1) if panels else title
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]

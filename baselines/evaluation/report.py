@@ -1,33 +1,64 @@
 """`Comparison` and `Suite`: what `compare` found, as rows, tables and files."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from panda_env._util.files import PathLike, writable_folder, write_text
-from panda_env.baselines.evaluation.episodes import MazeSet, Played
+from panda_env._util.files import MANIFEST, PathLike, Reports, write_text
+from panda_env.baselines.evaluation.episodes import Episode, MazeSet, Trajectory
 from panda_env.baselines.evaluation.scores import (
-    Measures,
+    Scores,
     difference,
     gap,
-    measures,
     over_runs_and_mazes,
     paired,
     summarise,
 )
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.engine.task import LEVEL_OPTIONS, Task
-from panda_env.errors import InputError, option
+from panda_env.engine.task import Task
 
-_SHOWN_ENTRIES = 40
-SCORES = {
-    "success_rate": ("gets out", ".1%"),
+# The suite.
+TASKS: dict[str, dict[str, Any]] = {
+    "backtracker-10": {"size": 10},
+    "backtracker-20": {"size": 20},
+    "wilson-10": {"size": 10, "generator": "wilson"},
+    "wilson-20": {"size": 20, "generator": "wilson"},
+    "braided-10": {"size": 10, "generator": "wilson", "braid": 0.5},
+    "braided-20": {"size": 20, "generator": "wilson", "braid": 0.5},
+    "prim-15": {"size": 15, "generator": "prim"},
+    "anywhere-10": {"size": 10, "generator": "wilson", "ends": "random"},
+}
+SCORES = {  # the heading and the format of each
+    "success_rate": ("success rate", ".1%"),
     "mean_ratio": ("actions ÷ minimum", ".3f"),
     "mean_efficiency": ("efficiency", ".3f"),
     "mean_fitness": ("fitness", ".3f"),
 }
+COMPARISON_FILES = ("episodes.csv", "table.md", "scores.png", "profile.png")
+SUITE_FILES = ("episodes.csv", "table.md", "suite.png")
+FAILURE_FILES = {"": "failures.png"} | {task: f"failures-{task}.png" for task in TASKS}
+_SHOWN_ENTRIES = 40
+
+
+class AgentResults(NamedTuple):
+    """One agent's episodes on one set of mazes."""
+
+    episodes: list[Episode]  # the same mazes for one training run after another
+    scores: Scores
+    runs: int
+    worst: list[Trajectory]  # of the first run, the worst first
+
+
+class TaskResults(NamedTuple):
+    """Every agent's episodes in one task."""
+
+    maze_set: MazeSet
+    agents: Mapping[str, AgentResults]
+    on_training_mazes: Mapping[str, AgentResults]  # with `gap`
+    warnings: list[str]
 
 
 class Comparison(Report):
@@ -36,31 +67,23 @@ class Comparison(Report):
     Attributes:
         summary: A dict for each agent, in the order given; the command line prints it as JSON.
         episodes: A named tuple for each agent and maze. An agent's runs follow one another.
-        warnings: A sentence for each agent that had met some of the mazes before.
+        warnings: A sentence for each agent that was trained or chosen on some of the mazes.
     """
 
-    def __init__(
-        self,
-        played: Mapping[str, Played],
-        lineup: MazeSet,
-        notes: list[str],
-        on_training_mazes: Mapping[str, Played],
-    ) -> None:
-        self.episodes = [episode for each in played.values() for episode in each.episodes]
-        self.summary = [summarise(each.episodes, each.runs) for each in played.values()]
-        self.warnings, self._lineup, self._mazes = notes, lineup, lineup.title
-        self._played, self._on_training_mazes = played, on_training_mazes
-        self._values = values = {
-            name: measures(each.episodes, each.runs) for name, each in played.items()
-        }
-        for name, row in zip(values, self.summary, strict=True):
-            others = (other for other in values if other != name)
-            row["differences"] = {other: paired(values[name], values[other]) for other in others}
-            if lineup.entries:
-                row["entries"] = _by_entry(values[name], lineup)
-            if known := on_training_mazes.get(name):
-                row["train"] = summarise(known.episodes, known.runs)
-                row["gap"] = gap(measures(known.episodes, known.runs), values[name])
+    def __init__(self, results: TaskResults) -> None:
+        maze_set, agents, on_training_mazes, self.warnings = results
+        self._results, self._title = results, maze_set.title
+        self.episodes = [episode for each in agents.values() for episode in each.episodes]
+        self.summary = [summarise(each.episodes, each.scores) for each in agents.values()]
+        for (name, own), row in zip(agents.items(), self.summary, strict=True):
+            row["differences"] = {
+                other: paired(own.scores, agents[other].scores) for other in agents if other != name
+            }
+            if maze_set.entries:
+                row["entries"] = _by_entry(own.scores, maze_set)
+            if train := on_training_mazes.get(name):
+                row["train"] = summarise(train.episodes, train.scores)
+                row["gap"] = gap(train.scores, own.scores)
 
     def __getitem__(self, agent: str | int) -> dict[str, Any]:
         if isinstance(agent, str):
@@ -74,28 +97,22 @@ class Comparison(Report):
         return len(self.summary)
 
     def save(self, out: PathLike) -> None:
-        """Write `episodes.csv`, `table.md`, `scores.png` and `profile.png` into a folder."""
+        """Write `episodes.csv`, `table.md`, `scores.png` and `profile.png` into a folder.
+
+        It refuses to replace a file that PandaMaze did not write.
+        """
         from panda_env.baselines.evaluation import plots
 
-        folder, rows = writable_folder(out), list(self._episode_rows())
+        scores = {name: each.scores for name, each in self._results.agents.items()}
+        with output_files(out, COMPARISON_FILES).writing() as folder:
+            self._write_tables(folder, _episode_rows(self._results))
+            plots.plot_scores(self.summary, SCORES, self._title, folder / "scores.png")
+            plots.plot_profile(scores, self._title, folder / "profile.png")
+
+    def _write_tables(self, folder: Path, episodes: Iterable[dict[str, Any]]) -> None:
+        rows = list(episodes)
         write_text(folder / "episodes.csv", csv_text(list(rows[0]), (row.values() for row in rows)))
         write_text(folder / "table.md", self.to_markdown())
-        plots.plot_scores(self.summary, SCORES, self._mazes, folder / "scores.png")
-        plots.plot_profile(self._values, self._mazes, folder / "profile.png")
-
-    def _episode_rows(self) -> Iterator[dict[str, Any]]:
-        has_runs = any(each.runs > 1 for each in self._played.values())
-        for split, played in (("scored", self._played), ("train", self._on_training_mazes)):
-            for episodes, runs, _ in played.values():
-                for index, episode in enumerate(episodes):
-                    row, (run, maze) = episode._asdict(), divmod(index, len(episodes) // runs)
-                    if self._lineup.entries:
-                        row["maze_index"] = self._lineup.levels[maze]["maze_index"]
-                    if has_runs:
-                        row["run"] = run + 1
-                    if self._on_training_mazes:
-                        row["mazes"] = split
-                    yield row
 
     def _tables(self) -> list[Table]:
         first, *others = rows = self.summary
@@ -106,19 +123,22 @@ class Comparison(Report):
         ]
         tables = [
             Table(
-                f"{self._mazes}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
+                f"{self._title}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
             ),
             Table(f"Each agent minus {first['agent']}, on the same mazes", labels, gaps),
             self._entries_table(),
             self._runs_table(),
             self._gaps_table(),
             self._failures_table(),
-            Table("Warnings", ["mazes met before"], [[note] for note in self.warnings]),
+            self._warnings_table(),
         ]
         return [table for table in tables if table.rows]
 
+    def _warnings_table(self) -> Table:
+        return Table("Warnings", ["overlap with training"], [[each] for each in self.warnings])
+
     def _failures_table(self) -> Table:
-        kinds = {"looped": "looped", "timed_out": "out of time"}
+        kinds = {"looped": "looped", "timed_out": "timed out"}
         if any(row["ended_by_wrapper"] for row in self.summary):
             kinds["ended_by_wrapper"] = "ended by a wrapper"
         rows = [
@@ -141,7 +161,7 @@ class Comparison(Report):
         rows = [
             [
                 row["agent"],
-                f"{row['train']['episodes'] // self._played[row['agent']].runs:,}",
+                f"{row['train']['episodes'] // self._results.agents[row['agent']].runs:,}",
                 *itertools.chain.from_iterable(_gap_cells(row, key) for key in keys),
             ]
             for row in self.summary
@@ -154,60 +174,13 @@ class Comparison(Report):
     def _entries_table(self) -> Table:
         rows = [
             [name, *(_brief(row["entries"][index]) for row in self.summary)]
-            for index, name in enumerate(self._lineup.entries[:_SHOWN_ENTRIES])
+            for index, name in enumerate(self._results.maze_set.entries[:_SHOWN_ENTRIES])
         ]
-        cut = f"; the first {_SHOWN_ENTRIES}" * (len(self._lineup.entries) > _SHOWN_ENTRIES)
+        cut = f"; the first {_SHOWN_ENTRIES}" * (
+            len(self._results.maze_set.entries) > _SHOWN_ENTRIES
+        )
         columns = ["mazes", *(row["agent"] for row in self.summary)]
-        return Table(f"Gets out, and efficiency, in each entry{cut}", columns, rows)
-
-
-def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
-    return [
-        figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
-    ]
-
-
-def _gap_cells(row: dict[str, Any], key: str) -> list[str]:
-    style, found = SCORES[key][1], row["gap"]
-    between = figure(found[key], f"+z{style}", found[f"{key}_interval"])
-    return [figure(row["train"][key], style), figure(row[key], style), between]
-
-
-def _by_entry(values: Measures, lineup: MazeSet) -> list[dict[str, Any]]:
-    counts = [source.maze_count for source in lineup.sources]
-    edges = itertools.pairwise(itertools.accumulate(counts, initial=0))
-    keys = ("success_rate", "mean_efficiency")
-    return [
-        {"name": name, "episodes": (high - low) * len(values[keys[0]])}
-        | {key: float(values[key][:, low:high].mean()) for key in keys}
-        for name, (low, high) in zip(lineup.entries, edges, strict=True)
-    ]
-
-
-def _brief(scores: dict[str, Any]) -> str:
-    return f"{scores['success_rate']:.0%} · {scores['mean_efficiency']:.2f}"
-
-
-def _listed(seeds: Sequence[int]) -> str:
-    return " ".join(map(str, seeds)) or "–"
-
-
-TASKS: dict[str, dict[str, Any]] = {
-    "backtracker-10": {"size": 10},
-    "backtracker-20": {"size": 20},
-    "wilson-10": {"size": 10, "generator": "wilson"},
-    "wilson-20": {"size": 20, "generator": "wilson"},
-    "braided-10": {"size": 10, "generator": "wilson", "braid": 0.5},
-    "braided-20": {"size": 20, "generator": "wilson", "braid": 0.5},
-    "prim-15": {"size": 15, "generator": "prim"},
-    "anywhere-10": {"size": 10, "generator": "wilson", "ends": "random"},
-}
-
-
-def refuse_clashes(options: Mapping[str, Any], gap: bool) -> None:
-    given = [name for name in options if name in LEVEL_OPTIONS and options[name] is not None]
-    if clashing := " and ".join(option(name) for name in given + ["gap"] * gap):
-        raise InputError(f"{option('suite')} plays eight fixed tasks, so {clashing} cannot apply")
+        return Table(f"Success rate and efficiency in each entry{cut}", columns, rows)
 
 
 class Suite(Comparison):
@@ -222,19 +195,21 @@ class Suite(Comparison):
         tasks: Each task's own `Comparison`.
     """
 
-    def __init__(self, tasks: dict[str, Comparison], task: Task, notes: list[str]) -> None:
-        self.tasks, self.warnings = tasks, notes
-        first = next(iter(tasks.values()))
-        agents = [row["agent"] for row in first]
+    def __init__(self, results: Mapping[str, TaskResults], task: Task, warnings: list[str]) -> None:
+        self.tasks = tasks = {name: Comparison(each) for name, each in results.items()}
+        self.warnings, self._task_results = warnings, results
+        maze_set, agents, *_ = next(iter(results.values()))
         self.episodes = [episode for each in tasks.values() for episode in each.episodes]
         self.summary = [
             {"agent": agent, "task": name} | each[agent]
             for agent in agents
             for name, each in tasks.items()
         ]
-        # The tasks share their seeds, and so their luck: a seed's eight mazes count as one draw.
+        # The tasks share their seeds, so a seed's eight mazes count as one sample.
         by_seed = {
-            agent: np.mean([each._values[agent]["mean_efficiency"] for each in tasks.values()], 0)
+            agent: np.mean(
+                [each.agents[agent].scores["mean_efficiency"] for each in results.values()], 0
+            )
             for agent in agents
         }
         self.scores = {
@@ -248,9 +223,9 @@ class Suite(Comparison):
             }
             for agent, ours in by_seed.items()
         }
-        count = len(first._lineup.levels)
+        count = len(maze_set.levels)
         limits = ", under other limits" * (task.rules != Task().rules)
-        self._mazes = f"The suite, on {count:,} maze{'s' * (count > 1)} of each task{limits}"
+        self._title = f"The suite, on {count:,} maze{'s' * (count > 1)} of each task{limits}"
 
     def __getitem__(self, agent: str | int | tuple[str, str]) -> dict[str, Any]:
         if isinstance(agent, tuple):
@@ -258,17 +233,14 @@ class Suite(Comparison):
         return self.scores[agent] if isinstance(agent, str) else self.summary[agent]
 
     def save(self, out: PathLike) -> None:
-        """Write `episodes.csv`, `table.md` and `suite.png` into a folder."""
+        """Write `episodes.csv`, `table.md` and `suite.png`, as `Comparison.save` does."""
         from panda_env.baselines.evaluation import plots
 
-        folder, rows = writable_folder(out), list(self._episode_rows())
-        write_text(folder / "episodes.csv", csv_text(list(rows[0]), (row.values() for row in rows)))
-        write_text(folder / "table.md", self.to_markdown())
-        plots.plot_suite(self.scores, self.summary, self._mazes, folder / "suite.png")
-
-    def _episode_rows(self) -> Iterator[dict[str, Any]]:
-        for name, each in self.tasks.items():
-            yield from (row | {"task": name} for row in each._episode_rows())
+        results = self._task_results
+        rows = (row | {"task": name} for name in results for row in _episode_rows(results[name]))
+        with output_files(out, SUITE_FILES).writing() as folder:
+            self._write_tables(folder, rows)
+            plots.plot_suite(self.scores, self.summary, self._title, folder / "suite.png")
 
     def _tables(self) -> list[Table]:
         first, *others = self.scores
@@ -276,10 +248,12 @@ class Suite(Comparison):
             [agent, _score(self.scores[agent]["differences"][first], "+z.3f")] for agent in others
         ]
         tables = [
-            efficiency_table(self),
+            efficiency_table(self)._replace(
+                title=f"{self._title}: efficiency, and its mean with a 95% interval"
+            ),
             success_table(self),
             Table(f"Each agent minus {first}, on the same mazes", ["agent", "suite score"], gaps),
-            Table("Warnings", ["mazes met before"], [[note] for note in self.warnings]),
+            self._warnings_table(),
         ]
         return [table for table in tables if table.rows]
 
@@ -289,13 +263,73 @@ def efficiency_table(suite: Suite) -> Table:
         [agent, _score(score, ".3f"), *_cells(suite, agent, "mean_efficiency", ".3f")]
         for agent, score in suite.scores.items()
     ]
-    title = f"{suite._mazes}: efficiency, and its mean with a 95% interval"
-    return Table(title, ["agent", "suite score", *suite.tasks], rows)
+    return Table("Efficiency", ["agent", "suite score", *suite.tasks], rows)
 
 
 def success_table(suite: Suite) -> Table:
     rows = [[agent, *_cells(suite, agent, "success_rate", ".1%")] for agent in suite.scores]
-    return Table("Gets out", ["agent", *suite.tasks], rows)
+    return Table("Success rate", ["agent", *suite.tasks], rows)
+
+
+def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
+    return [
+        figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
+    ]
+
+
+def output_files(out: PathLike, names: Sequence[str]) -> Reports:
+    """The guard on these files of `out`. It raises at once if one of them is somebody else's."""
+    folder, header = Path(out), ",".join(Episode._fields).encode()
+    if (folder / MANIFEST).exists() or not (folder / "episodes.csv").is_file():
+        return Reports(folder, names)
+    # Version 0.1 wrote no manifest. The first one must list all that it may have left.
+    with (folder / "episodes.csv").open("rb") as file:
+        if file.read(len(header)) != header:
+            return Reports(folder, names)
+    every_name = {*COMPARISON_FILES, *SUITE_FILES, *FAILURE_FILES.values()}
+    return Reports(folder, sorted(every_name), is_ours=True)
+
+
+def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:
+    """The rows of `episodes.csv`."""
+    maze_set, agents, on_training_mazes, _ = results
+    has_runs = any(each.runs > 1 for each in agents.values())
+    for split, by_agent in (("scored", agents), ("train", on_training_mazes)):
+        for episodes, _, runs, _ in by_agent.values():
+            for index, episode in enumerate(episodes):
+                row, (run, maze) = episode._asdict(), divmod(index, len(episodes) // runs)
+                if maze_set.entries:
+                    row["maze_index"] = maze_set.levels[maze]["maze_index"]
+                if has_runs:
+                    row["run"] = run + 1
+                if on_training_mazes:
+                    row["mazes"] = split
+                yield row
+
+
+def _gap_cells(row: dict[str, Any], key: str) -> list[str]:
+    style, found = SCORES[key][1], row["gap"]
+    between = figure(found[key], f"+z{style}", found[f"{key}_interval"])
+    return [figure(row["train"][key], style), figure(row[key], style), between]
+
+
+def _by_entry(values: Scores, maze_set: MazeSet) -> list[dict[str, Any]]:
+    counts = [source.maze_count for source in maze_set.sources]
+    edges = itertools.pairwise(itertools.accumulate(counts, initial=0))
+    keys = ("success_rate", "mean_efficiency")
+    return [
+        {"name": name, "episodes": (high - low) * len(values[keys[0]])}
+        | {key: float(values[key][:, low:high].mean()) for key in keys}
+        for name, (low, high) in zip(maze_set.entries, edges, strict=True)
+    ]
+
+
+def _brief(scores: dict[str, Any]) -> str:
+    return f"{scores['success_rate']:.0%} · {scores['mean_efficiency']:.2f}"
+
+
+def _listed(seeds: Sequence[int]) -> str:
+    return " ".join(map(str, seeds)) or "–"
 
 
 def _cells(suite: Suite, agent: str, key: str, style: str) -> list[str]:

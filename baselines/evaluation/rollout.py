@@ -1,4 +1,4 @@
-"""The one loop in which a policy plays mazes, for scores, videos, the window and datasets."""
+"""The loop in which a policy plays episodes for scores, videos, the window and datasets."""
 
 import dataclasses
 import os
@@ -13,30 +13,43 @@ from gymnasium import spaces
 
 from panda_env._util.jit import Array
 from panda_env.agents.base import batch_policy, check_observation, is_batched, required_observation
-from panda_env.agents.batching import stacked
+from panda_env.agents.batching import EnvReader, stacked
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.learned.pipeline import Pipeline, freeze_statistics
 from panda_env.agents.registry import Policy, as_agent, holds_its_env, loaded, name_of
-from panda_env.baselines.evaluation.environments import (
-    Environments,
-    NativeBatch,
+from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
+from panda_env.baselines.evaluation.wrapped_envs import (
     ScoredEnv,
+    Seeder,
     SlotError,
     WrappedBatch,
+    padded,
 )
-from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
-from panda_env.baselines.evaluation.seeding import Seeder
 from panda_env.engine.observer import Observer
+from panda_env.engine.rules import LEFT, LOOPED, OUT, PLAYING, TIMED_OUT
 from panda_env.engine.task import Task
 from panda_env.env import RulesTimeLimit
 from panda_env.errors import InputError, option
 from panda_env.mazes.maze import Maze
+from panda_env.vector import PandaMazeVectorEnv
 
 Policies = Mapping[str, Policy] | Iterable[Policy] | Policy
 
 _MAX_SLOTS, _MAX_WRAPPED_SLOTS = 1024, 32
-_TRIAL_STEPS = 16
-_MAX_BYTES, _CELL_BYTES = 2**26, 80  # a cell's, in the environment and in an agent's map
+_PROBE_STEPS = 16
+_CHUNK_STEPS = 1024  # of actions, buffered for all slots together
+_MAX_BYTES = 2**26  # of a batch
+_CELL_BYTES = 80  # in the environment and in an agent's map
+
+
+def rollout(runner: "Runner", levels: Sequence[Level]) -> Iterator[Trajectory]:
+    """One episode in each maze, in their order. None depends on which others are played."""
+    envs = runner.make_batch(len(levels))
+    for first in range(0, len(levels), count := envs.reader.count):
+        batch = Rollout(runner, levels[first : first + count], envs)
+        while not batch.is_over:
+            batch.step()
+        yield from batch.trajectories()
 
 
 def named(policies: Policies) -> dict[str, Policy]:
@@ -61,8 +74,11 @@ def named(policies: Policies) -> dict[str, Policy]:
     return result
 
 
-class Player:
-    """Its `task` shows the observation that the policy names. `level` is one that it will play."""
+class Runner:
+    """A loaded policy, and the maker of the environments that it plays in.
+
+    Its `task` has the observation that the policy requires. `level` is any that it will play.
+    """
 
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
         self.name, policy, self.seeder = name, loaded(policy), Seeder(task)
@@ -78,32 +94,32 @@ class Player:
             needed = required_observation(self.agent) or shown
         check_observation(name, self.agent, env)
         if isinstance(self.agent, ModelAgent) and self._single.wrap is not None:
-            self.agent.check_wrapped(self._trial_observations(level), self.task)
+            self.agent.check_wrapped(self._probe_observations(level), self.task)
         if holds_its_env(policy) and self._single.wrap is not None:
             self._single.wrap = lambda _: env
 
-    def environments(self, mazes: int) -> Environments:
-        """Room for as many of these as it can play at once, in batches of about one size."""
+    def make_batch(self, mazes: int) -> "VectorBatch | WrappedBatch":
+        """As many slots as can play at once, so that `mazes` splits into about equal batches."""
         slot_bytes = _CELL_BYTES * self.task.area + Observer(self.task).slot_bytes
         is_wrapped = self._pipeline.wrap is not None
         most = min(_MAX_WRAPPED_SLOTS if is_wrapped else _MAX_SLOTS, _MAX_BYTES // slot_bytes)
         if min(most, mazes) < 2 or not is_batched(self.agent):
             return self._single
         count = -(-mazes // -(-mazes // most))
-        return self._wrapped_batch(count) if is_wrapped else NativeBatch(self.task, count)
+        return self._wrapped_batch(count) if is_wrapped else VectorBatch(self.task, count)
 
     def maze(self, level: Level) -> Maze:
-        """This ends an episode that it is playing alone."""
+        """The maze of a level. This resets the environment of an unbatched rollout."""
         (env,) = self._single.envs
         env.reset(options=dict(level))
         return env.maze
 
-    def _trial_observations(self, level: Level) -> Iterator[Any]:
+    def _probe_observations(self, level: Level) -> Iterator[Any]:
         """What the wrappers show after each of a few random actions, played only on demand."""
         batch = self._single
         batch.reset([level])
         with suppress(SlotError):  # a rollout will name the fault
-            for _ in range(_TRIAL_STEPS):
+            for _ in range(_PROBE_STEPS):
                 if len(batch.running):
                     batch.step([batch.action_space.sample()])
                     yield batch.observations[0]
@@ -125,34 +141,28 @@ class Player:
             raise InputError(f"the {option('wrapper')} of {self.name} raised {cause}") from error
         if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env:
             raise InputError(
-                f"the {option('wrapper')} of {self.name} must return the environment that it gets, wrapped"
+                f"the {option('wrapper')} of {self.name} must return the environment that it "
+                "gets, wrapped"
             )
         freeze_statistics(self.name, outer)
         return outer
 
 
-def rollout(player: Player, levels: Sequence[Level]) -> Iterator[Trajectory]:
-    """One episode in each maze, in their order. None depends on which others are played."""
-    envs = player.environments(len(levels))
-    for first in range(0, len(levels), count := envs.reader.count):
-        batch = Rollout(player, levels[first : first + count], envs)
-        while not batch.is_over:
-            batch.step()
-        yield from batch.trajectories()
-
-
 class Rollout:
-    """A batch of episodes, step by step, with each fault pinned to a maze and a step."""
+    """A batch of episodes, step by step, whose errors name the agent, the maze and the step."""
 
     def __init__(
-        self, player: Player, levels: Sequence[Level], envs: Environments | None = None
+        self,
+        runner: Runner,
+        levels: Sequence[Level],
+        envs: "VectorBatch | WrappedBatch | None" = None,
     ) -> None:
-        self._name, self._levels, self._steps = player.name, levels, 0
-        self._envs = envs = envs or player.environments(len(levels))
-        self._is_batched = is_batched(player.agent)
+        self._name, self._levels, self._steps = runner.name, levels, 0
+        self._envs = envs = envs or runner.make_batch(len(levels))
+        self._is_batched = is_batched(runner.agent)
         envs.reset(levels)
-        self._policy = batch_policy(player.agent, envs.reader, envs.reader.count)
-        slots, seeds = np.arange(len(levels)), list(map(player.seeder.episode_seed, levels))
+        self._policy = batch_policy(runner.agent, envs.reader, envs.reader.count)
+        slots, seeds = np.arange(len(levels)), list(map(runner.seeder.episode_seed, levels))
         try:
             self._policy.reset(slots, seeds)
         except Exception as error:
@@ -182,7 +192,7 @@ class Rollout:
         return self._envs.trajectories()
 
     def _checked(self, actions: Array, slots: Array) -> Array:
-        """Under a wrapper with actions of another kind, the wrapper is left to judge them."""
+        """Check integer `(len(slots),)` actions. Other action spaces are left to a wrapper."""
         if not isinstance(space := self._envs.action_space, spaces.Discrete):
             return actions
         if actions.shape != slots.shape or actions.dtype.kind not in "iub":
@@ -203,3 +213,60 @@ class Rollout:
         return InputError(
             f"the agent {self._name!r} {what} on {place} at step {self._steps + 1}: {cause}"
         )
+
+
+class VectorBatch:
+    """Episodes in one vector environment. Each slot plays one, and then waits for the others.
+
+    Attributes:
+        observations: The latest of every slot, such as float32 `(num_envs, 8)`.
+        running: int64 `(n,)`, the slots whose episodes have not ended.
+    """
+
+    def __init__(self, task: Task, count: int) -> None:
+        # A slot whose episode is over autoresets, so give it mazes that need no generating.
+        mazes = [
+            source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
+            for source in task.sources
+        ]
+        self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).options())
+        self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
+        self._chunk = np.full((_CHUNK_STEPS, count), LEFT, np.uint8)
+
+    def reset(self, levels: Sequence[Level]) -> None:
+        """Begin these levels in the first slots."""
+        count, filled = len(levels), padded(levels, self._envs.num_envs)
+        options = {
+            "maze_seed": [level.get("maze_seed") for level in filled],
+            "maze_index": [level.get("maze_index", 0) for level in filled],
+        }
+        self.observations, info = self._envs.reset(seed=0, options=options)
+        self._levels, self.running, self._step = levels, np.arange(count), 0
+        self._seeds = info["maze_seed"][:count].tolist()
+        self._min_actions = info["min_actions"][:count].tolist()
+        self._outcomes, self._steps = np.full(count, PLAYING), np.zeros(count, int)
+        self._fitness, self._actions = np.zeros(count), [bytearray() for _ in levels]
+
+    def step(self, actions: Array) -> None:
+        """Play integer `(n,)` actions, one in each running slot."""
+        slots, row = self.running, self._chunk[self._step % _CHUNK_STEPS]
+        row[slots], self._step = actions, self._step + 1
+        self.observations, _, terminated, truncated, info = self._envs.step(row)
+        if (is_over := (terminated | truncated)[slots]).any():
+            ended, self.running = slots[is_over], slots[~is_over]
+            failures = np.where(truncated[ended], TIMED_OUT, LOOPED)
+            self._outcomes[ended] = np.where(info["is_success"][ended], OUT, failures)
+            self._steps[ended], self._fitness[ended] = self._step, info["fitness"][ended]
+        if self._step % _CHUNK_STEPS == 0 or not len(self.running):
+            self._flush_actions()
+
+    def trajectories(self) -> list[Trajectory]:
+        outcomes, actions = self._outcomes.tolist(), map(bytes, self._actions)
+        columns = self._seeds, outcomes, actions, self._min_actions, self._fitness.tolist()
+        return list(map(Trajectory, self._levels, *columns))
+
+    def _flush_actions(self) -> None:
+        before = (self._step - 1) // _CHUNK_STEPS * _CHUNK_STEPS
+        counts = np.where(self._outcomes == PLAYING, self._step, self._steps) - before
+        for slot in np.flatnonzero(counts > 0).tolist():
+            self._actions[slot] += self._chunk[: counts[slot], slot].tobytes()

@@ -1,4 +1,7 @@
-"""From episodes to scores with 95% intervals, alone and in pairs."""
+"""Where episodes are scored: `episode_scores`, then means and differences with 95% intervals.
+
+The fitness comes from the environment. Success, ratio and efficiency follow here from the steps.
+"""
 
 import functools
 import math
@@ -20,42 +23,45 @@ _BOUNDS = {
     "mean_fitness": (0.0, 2.0),
 }
 
-# Points and weights for the mean over a distribution, by its normal scores.
-_SCORES = np.linspace(-4.5, 4.5, 91)
-_WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+# Quadrature for the mean over a distribution, at these quantiles of the standard normal.
+_Z = np.linspace(-4.5, 4.5, 91)
+_WEIGHTS = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
 
-Measures = dict[str, Array]  # by score, with a row for each training run and a column a maze
+Scores = dict[str, Array]  # by name, float64 (training runs, mazes)
+Estimate = tuple[float | None, list[float] | None]  # a mean and its interval
 
 
-def measures(episodes: Sequence[Episode], runs: int = 1) -> Measures:
-    """Each episode's part in each score. A failure has no ratio, which is NaN here."""
-    _, _, success, _, steps, least, fitness = map(np.array, zip(*episodes, strict=True))
+def episode_scores(episodes: Sequence[Episode], runs: int = 1) -> Scores:
+    """The scores of each episode. A failure's ratio is NaN.
+
+    `episodes` holds the same mazes for one training run after another.
+    """
+    _, _, success, _, steps, min_actions, fitness = map(np.array, zip(*episodes, strict=True))
     parts = {
         "success_rate": success.astype(float),
-        "mean_ratio": np.where(success, steps / least, np.nan),
-        "mean_efficiency": np.where(success, least / np.maximum(steps, 1), 0.0),
+        "mean_ratio": np.where(success, steps / min_actions, np.nan),
+        "mean_efficiency": np.where(success, min_actions / np.maximum(steps, 1), 0.0),
         "mean_fitness": fitness,
     }
     return {name: part.reshape(runs, -1) for name, part in parts.items()}
 
 
-def summarise(episodes: Sequence[Episode], runs: int = 1) -> dict[str, Any]:
-    """`episodes` holds the same mazes for one run after another."""
-    values = measures(episodes, runs)
+def summarise(episodes: Sequence[Episode], values: Scores) -> dict[str, Any]:
+    """An agent's row of `Comparison.summary`, from its episodes and their `episode_scores`."""
+    runs, mazes = values["success_rate"].shape
     summary: dict[str, Any] = {"agent": episodes[0].agent, "episodes": len(episodes)}
     for name, bounds in _BOUNDS.items():
         summary[name], summary[f"{name}_interval"] = over_runs_and_mazes(values[name], *bounds)
-    mazes = len(episodes) // runs
     ends = _wilson(summary["success_rate"], mazes)
-    if runs > 1:  # runs that all agree leave the doubt about the mazes as it is
+    if runs > 1:  # Wilson's interval over the mazes holds even if all runs agree
         ends += summary["success_rate_interval"]
     summary["success_rate_interval"] = [min(ends), max(ends)]
     for ending in ("looped", "timed_out", "ended_by_wrapper"):
         summary[ending] = sum(episode.ending == ending for episode in episodes)
     fitness, efficiency = (values[key].mean(axis=0) for key in ("mean_fitness", "mean_efficiency"))
     worst = np.lexsort((fitness, efficiency))[:_WORST_MAZES]
-    flawed = [episodes[index] for index in worst if efficiency[index] < 1]
-    summary["worst_seeds"] = [episode.maze_seed for episode in flawed if episode.maze_seed >= 0]
+    suboptimal = [episodes[index] for index in worst if efficiency[index] < 1]
+    summary["worst_seeds"] = [episode.maze_seed for episode in suboptimal if episode.maze_seed >= 0]
     if runs > 1:
         summary["runs"] = [
             {name: mean_and_interval(values[name][run])[0] for name in _BOUNDS}
@@ -64,28 +70,31 @@ def summarise(episodes: Sequence[Episode], runs: int = 1) -> dict[str, Any]:
     return summary
 
 
-def paired(ours: Measures, theirs: Measures) -> dict[str, Any]:
-    """Ours minus theirs, maze by maze. The ratio counts the mazes that both got out of."""
+def paired(ours: Scores, theirs: Scores) -> dict[str, Any]:
+    """Ours minus theirs, maze by maze. The ratio counts the mazes that both solved."""
     result: dict[str, Any] = {}
     for name, (low, high) in _BOUNDS.items():
         result[name], result[f"{name}_interval"] = difference(ours[name], theirs[name], high - low)
     gains = ours["success_rate"].mean(axis=0) - theirs["success_rate"].mean(axis=0)
     wins, losses = int(gains[gains > 0].sum()), int(-gains[gains < 0].sum())
-    ends = [_least_lead(wins, losses, len(gains)), -_least_lead(losses, wins, len(gains))]
+    ends = [
+        _melded_lower_bound(wins, losses, len(gains)),
+        -_melded_lower_bound(losses, wins, len(gains)),
+    ]
     result["success_p_value"] = None
     if len(ours["success_rate"]) == len(theirs["success_rate"]) == 1:
-        # McNemar's exact test, which also holds where few mazes tell the two apart.
+        # McNemar's exact test, which also holds where few mazes tell the two discordant.
         tail = scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)
         result["success_p_value"] = min(1.0, 2 * float(tail))
-    else:  # runs that all agree leave the doubt about the mazes as it is
+    else:  # the interval over the mazes holds even if all runs agree
         ends += result["success_rate_interval"] or ()
     if result["success_rate_interval"] is not None:
         result["success_rate_interval"] = [min(ends), max(ends)]
     return result
 
 
-def gap(train: Measures, test: Measures) -> dict[str, Any]:
-    """The same runs on their training mazes, minus on others."""
+def gap(train: Scores, test: Scores) -> dict[str, Any]:
+    """The generalisation gap: the same runs on their training mazes, minus on others."""
     result: dict[str, Any] = {}
     for name, (low, high) in _BOUNDS.items():
         by_run = _means(train[name], 1) - _means(test[name], 1)
@@ -108,43 +117,14 @@ def gap(train: Measures, test: Measures) -> dict[str, Any]:
     return result
 
 
-def _wilson(rate: float, mazes: int) -> list[float]:
-    successes = scipy.stats.binomtest(round(rate * mazes), mazes)
-    return list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
-
-
-@functools.lru_cache(maxsize=1024)
-def _least_lead(wins: int, losses: int, mazes: int) -> float:
-    """The lower end of Fay and Lumbard's melded interval for a difference of paired rates.
-
-    It is a quantile of `share * (2 * won - 1)`: the share of mazes that tell two agents apart, and
-    the part of those that the first wins, each by its Clopper-Pearson distribution. So it is above
-    0 exactly when McNemar's exact test finds a lead.
-    """
-    tail, apart = (1 - CONFIDENCE) / 2, wins + losses
-    leads = wins > 0 and scipy.special.betainc(wins, losses + 1, 0.5) < tail
-    a, b = (apart, mazes - apart + 1) if leads else (apart + 1, mazes - apart)
-    if not wins:
-        return -float(scipy.special.betaincinv(a, b, 1 - tail)) if b else -1.0
-    shares = scipy.special.betaincinv(a, b, scipy.special.ndtr(_SCORES)) if b else 1.0
-
-    def excess(lead: float) -> float:
-        below = scipy.special.betainc(wins, losses + 1, np.clip((1 + lead / shares) / 2, 0, 1))
-        return float(np.sum(below * _WEIGHTS)) - tail
-
-    return float(scipy.optimize.brentq(excess, *((0, 1) if leads else (-1, 0)), xtol=1e-7))
-
-
-Estimate = tuple[float | None, list[float] | None]
-
-
 def over_runs_and_mazes(values: Array, low: float, high: float) -> Estimate:
+    """The mean of float64 `(runs, mazes)`, with the variance of both in its interval."""
     by_run = _means(values, 1)
     return _estimate(by_run, [_means(values, 0), *_if_several(by_run)], low, high)
 
 
 def difference(ours: Array, theirs: Array, most: float) -> Estimate:
-    """Paired by maze, while the runs of one side have nothing to do with those of the other."""
+    """Of two float64 `(runs, mazes)`: paired by maze, with each side's runs independent."""
     by_maze = _means(ours, 0) - _means(theirs, 0)
     samples = [by_maze, *_if_several(_means(ours, 1)), *_if_several(_means(theirs, 1))]
     return _estimate(by_maze, samples, -most, most)
@@ -155,10 +135,37 @@ def mean_and_interval(values: Array, low: float = -math.inf, high: float = math.
     return _estimate(values, [values], low, high)
 
 
+def _wilson(rate: float, mazes: int) -> list[float]:
+    successes = scipy.stats.binomtest(round(rate * mazes), mazes)
+    return list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _melded_lower_bound(wins: int, losses: int, mazes: int) -> float:
+    """The lower end of Fay and Lumbard's melded interval for a difference of paired rates.
+
+    It is a quantile of `share * (2 * won - 1)`: the share of discordant mazes, and the part of
+    those that the first agent wins, each by its Clopper-Pearson distribution. So it is above 0
+    exactly when McNemar's exact test finds a lead.
+    """
+    tail, discordant = (1 - CONFIDENCE) / 2, wins + losses
+    leads = wins > 0 and scipy.special.betainc(wins, losses + 1, 0.5) < tail
+    a, b = (discordant, mazes - discordant + 1) if leads else (discordant + 1, mazes - discordant)
+    if not wins:
+        return -float(scipy.special.betaincinv(a, b, 1 - tail)) if b else -1.0
+    shares = scipy.special.betaincinv(a, b, scipy.special.ndtr(_Z)) if b else 1.0
+
+    def excess(lead: float) -> float:
+        below = scipy.special.betainc(wins, losses + 1, np.clip((1 + lead / shares) / 2, 0, 1))
+        return float(np.sum(below * _WEIGHTS)) - tail
+
+    return float(scipy.optimize.brentq(excess, *((0, 1) if leads else (-1, 0)), xtol=1e-7))
+
+
 def _estimate(values: Array, samples: Sequence[Array], low: float, high: float) -> Estimate:
     """The mean of `values`, which is as uncertain as the means of all `samples` together.
 
-    The degrees of freedom are Welch's and Satterthwaite's, so one sample gives Student's interval.
+    The degrees of dof are Welch's and Satterthwaite's, so one sample gives Student's interval.
     """
     if not len(values := values[~np.isnan(values)]):
         return None, None
@@ -167,11 +174,11 @@ def _estimate(values: Array, samples: Sequence[Array], low: float, high: float) 
     if sizes.max() < 2 or sizes.min() < 1 or (sizes[1:] < 2).any():
         return mean, None
     variances = np.array([sample.var(ddof=1) if len(sample) > 1 else 0 for sample in known]) / sizes
-    reach = 0.0
+    half_width = 0.0
     if total := variances.sum():
-        freedom = 1 / ((variances / total) ** 2 / np.maximum(sizes - 1, 1)).sum()
-        reach = float(scipy.special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * math.sqrt(total))
-    return mean, [max(low, mean - reach), min(high, mean + reach)]
+        dof = 1 / ((variances / total) ** 2 / np.maximum(sizes - 1, 1)).sum()
+        half_width = float(scipy.special.stdtrit(dof, (1 + CONFIDENCE) / 2) * math.sqrt(total))
+    return mean, [max(low, mean - half_width), min(high, mean + half_width)]
 
 
 def _if_several(by_run: Array) -> list[Array]:
@@ -179,7 +186,7 @@ def _if_several(by_run: Array) -> list[Array]:
 
 
 def _means(values: Array, axis: int) -> Array:
-    """Of what is not NaN, and NaN where that is nothing."""
+    """`np.nanmean`, without its warning where all are NaN."""
     with np.errstate(invalid="ignore"):
         means: Array = np.nansum(values, axis) / (~np.isnan(values)).sum(axis)
     return means

@@ -66,10 +66,6 @@ class Report:
         return "".join(table.html() for table in self._tables())
 
 
-def main_table(report: Report) -> Table:
-    return report._tables()[0]
-
-
 def csv_text(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     """A name that a spreadsheet would run as a formula gets an apostrophe in front."""
     buffer = io.StringIO()

@@ -1,27 +1,34 @@
 """`dataset`: an agent's episodes as a local Minari dataset, for offline learning."""
 
-import json
+import dataclasses
+import errno
+import itertools
+import os
+import pickle
 import re
-import shutil
+import subprocess
+import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Unpack
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
+from panda_env._util.files import locked, naming, scratch_folder
 from panda_env.agents.registry import Policy, name_of
 from panda_env.agents.splits import find_test_seed
 from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
-from panda_env.baselines.evaluation.rollout import Player, rollout
+from panda_env.baselines.evaluation.rollout import Runner, rollout
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds
 
 _ID = re.compile(r"([-\w]{2,}(/[-\w]+)*/)?[-\w]+-v\d+", re.ASCII)
-_STEPS_AT_ONCE = 5000
+_CHUNK_STEPS = 5000
+_WRITER = Path(__file__).with_name("dataset_writer.py")
 
 
 def dataset(
@@ -32,7 +39,7 @@ def dataset(
     progress: Callable[[int, int], object] | None = None,
     **task: Unpack[TaskOptions],
 ) -> Path:
-    """Store one episode a maze where `minari.load_dataset(id)` finds it, and return that folder.
+    """Store one episode per maze where `minari.load_dataset(id)` finds it, and return that folder.
 
     It needs the `minari` extra. A dataset is stored whole or not at all, and never overwritten.
 
@@ -49,33 +56,45 @@ def dataset(
             f"Minari cannot take the id {id!r}: it has letters, digits, - and _, and ends in a "
             "version, like panda/oracle-v0"
         )
+    if "data" in id.split("/"):  # Minari takes a folder that holds `data` for a dataset
+        raise InputError(f"Minari cannot take the id {id!r}: no namespace may be named data")
     minari, checked = _minari(), Task.of(task, "dataset")
     if seeds is None and not all(source.maze_count for source in checked.sources):
         raise InputError(f"{option('seeds')} must name the mazes to play, like 1-1000")
-    lineup = MazeSet.of(checked, seeds, None)
-    if (folder := Path(minari.storage.get_dataset_path(id))).exists():
-        raise InputError(f"the dataset {id} exists already, in {folder}: choose another id")
-    if any(find_test_seed(source) is not None for source in lineup.sources):
-        warnings.warn("this dataset holds test mazes: score nothing on them after it", stacklevel=2)
-    player = Player(name_of(agent), agent, checked, lineup.levels[0])
-    own = {} if task.get("observation") else player.task.observation_options
-    env = _recoverable(checked.changed(own))
-    try:
-        stored = _create(minari, id, env, player.name, lineup.title)
-        for batch, done in _batches(minari, player, env, lineup.levels):
-            stored.update_dataset_from_buffer(batch)
-            if progress:
-                progress(done, len(lineup.levels))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    maze_set = MazeSet.of(checked, seeds, None)
+    folder = Path(minari.storage.get_dataset_path(id))
+    with _building(id, folder) as scratch:
+        if any(find_test_seed(source) is not None for source in maze_set.sources):
+            warning = "this dataset holds test mazes: score nothing on them after it"
+            warnings.warn(warning, stacklevel=2)
+        runner = Runner(name_of(agent), agent, checked, maze_set.levels[0])
+        if not task.get("observation"):
+            checked = checked.changed(runner.task.observation_options)
+        # The spec holds given mazes themselves, so `recover_environment` needs none of their files.
+        spec = dataclasses.replace(gymnasium.spec("PandaMaze-v0"), kwargs=checked.to_dict())
+        env = gymnasium.make(spec)
+        storage = minari.dataset.minari_storage.MinariStorage.new(
+            scratch / "data", env.observation_space, env.action_space, spec, jpeg_encoding=False
+        )
+        storage.update_metadata(
+            {
+                "dataset_id": id,
+                "algorithm_name": runner.name,
+                "description": f"{maze_set.title}, played by {runner.name}",
+                "minari_version": minari.__version__,
+            }
+        )
+        _write(storage, _chunks(runner, env, maze_set.levels, progress), scratch)
+        if namespace := id.rpartition("/")[0]:
+            with suppress(ValueError):  # it exists
+                minari.namespace.create_namespace(namespace)
     return folder
 
 
 def _minari() -> Any:
     try:
         import h5py  # noqa: F401
-        import minari
+        import minari.namespace
     except ImportError:
         raise InputError(
             "a dataset needs Minari: install PandaMaze with the minari extra"
@@ -83,40 +102,87 @@ def _minari() -> Any:
     return minari
 
 
-def _recoverable(task: Task) -> gymnasium.Env[Any, Any]:
-    """The environment as Minari will make it again, with its mazes in its spec, not in files."""
-    spec = gymnasium.make("PandaMaze-v0", **task.options()).spec
-    assert spec is not None
-    return gymnasium.make(EnvSpec(**json.loads(spec.to_json()) | {"additional_wrappers": ()}))
+@contextmanager
+def _building(id: str, folder: Path) -> Iterator[Path]:
+    """Lock the id, and yield a folder that becomes `folder` if the block succeeds."""
+
+    def refuse_existing() -> None:
+        if os.path.lexists(folder):
+            raise InputError(f"the dataset {id} exists already, in {folder}: choose another id")
+
+    hidden = folder.with_name(f".{folder.name}.lock")  # Minari lists no hidden folder
+    refuse_existing()
+    with ExitStack() as stack:
+        stack.callback(_remove_if_empty, hidden)  # also one that a killed command left
+        try:
+            stack.enter_context(locked(hidden))
+        except InputError as error:
+            if not isinstance(error.__context__, TimeoutError):
+                raise
+            raise InputError(
+                f"another command is writing the dataset {id}: choose another id"
+            ) from None
+        refuse_existing()
+        with scratch_folder(hidden, folder) as scratch, naming(folder, scratch):
+            (whole := scratch / folder.name).mkdir()
+            yield whole
+            refuse_existing()  # Minari's own functions take no lock
+            whole.rename(folder)
 
 
-def _create(minari: Any, name: str, env: gymnasium.Env[Any, Any], agent: str, mazes: str) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"`\w+` is set to None")  # an author, an address...
-        return minari.create_dataset_from_buffers(
-            name,
-            [],
-            env,
-            algorithm_name=agent,
-            description=f"{mazes}, played by {agent}",
-            jpeg_encoding=False,  # which would change the pixels
-        )
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
-def _batches(
-    minari: Any, player: Player, env: gymnasium.Env[Any, Any], levels: list[Level]
-) -> Iterator[tuple[list[Any], int]]:
-    batch, steps = [], 0
-    for done, trajectory in enumerate(rollout(player, levels), start=1):
+def _write(storage: Any, chunks: Iterable[list[Any]], scratch: Path) -> None:
+    """Add the episodes through `dataset_writer.py`, and raise its failure as an `OSError`."""
+    command = [sys.executable, "-P", "-Wignore", str(_WRITER), str(scratch)]
+    environ = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stderr=pipe, env=environ) as writer:
+        assert writer.stdin is not None
+        try:
+            for message in itertools.chain([storage], chunks, [None]):
+                try:
+                    pickle.dump(message, writer.stdin)
+                    writer.stdin.flush()
+                except OSError:  # the writer has ended, and says why below
+                    break
+        except BaseException:
+            writer.kill()
+            raise
+        finally:
+            stderr = writer.communicate()[1].decode(errors="replace").strip()
+    if found := writer.returncode and re.search(r"errno[ =]+(\d+)", stderr, re.IGNORECASE):
+        raise OSError(int(found[1]), os.strerror(int(found[1])), str(scratch))
+    if writer.returncode:
+        cause = stderr or f"the writing process ended with status {writer.returncode}"
+        raise OSError(errno.EIO, cause, str(scratch))
+
+
+def _chunks(
+    runner: Runner,
+    env: gymnasium.Env[Any, Any],
+    levels: list[Level],
+    progress: Callable[[int, int], object] | None,
+) -> Iterator[list[Any]]:
+    """Lists of Minari's `EpisodeBuffer`, with about `_CHUNK_STEPS` steps in each."""
+    from minari.data_collector import EpisodeBuffer
+
+    chunk, steps = [], 0
+    for done, trajectory in enumerate(rollout(runner, levels), start=1):
         if not trajectory.actions:
             raise InputError(
-                f"a wrapper of {player.name} ended {maze_name(trajectory.level)} before any action"
+                f"a wrapper of {runner.name} ended {maze_name(trajectory.level)} before any action"
             )
-        batch.append(minari.data_collector.EpisodeBuffer(**_transitions(env, trajectory)))
+        chunk.append(EpisodeBuffer(**_transitions(env, trajectory)))
         steps += len(trajectory.actions)
-        if steps >= _STEPS_AT_ONCE or done == len(levels):
-            yield batch, done
-            batch, steps = [], 0
+        if steps >= _CHUNK_STEPS or done == len(levels):
+            yield chunk
+            chunk, steps = [], 0
+            if progress:
+                progress(done, len(levels))
 
 
 def _transitions(env: gymnasium.Env[Any, Any], trajectory: Trajectory) -> dict[str, Any]:

@@ -11,51 +11,60 @@ from panda_env.engine.rules import COMPASS, CRUMB
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.vector import PandaMazeVectorEnv
 
-SLOTS, _HORIZON = 1024, 64  # a rollout is this many pandas for this many steps
-ROLLOUT_STEPS = SLOTS * _HORIZON
-_MINIBATCH_SLOTS = 64
-_SEEN, _MEMORY, _HEAD = 63, 128, 128  # units of the encoder, the LSTM and the head
-_DISCOUNT, _LAMBDA, _CLIP = 0.995, 0.92, 0.2
-_VALUE_WEIGHT, _ENTROPY_WEIGHT = 8.0, 0.06
-_ADAM_RATE, _MUON_RATE, _WEIGHT_DECAY = 0.003, 0.01, 0.01
-_WARM_UP_ROLLOUTS, _COOLING_SHARE = 5, 0.7  # the rates and the entropy bonus rise, hold and fall
-_WIPE = -1000.0
+NUM_ENVS, _NUM_STEPS = 1024, 64  # of a rollout
+BATCH_SIZE = NUM_ENVS * _NUM_STEPS
+_ENVS_PER_MINIBATCH = 64
+_ENCODER_SIZE, _LSTM_SIZE, _HEAD_SIZE = 63, 128, 128
+_GAMMA, _GAE_LAMBDA, _CLIP_COEF = 0.995, 0.92, 0.2
+_VF_COEF, _ENT_COEF, _MAX_GRAD_NORM = 8.0, 0.06, 1.0
+_ADAM_LR, _MUON_LR, _WEIGHT_DECAY = 0.003, 0.01, 0.01
+# The learning rates and the entropy coefficient warm up, hold, and then anneal to 0.
+_WARMUP_ITERATIONS, _ANNEAL_FRACTION = 5, 0.7
+_RESET_WEIGHT = -1000.0
 
-Memory = tuple[Tensor, Tensor]
+LstmState = tuple[Tensor, Tensor]  # h and c, each (1, num_envs, _LSTM_SIZE)
 
 
 class Network(nn.Module):
-    """An encoder, an LSTM, and a head that sees both. It gives three logits and a value."""
+    """Actor and critic in one: an encoder, an LSTM, and a head on the outputs of both."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.encoder = nn.Linear(inputs, _SEEN)
-        self.lstm = nn.LSTM(_SEEN + 1, _MEMORY)
-        self.head = nn.Linear(_SEEN + _MEMORY, _HEAD)
-        self.outputs = nn.Linear(_HEAD, 4)
+        self.encoder = nn.Linear(inputs, _ENCODER_SIZE)
+        self.lstm = nn.LSTM(_ENCODER_SIZE + 1, _LSTM_SIZE)
+        self.head = nn.Linear(_ENCODER_SIZE + _LSTM_SIZE, _HEAD_SIZE)
+        self.outputs = nn.Linear(_HEAD_SIZE, 4)
         with torch.no_grad():
-            self.encoder.weight.normal_(0, 0.5)[:, COMPASS:CRUMB] *= 3  # a cell is a small change
+            # One move changes the compass only a little.
+            self.encoder.weight.normal_(0, 0.5)[:, COMPASS:CRUMB] *= 3
             self.outputs.weight *= 0.1
             self.lstm.get_parameter("bias_hh_l0").zero_()
-            self.lstm.get_parameter("bias_ih_l0").zero_()[_MEMORY : 2 * _MEMORY] = 1  # keep
-        self.pin_wipe()
+            forget_gate = slice(_LSTM_SIZE, 2 * _LSTM_SIZE)
+            self.lstm.get_parameter("bias_ih_l0").zero_()[forget_gate] = 1
+        self.pin_reset_weights()
 
-    def pin_wipe(self) -> None:
-        """The LSTM's last input shuts every gate, which empties the memory.
+    def pin_reset_weights(self) -> None:
+        """The LSTM's last input is the done flag. It closes every gate, which zeroes the state.
 
-        It is on in the idle step between two episodes, so one fused call runs through many.
+        It is set in the autoreset step between two episodes, so one fused call runs through many.
         """
-        self.lstm.get_parameter("weight_ih_l0").data[:, -1] = _WIPE
+        self.lstm.get_parameter("weight_ih_l0").data[:, -1] = _RESET_WEIGHT
 
-    def forward(self, observations: Tensor, over: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        """Takes steps × slots × inputs, and gives 4 × steps × slots."""
-        seen = self.encoder(observations).relu()
-        recalled, memory = self.lstm(torch.cat([seen, over[..., None].to(seen)], -1), memory)
-        outputs = self.outputs(self.head(torch.cat([seen, recalled], -1)).relu())
-        return outputs.permute(2, 0, 1).float().contiguous(), memory
+    def forward(
+        self, obs: Tensor, dones: Tensor, lstm_state: LstmState
+    ) -> tuple[Tensor, LstmState]:
+        """The three logits and the value, float32 `(4, steps, envs)`, and the next state.
+
+        `obs` is float32 `(steps, envs, inputs)`, and `dones` is bool `(steps, envs)`.
+        """
+        features = self.encoder(obs).relu()
+        lstm_input = torch.cat([features, dones[..., None].to(features)], -1)
+        hidden, lstm_state = self.lstm(lstm_input, lstm_state)
+        outputs = self.outputs(self.head(torch.cat([features, hidden], -1)).relu())
+        return outputs.permute(2, 0, 1).float().contiguous(), lstm_state
 
     def arrays(self) -> dict[str, Array]:
-        """What playing needs, under the names of a weights file."""
+        """The actor's float32 weights, under the names of a weights file."""
         own = {name: value.numpy() for name, value in self.state_dict().items()}
         return {
             "encoder_weight": own["encoder.weight"],
@@ -69,109 +78,117 @@ class Network(nn.Module):
         }
 
 
-class Rollout(NamedTuple):
-    """Each field has the slots along its second axis."""
+class Batch(NamedTuple):
+    """A rollout, or a minibatch of its environments. Fields are `(steps, envs)` unless noted."""
 
-    observations: Tensor
-    over: Tensor  # the observation is an episode's last, so the action counts for nothing
+    obs: Tensor  # (steps, envs, inputs)
+    dones: Tensor  # the observation is an episode's last, so the action is ignored
     actions: Tensor
-    log_chances: Tensor
+    log_probs: Tensor
     advantages: Tensor
     returns: Tensor
-    first_output: Tensor
-    first_cell: Tensor
+    initial_h: Tensor  # (1, envs, _LSTM_SIZE)
+    initial_c: Tensor
 
 
 class Trainer:
     def __init__(self, seed: int, **task: Any) -> None:
-        self._envs = envs = PandaMazeVectorEnv(SLOTS, reward="efficiency", **task)
-        self._random = np.random.default_rng(seed)
-        first_maze = FIRST_DRAWN_SEED + int(self._random.integers(2**52))
-        self._observations, self._over = envs.reset(seed=first_maze)[0], np.zeros(SLOTS, bool)
-        self._memory = torch.zeros(1, SLOTS, _MEMORY), torch.zeros(1, SLOTS, _MEMORY)
+        self._envs = envs = PandaMazeVectorEnv(NUM_ENVS, reward="efficiency", **task)
+        self._rng = np.random.default_rng(seed)
+        first_maze = FIRST_DRAWN_SEED + int(self._rng.integers(2**52))
+        self._next_obs, self._next_done = envs.reset(seed=first_maze)[0], np.zeros(NUM_ENVS, bool)
+        state_shape = 1, NUM_ENVS, _LSTM_SIZE
+        self._next_lstm_state = torch.zeros(state_shape), torch.zeros(state_shape)
         with torch.random.fork_rng([]):
             torch.manual_seed(seed)
-            self.network = Network(self._observations.shape[1])
+            self.network = Network(self._next_obs.shape[1])
         named = dict(self.network.named_parameters())
         inner = [
             named.pop(name) for name in ("lstm.weight_ih_l0", "lstm.weight_hh_l0", "head.weight")
         ]
-        self._optimisers = {
-            torch.optim.Muon(inner, weight_decay=_WEIGHT_DECAY, momentum=0.9): _MUON_RATE,
-            torch.optim.Adam(named.values(), betas=(0.9, 0.99), fused=True): _ADAM_RATE,
+        self._optimizers = {
+            torch.optim.Muon(inner, weight_decay=_WEIGHT_DECAY, momentum=0.9): _MUON_LR,
+            torch.optim.Adam(named.values(), betas=(0.9, 0.99), fused=True): _ADAM_LR,
         }
 
-    def learn(self, done: int, rollouts: int) -> list[float]:
-        """Play one more rollout and learn from it. Returns the efficiencies of its episodes."""
-        pace = min((done + 1) / _WARM_UP_ROLLOUTS, 1, (1 - done / rollouts) / _COOLING_SHARE)
-        for optimiser, rate in self._optimisers.items():
-            optimiser.param_groups[0]["lr"] = pace * rate
-        with torch.no_grad(), self._precision():
-            rollout, efficiencies = self._play()
-        for parts in zip(
-            *(torch.split(field, _MINIBATCH_SLOTS, 1) for field in rollout), strict=True
-        ):
+    def learn(self, iteration: int, num_iterations: int) -> list[float]:
+        """Collect a rollout and train on it for one epoch. Returns its episodes' efficiencies."""
+        warmup = (iteration + 1) / _WARMUP_ITERATIONS
+        frac = min(warmup, 1, (1 - iteration / num_iterations) / _ANNEAL_FRACTION)
+        for optimizer, learning_rate in self._optimizers.items():
+            optimizer.param_groups[0]["lr"] = frac * learning_rate
+        with torch.no_grad(), _autocast():
+            batch, efficiencies = self._collect_rollout()
+        splits = (torch.split(field, _ENVS_PER_MINIBATCH, 1) for field in batch)
+        for minibatch in zip(*splits, strict=True):
             self.network.zero_grad()
-            with self._precision():
-                loss: Any = self._loss(Rollout(*parts), pace * _ENTROPY_WEIGHT)
+            with _autocast():
+                loss: Any = self._loss(Batch(*minibatch), frac * _ENT_COEF)
             loss.backward()
-            nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-            for optimiser in self._optimisers:
-                optimiser.step()
-            self.network.pin_wipe()
+            nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM, foreach=True)
+            for optimizer in self._optimizers:
+                optimizer.step()
+            self.network.pin_reset_weights()
         return efficiencies
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
-
-    def _play(self) -> tuple[Rollout, list[float]]:
-        first_memory, efficiencies, steps = self._memory, [], []
-        for noise in self._random.gumbel(size=(_HORIZON, 3, SLOTS)):
-            outputs, self._memory = self._think()
-            actions = (outputs[:3] + noise).argmax(0)  # a draw from the softmax
-            seen = self._observations, self._over, actions, outputs
-            self._observations, rewards, terminated, truncated, info = self._envs.step(actions)
-            self._over = terminated | truncated
-            steps.append((*seen, rewards.astype(np.float32), self._over))
-            out, least, taken = (
-                info[key][self._over] for key in ("is_success", "min_actions", "steps")
+    def _collect_rollout(self) -> tuple[Batch, list[float]]:
+        initial_lstm_state, efficiencies, storage = self._next_lstm_state, [], []
+        for noise in self._rng.gumbel(size=(_NUM_STEPS, 3, NUM_ENVS)):
+            output, self._next_lstm_state = self._forward()
+            action = (output[:3] + noise).argmax(0)  # Gumbel-max: a sample from the softmax
+            before = self._next_obs, self._next_done, action, output
+            self._next_obs, reward, terminated, truncated, info = self._envs.step(action)
+            self._next_done = terminated | truncated
+            storage.append((*before, reward.astype(np.float32), self._next_done))
+            success, min_actions, steps = (
+                info[key][self._next_done] for key in ("is_success", "min_actions", "steps")
             )
-            efficiencies += (out * least / taken).tolist()
-        fields = (torch.from_numpy(np.stack(field)) for field in zip(*steps, strict=True))
-        observations, over, chosen, all_outputs, all_rewards, ends = fields
-        values = torch.cat([all_outputs[:, 3], torch.from_numpy(self._think()[0][3:])])
-        advantages = _advantages(all_rewards, values, ends) * ~over
-        log_chances = all_outputs[:, :3].log_softmax(1).gather(1, chosen[:, None])[:, 0]
-        normalised = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        targets = log_chances, normalised, advantages + values[:-1]
-        return Rollout(observations, over, chosen, *targets, *first_memory), efficiencies
+            efficiencies += (success * min_actions / steps).tolist()
+        fields = (torch.from_numpy(np.stack(field)) for field in zip(*storage, strict=True))
+        obs, dones, actions, outputs, rewards, next_dones = fields
+        next_value = torch.from_numpy(self._forward()[0][3:])
+        values = torch.cat([outputs[:, 3], next_value])
+        advantages = _gae(rewards, values, next_dones) * ~dones
+        log_probs = outputs[:, :3].log_softmax(1).gather(1, actions[:, None])[:, 0]
+        returns = advantages + values[:-1]
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        batch = Batch(obs, dones, actions, log_probs, advantages, returns, *initial_lstm_state)
+        return batch, efficiencies
 
-    def _think(self) -> tuple[Array, Memory]:
-        inputs = (torch.from_numpy(each[None]) for each in (self._observations, self._over))
-        outputs, memory = self.network(*inputs, self._memory)
-        return outputs[:, 0].numpy(), memory
+    def _forward(self) -> tuple[Array, LstmState]:
+        """The logits and the value of the next observation, float32 `(4, num_envs)`."""
+        inputs = (torch.from_numpy(each[None]) for each in (self._next_obs, self._next_done))
+        outputs, lstm_state = self.network(*inputs, self._next_lstm_state)
+        return outputs[:, 0].numpy(), lstm_state
 
-    def _loss(self, part: Rollout, entropy_weight: float) -> Tensor:
-        memory = part.first_output.contiguous(), part.first_cell.contiguous()
-        outputs, _ = self.network(part.observations, part.over, memory)
-        log_chances, values = outputs[:3].log_softmax(0), outputs[3]
-        ratios = (log_chances.gather(0, part.actions[None])[0] - part.log_chances).exp()
-        clipped = ratios.clamp(1 - _CLIP, 1 + _CLIP)
-        gain = torch.min(ratios * part.advantages, clipped * part.advantages)
-        entropy = -(log_chances.exp() * log_chances).sum(0)
-        losses = _VALUE_WEIGHT * (values - part.returns) ** 2 - gain - entropy_weight * entropy
-        return torch.mean(losses * ~part.over)
+    def _loss(self, minibatch: Batch, ent_coef: float) -> Tensor:
+        obs, dones, actions, old_log_probs, advantages, returns, h, c = minibatch
+        outputs, _ = self.network(obs, dones, (h.contiguous(), c.contiguous()))
+        log_probs, values = outputs[:3].log_softmax(0), outputs[3]
+        ratio = (log_probs.gather(0, actions[None])[0] - old_log_probs).exp()
+        clipped_ratio = ratio.clamp(1 - _CLIP_COEF, 1 + _CLIP_COEF)
+        pg_loss = -torch.min(ratio * advantages, clipped_ratio * advantages)
+        entropy = -(log_probs.exp() * log_probs).sum(0)
+        v_loss = (values - returns) ** 2
+        return torch.mean((_VF_COEF * v_loss + pg_loss - ent_coef * entropy) * ~dones)
 
 
 def has_bfloat16() -> bool:
-    """Such numbers speed training up only where the processor multiplies them itself."""
+    """bfloat16 speeds training up only where the processor has instructions for it."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _advantages(rewards: Tensor, values: Tensor, ends: Tensor) -> Tensor:
-    """Generalised advantage estimation. The time limit is part of the task, so it ends a return."""
-    discounts = _DISCOUNT * ~ends
+def _autocast() -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
+
+
+def _gae(rewards: Tensor, values: Tensor, next_dones: Tensor) -> Tensor:
+    """Generalised advantage estimation over `(steps, envs)`. `values` has one more step.
+
+    The time limit is part of the task, so a truncation is not bootstrapped.
+    """
+    discounts = _GAMMA * ~next_dones
     advantages = rewards + discounts * values[1:] - values[:-1]
-    for step in reversed(range(len(rewards) - 1)):
-        advantages[step] += _LAMBDA * discounts[step] * advantages[step + 1]
+    for t in reversed(range(len(rewards) - 1)):
+        advantages[t] += _GAE_LAMBDA * discounts[t] * advantages[t + 1]
     return advantages

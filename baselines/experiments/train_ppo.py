@@ -22,7 +22,7 @@ _MIX: tuple[tuple[float, dict[str, Any]], ...] = (
     (12, _WILSON),
     (3, {**_WILSON, "braid": 0.5}),
     (1.5, {**_WILSON, "ends": "random"}),
-    (0.5, {**_WILSON, "size": 6, "braid": 0.3, "ends": "random"}),  # for the first ways out
+    (0.5, {**_WILSON, "size": 6, "braid": 0.3, "ends": "random"}),  # for the first successes
     (0.5, {**_WILSON, "size": 12, "braid": 1.0, "ends": "random"}),
     (0.4, {**_WILSON, "size": 20}),
     (0.4, {**_WILSON, "size": 20, "braid": 0.5}),
@@ -31,7 +31,7 @@ _MIX: tuple[tuple[float, dict[str, Any]], ...] = (
     (0.1, {"generator": "backtracker", "size": 20}),
 )
 _MAX_STEPS, _MAX_CELLS = 10**12, 100_000
-_OLDEST_TORCH = "2.13"  # its `__version__` compares as a version, not as text
+_OLDEST_TORCH = "2.13"  # its `__version__` compares as a version, not as a string
 _SAVE_EVERY = 50  # rollouts
 
 
@@ -44,12 +44,12 @@ def train_ppo(
     progress: Callable[[dict[str, Any], int], object] | None = None,
     **task: Unpack[TaskOptions],
 ) -> LstmAgent:
-    """Train a network with memory by PPO, as `ppo-recurrent` was. It needs the `ppo` extra.
+    """Train an LSTM policy by PPO, as `ppo-recurrent` was. It needs the `ppo` extra.
 
     Args:
         out: A new `.npz` file. It is also written as training goes, so a stopped run leaves one.
-        seed: Of the first weights, the mazes and the actions.
-        steps: Of all pandas together, rounded up to rollouts of 65,536; by default 180 million.
+        seed: Of the initial weights, the mazes and the actions.
+        steps: Environment steps, rounded up to rollouts of 65,536; by default 180 million.
         train_seeds: The mazes of each generated entry that has none of its own; by default endless.
         progress: Called after each rollout with a dict of the `steps` so far and the `success` and
             `efficiency` of the latest episodes, and with the number of all steps.
@@ -61,31 +61,33 @@ def train_ppo(
     _require_torch()
     if out is not None:
         _check_out(Path(out))
-    from panda_env.baselines.experiments.recurrent_ppo import ROLLOUT_STEPS, SLOTS, Trainer
+    from panda_env.baselines.experiments.recurrent_ppo import BATCH_SIZE, NUM_ENVS, Trainer
 
     trainer = Trainer(seed, **checked.options())
     ours = {"observation": checked.observation, "seed": seed}
     episodes = 0
 
-    def saved(played: int) -> LstmAgent:
-        seen = training_entries(checked, episodes + SLOTS)  # each slot is in one more
-        agent = LstmAgent(trainer.network.arrays(), {"panda_maze": ours | {"steps": played} | seen})
+    def saved(env_steps: int) -> LstmAgent:
+        seen = training_entries(checked, episodes + NUM_ENVS)  # with those under way
+        agent = LstmAgent(
+            trainer.network.arrays(), {"panda_maze": ours | {"steps": env_steps} | seen}
+        )
         if out is not None:
             agent.save(out)
         return agent
 
     if out is not None:
         Path(out).touch(exist_ok=False)  # another run may have taken the name meanwhile
-    rollouts, scores = -(-steps // ROLLOUT_STEPS), {"success": 0.0, "efficiency": 0.0}
-    for done in range(rollouts):
-        if done % _SAVE_EVERY == 0:
-            saved(done * ROLLOUT_STEPS)
-        if efficiencies := trainer.learn(done, rollouts):
+    num_iterations, scores = -(-steps // BATCH_SIZE), {"success": 0.0, "efficiency": 0.0}
+    for iteration in range(num_iterations):
+        if iteration % _SAVE_EVERY == 0:
+            saved(iteration * BATCH_SIZE)
+        if efficiencies := trainer.learn(iteration, num_iterations):
             episodes += len(efficiencies)
             scores = {"success": fmean(map(bool, efficiencies)), "efficiency": fmean(efficiencies)}
         if progress:
-            progress({"steps": (done + 1) * ROLLOUT_STEPS} | scores, rollouts * ROLLOUT_STEPS)
-    return saved(rollouts * ROLLOUT_STEPS)
+            progress({"steps": (iteration + 1) * BATCH_SIZE} | scores, num_iterations * BATCH_SIZE)
+    return saved(num_iterations * BATCH_SIZE)
 
 
 def _checked_task(options: dict[str, Any], train_seeds: Seeds | None) -> Task:

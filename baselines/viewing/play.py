@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Unpack
 
 from panda_env.agents.registry import Policy, name_of
-from panda_env.baselines.evaluation.rollout import Player, Rollout
+from panda_env.baselines.evaluation.rollout import Rollout, Runner
 from panda_env.baselines.viewing.layers import Explainer, Show, check_layers
 from panda_env.baselines.viewing.record import one_maze
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
@@ -37,13 +37,13 @@ def play(
     policy = (lambda observation: pressed.pop(0)) if steers else agent
     # A person who looks around should not be stopped by the loop rule.
     checked, level = one_maze(maze_seed, {"max_visits": None, **task} if steers else task)
-    player, seed = Player(name_of(policy), policy, checked, level), level.get("maze_seed")
-    layers = check_layers(show, [player], player.maze(level))
+    runner, seed = Runner(name_of(policy), policy, checked, level), level.get("maze_seed")
+    layers = check_layers(show, [runner], runner.maze(level))
     window = Window(_STEERING_FPS if steers else FPS)
     try:
         while window.is_open:
             pressed.clear()
-            key = _show(window, player, layers, seed, pressed if steers else None)
+            key = _show(window, runner, layers, seed, pressed if steers else None)
             if key == "n" and seed is not None:
                 seed = (seed + 1) % SEED_LIMIT
     finally:
@@ -51,22 +51,22 @@ def play(
 
 
 def _show(
-    window: "Window", player: Player, layers: set[str], seed: int | None, pressed: list[int] | None
+    window: "Window", runner: Runner, layers: set[str], seed: int | None, pressed: list[int] | None
 ) -> str:
     """Show one episode, up to the key that leaves it."""
     level = {} if seed is None else {"maze_seed": seed}
-    who = player.name if pressed is None else "↑ forward · ← → turn"
+    who = runner.name if pressed is None else "↑ forward · ← → turn"
     keys = "R again" if seed is None else f"R again · N next · maze {seed}"
-    scenery = {"show_solution": pressed is None, "title": f"{who} · {keys}"}
-    scene = Explainer(player, player.maze(level), layers, **scenery)
-    game = Rollout(player, [level])
+    scene_options = {"show_solution": pressed is None, "title": f"{who} · {keys}"}
+    scene = Explainer(runner, runner.maze(level), layers, **scene_options)
+    episode = Rollout(runner, [level])
     while window.is_open:
-        (so_far,) = game.trajectories()
+        (so_far,) = episode.trajectories()
         for key in window.show(scene.frame(so_far.actions, so_far.outcome)):
             if key in ("r", "n"):
                 return key
             if pressed is not None and key in _ACTION_OF_KEY:
                 pressed.append(_ACTION_OF_KEY[key])
-        if (pressed is None or pressed) and not game.is_over:
-            game.step()
+        if (pressed is None or pressed) and not episode.is_over:
+            episode.step()
     return ""

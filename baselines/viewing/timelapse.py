@@ -1,11 +1,12 @@
 """`timelapse`: a whole population in one maze, through the generations."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from panda_env._util.checks import whole_number
-from panda_env._util.files import PathLike
+from panda_env._util.files import PathLike, refuse_overwriting
 from panda_env._util.jit import Array
 from panda_env.agents.neat.training.run_folder import Replays
 from panda_env.agents.neat.training.saved_run import StoredRun, read_run
@@ -20,8 +21,8 @@ from panda_env.render.scene import Scene
 from panda_env.render.video import Video, write_video
 
 FPS = 25
-_CHOSEN = 8
-_RACE_FRAMES, _STRAGGLER_FRAMES = 130, 20  # at most; longer games skip actions
+_DEFAULT_GENERATIONS = 8
+_RACE_FRAMES, _STRAGGLER_FRAMES = 130, 20  # at most; longer episodes skip actions
 
 
 def timelapse(
@@ -38,6 +39,7 @@ def timelapse(
     closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
     are numbered from 1.
     """
+    refuse_overwriting(out, Path(run).glob("*.json*"))
     stored = read_run(run)
     if (replays := stored.replays) is None:
         raise InputError(f"{run} has no replays: train it with {option('replays', True)}")
@@ -56,43 +58,42 @@ def timelapse(
 
 def _toward_the_champion(run: StoredRun) -> list[int]:
     attempts, winning = [row["attempt"] for row in run.history], run.champion_attempt
-    ranks = np.geomspace(1, attempts.count(winning), _CHOSEN).round().astype(int)
+    ranks = np.geomspace(1, attempts.count(winning), _DEFAULT_GENERATIONS).round().astype(int)
     return sorted({attempts.index(winning) + rank for rank in ranks.tolist()})
 
 
 def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:
     maze, column = replays.maze(seed), replays.maze_seeds.index(seed)
     for number in chosen:
-        best, games = replays.generations[number - 1]
-        walks = {
-            game: _walk(maze, game, replays.task) for game in {panda[column] for panda in games}
-        }
-        pandas = [walks[panda[column]] for panda in games]
+        best, by_genome = replays.generations[number - 1]
+        actions = [by_maze[column] for by_maze in by_genome]
+        distinct = {each: _replay(maze, each, replays.task) for each in set(actions)}
+        episodes = [distinct[each] for each in actions]
         scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
-        for step in _moments(max(len(poses) for poses, _ in pandas) - 1, maze.min_actions):
+        for step in _steps_to_show(max(len(poses) for poses, _ in episodes) - 1, maze.min_actions):
             inside = [
                 poses[min(step, len(poses) - 1)]
-                for poses, out in pandas
-                if not out or step < len(poses) - 1
+                for poses, success in episodes
+                if not success or step < len(poses) - 1
             ]
-            left = f"{len(pandas) - len(inside)} of {len(pandas)} out"
-            text = f"action {step:,} · {left} · minimum {maze.min_actions:,}"
-            yield (frame := scene.crowd(inside, pandas[best][0][: step + 1], text))
+            solved = f"{len(episodes) - len(inside)} of {len(episodes)} solved"
+            text = f"action {step:,} · {solved} · minimum {maze.min_actions:,}"
+            yield (frame := scene.crowd(inside, episodes[best][0][: step + 1], text))
         yield from [frame] * (fps // 2)
 
 
-def _moments(longest: int, min_actions: int) -> list[int]:
-    """The actions to show: slowly while good pandas are under way, then quickly to the end."""
+def _steps_to_show(longest: int, min_actions: int) -> list[int]:
+    """The actions to show: slowly while good genomes are under way, then quickly to the end."""
     race = min(longest, min_actions * 5 // 4)
     moments = np.linspace(0, race, _RACE_FRAMES), np.linspace(race, longest, _STRAGGLER_FRAMES)
     return sorted(set(np.concatenate(moments).round().astype(int).tolist()))
 
 
-def _walk(maze: Maze, game: str, task: Task) -> tuple[list[Pose], bool]:
-    """The poses of a kept game, and whether it got out."""
+def _replay(maze: Maze, actions: str, task: Task) -> tuple[list[Pose], bool]:
+    """The poses of a stored episode, and whether it reached the exit."""
     episode = Episode(maze, max_steps=task.max_steps, max_visits=task.max_visits)
-    for letter in game:
+    for letter in actions:
         if episode.ending:
-            raise InputError("the replays are damaged: a game goes on after its end")
+            raise InputError("the replays are damaged: an episode goes on after its end")
         episode.step(ACTION_LETTERS.index(letter))
     return episode.poses, episode.ending == "out"

@@ -90,7 +90,7 @@ def record(
     *,
     task: dict[str, Any],
 ) -> None:
-    """Film agents in one maze, side by side."""
+    """Record agents in one maze, side by side."""
     from panda_env import baselines
 
     policies = _as_models(agents or [], normalize, frame_stack, wrapper, sample)

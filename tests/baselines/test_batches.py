@@ -70,15 +70,15 @@ def test_a_faulty_batch_is_explained(policy, cause):
 def test_sampling_follows_the_probabilities_and_the_mazes_seed():
     actions = []
 
-    def odds(observations):
+    def probabilities(observations):
         actions.extend(np.atleast_2d(observations)[:, 3:6])
         return np.broadcast_to([0.7, 0.3, 0], (*observations.shape[:-1], 3))
 
     task = {"seeds": range(100), "max_steps": 40, "max_visits": None}
-    rows = compare(Model(odds, sample=True, batched=True), **task).episodes
+    rows = compare(Model(probabilities, sample=True, batched=True), **task).episodes
     assert np.sum(actions, 0) / np.sum(actions) == pytest.approx([0.7, 0.3, 0], abs=0.02)
-    assert rows == compare(Model(odds, sample=True), **task).episodes
-    assert rows[5:6] == compare(Model(odds, sample=True), **task | {"seeds": [5]}).episodes
+    assert rows == compare(Model(probabilities, sample=True), **task).episodes
+    assert rows[5:6] == compare(Model(probabilities, sample=True), **task | {"seeds": [5]}).episodes
     for wrong, cause in ((1, "3 probabilities"), ([2, -1, 0], "add up to 1")):
         with pytest.raises(InputError, match=cause):
             compare(Model(lambda observation, wrong=wrong: wrong, sample=True), seeds=[1])

@@ -57,7 +57,7 @@ def test_differences_are_paired_by_maze(table):
     assert table["neat"]["differences"]["random"]["success_p_value"] == pytest.approx(2 * 0.5**wins)
 
 
-def test_failures_split_into_looping_and_running_out_of_time(table):
+def test_failures_split_into_loops_and_timeouts(table):
     assert (table["random"]["looped"], table["random"]["mean_ratio"]) == (60, None)
     follower = table["wall-follower"]
     assert follower["timed_out"] == round(60 * (1 - follower["success_rate"])) > 0
@@ -96,7 +96,7 @@ def test_a_faulty_agent_is_named_with_its_maze_and_step(last, cause):
         compare({"mine": lambda observation: 1 if next(calls) < 17 + 2 else last()}, seeds=[7, 8])
 
 
-def test_mazes_met_in_training_are_found_by_layout():
+def test_training_mazes_are_found_by_layout():
     known = {generate(3, seed) for seed in range(5)}
     repeats = sum(generate(3, seed) in known for seed in SEEDS)
     with pytest.warns(UserWarning, match=f"^{repeats} of the 60 mazes"):

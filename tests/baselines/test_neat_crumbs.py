@@ -1,4 +1,4 @@
-"""The shipped panda for all kinds of maze keeps its figures."""
+"""The shipped agent for all kinds of maze keeps its figures."""
 
 import pytest
 
@@ -19,7 +19,7 @@ def test_it_scores_on_the_suite_as_promised():
     assert suite.warnings == []
 
 
-def test_it_leaves_every_named_layout():
+def test_it_solves_every_named_layout():
     assert compare("neat-crumbs", mazes=list(LAYOUTS))[0]["success_rate"] == 1
 
 

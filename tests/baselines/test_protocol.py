@@ -72,7 +72,7 @@ def test_runs_make_one_row(tmp_path):
     row, values = table["NEAT"], efficiencies(each.episodes).reshape(3, -1)
     assert [run["mean_efficiency"] for run in row["runs"]] == pytest.approx(values.mean(1))
     assert (row["episodes"], row["mean_efficiency"]) == (90, pytest.approx(values.mean()))
-    for axis in (0, 1):  # wider than either doubt alone
+    for axis in (0, 1):  # wider than either variance alone gives
         reach = 1.96 * stats.sem(values.mean(axis))
         assert row["mean_efficiency_interval"][0] < values.mean() - reach
     lead = row["differences"]["wall"]

@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import imageio_ffmpeg
 import numpy as np
@@ -8,7 +9,8 @@ from PIL import Image
 from support import ROOM
 
 from panda_env import generate
-from panda_env.baselines import play, record, timelapse
+from panda_env.agents import Model
+from panda_env.baselines import export_web, play, record, timelapse
 from panda_env.engine.rules import OUT
 from panda_env.render.scene import Scene
 
@@ -110,3 +112,29 @@ def test_an_agent_plays_in_the_window_until_it_is_closed(monkeypatch):
     drawn = watch_window(monkeypatch, [None] * 6)
     play("oracle", maze=ROOM)
     assert drawn[-1][1:] == ((4, 1, 2), OUT)
+
+
+def test_out_is_replaced_unless_it_is_an_input_under_any_name(small_run, tmp_path):
+    run, maze = shutil.copytree(small_run, tmp_path / "run"), tmp_path / "maze.txt"
+    generate(3).save(maze)
+    (code := tmp_path / "mine.py").write_text("def wrap(env): return env")
+    (statistics := tmp_path / "statistics.pkl").write_text("mine")
+    champion = run / "champion.json"
+    cases = [
+        (maze, ".png", partial(record, "oracle", maze=maze)),
+        (champion, ".gif", partial(record, ["oracle", champion])),
+        (champion, ".gif", partial(record, Model(str(champion)))),
+        (code, ".gif", partial(record, Model("oracle", wrapper=f"{code}:wrap"))),
+        (statistics, ".gif", partial(record, Model("oracle", normalize=statistics))),
+        (run / "replays.jsonl", ".gif", partial(timelapse, run)),
+        (run / "checkpoint.json", ".html", partial(export_web, run)),
+        (maze, ".html", partial(export_web, maze=maze)),
+    ]
+    for number, (source, suffix, command) in enumerate(cases):
+        before = source.read_bytes()
+        (out := tmp_path / f"{number}{suffix}").symlink_to(source)
+        with pytest.raises(ValueError, match="is the input"):
+            command(out=out)
+        assert source.read_bytes() == before
+    (page := run / "page.html").write_text("old")
+    assert "PandaMaze" in export_web(run, out=page).read_text(encoding="utf-8")

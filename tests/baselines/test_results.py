@@ -1,28 +1,79 @@
 """The tables of training seeds on the results page."""
 
-import json
+import shutil
 from functools import partial
+from importlib import resources
+
+import pytest
 
 from panda_env.baselines import compare, results
 
+TINY = {"preset": "classic", "population": 5}
 
-def test_a_run_is_measured_once_and_kept(tmp_path, monkeypatch):
-    monkeypatch.setitem(results._EVOLVED, "tiny", {"preset": "classic", "population": 5})
+
+@pytest.fixture
+def quick(monkeypatch):
     monkeypatch.setattr(results, "compare", partial(compare, seeds="101-110"))
+
+
+def test_a_run_is_kept_until_its_recipe_changes(quick, tmp_path, monkeypatch):
+    monkeypatch.setitem(results._EVOLVED, "tiny", TINY)
     figures = results.measured(tmp_path, "tiny", 1)
-    again = compare({"it": tmp_path / "tiny-1.json"}, suite=True, seeds="101-110")
+    (champion,) = tmp_path.glob("tiny-*/agent-1.json")
+    again = compare({"it": champion}, suite=True, seeds="101-110")
     assert figures["suite score"] == again["it"]["suite_score"]
-    assert figures["million steps"] > 150 * 5 * 20 * 5 / 1e6  # no game has under five actions
+    assert figures["million steps"] > 150 * 5 * 20 * 5 / 1e6  # no episode has under five steps
+    monkeypatch.setitem(results._EVOLVED, "tiny", TINY | {"population": 6})
+    assert results.measured(tmp_path, "tiny", 1)["million steps"] != figures["million steps"]
+    monkeypatch.setitem(results._EVOLVED, "tiny", TINY)
     monkeypatch.delattr(results, "train")
     assert results.measured(tmp_path, "tiny", 1) == figures
 
 
-def test_the_tables_give_the_median_and_the_range(tmp_path):
-    for name in (results.PPO, *results._EVOLVED, *results._ABLATIONS):
-        for seed in range(1, 6):
-            figures = dict.fromkeys(results._STYLES, 1) | {"suite score": seed**2 / 100}
-            record = tmp_path / f"{name.replace(' ', '-')}-{seed}-measured.json"
-            record.write_text(json.dumps(figures))
+@pytest.mark.parametrize(
+    ("file", "retrained"),
+    [
+        ("agents/neat/presets/best.cfg", {"neat"}),
+        ("agents/neat/network.py", {"neat"}),
+        ("mine.cfg", {"neat"}),
+        ("baselines/experiments/recurrent_ppo.py", {results.PPO}),
+        ("baselines/experiments/train_ppo.py", {results.PPO}),
+        ("engine/rules.py", {"neat", results.PPO}),
+        ("baselines/evaluation/scores.py", {"neat", results.PPO}),
+        ("render/theme.py", set()),
+    ],
+)
+def test_an_edit_retrains_the_learners_that_it_bears_on(file, retrained, tmp_path, monkeypatch):
+    monkeypatch.setattr(results.metadata, "version", str)  # torch may be absent
+    ignored = shutil.ignore_patterns("__pycache__", "web", "*.npz")
+    copy = shutil.copytree(resources.files("panda_env"), tmp_path / "panda_env", ignore=ignored)
+    (copy / "mine.cfg").touch()
+    monkeypatch.setattr(resources, "files", lambda package: tmp_path.joinpath(*package.split(".")))
+    monkeypatch.setattr(results, "PRESET_FOLDER", copy / "agents/neat/presets")
+    monkeypatch.setattr(results, "_code_digest", results._code_digest.__wrapped__)
+    recipes = {"neat": {"config": copy / "mine.cfg"}, results.PPO: {}}
+    before = {name: results._cache_folder(tmp_path, name, recipes[name]) for name in recipes}
+    (copy / file).write_bytes((copy / file).read_bytes() + b"edited = 1\n")
+    after = {name: results._cache_folder(tmp_path, name, recipes[name]) for name in recipes}
+    assert {name for name in recipes if before[name] != after[name]} == retrained
+
+
+@pytest.mark.slow
+def test_a_study_follows_its_recipe_and_leaves_other_files(quick, tmp_path, monkeypatch):
+    (tmp_path / "unaided.cfg").write_text("mine")
+    monkeypatch.setattr(results, "_FIVE_SEEDS", [1])
+    for generations in (2, 3, 2):
+        recipe = {"config": results._NO_VALIDATION, "population": 10, "generations": generations}
+        assert results._studied(tmp_path, "tiny", recipe)[0]["generations"] == generations
+    assert len(list(tmp_path.glob("tiny-*"))) == 2
+    assert (tmp_path / "unaided.cfg").read_text() == "mine"
+
+
+def test_the_tables_give_the_median_and_the_range(tmp_path, monkeypatch):
+    def measured(folder, name, seed):
+        return dict.fromkeys(results._STYLES, 1) | {"suite score": seed**2 / 100}
+
+    monkeypatch.setattr(results, "measured", measured)
     ppo, crumbs, *_ = results.learner_tables(tmp_path)["learners"].rows
     assert ppo[:4] == ["ppo-recurrent", "3", "0.040 (0.010–0.090)", "1.000"]
     assert crumbs[:3] == ["neat-crumbs", "5", "0.090 (0.010–0.250)"]

@@ -14,9 +14,10 @@ from support import ROOM, one_at_a_time
 
 from panda_env.agents import Model, make_agent
 from panda_env.baselines import compare, dataset, play, record
-from panda_env.baselines.evaluation import environments, rollout
+from panda_env.baselines.evaluation import rollout
 from panda_env.baselines.viewing.layers import Explainer
 from panda_env.engine.rules import PLAYING
+from panda_env.engine.task import Task
 
 tasks = st.builds(lambda recipe, limit: recipe | limit, recipes, limits)
 maze_seeds = st.lists(st.integers(100, 199), min_size=6, max_size=6, unique=True)
@@ -141,6 +142,7 @@ def test_record_and_play_show_the_episode_of_a_plain_loop(kind, tmp_path, monkey
     assert shown == [plain_loop(kind, 101, **task)[0]] * 2
 
 
+@pytest.mark.slow  # each dataset starts a process
 def test_a_dataset_holds_the_episodes_of_a_plain_loop(kind, tmp_path, monkeypatch):
     minari = pytest.importorskip("minari")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
@@ -162,10 +164,10 @@ def test_a_policy_is_called_once_for_each_scored_step(tmp_path):
     assert policy.call_count == rows[0].steps
 
 
-def test_a_batch_hands_over_actions_across_its_blocks(monkeypatch):
-    def worst(score):
-        return score("wall-follower", seeds=range(100, 120), size=6)._played["wall-follower"].worst
-
-    monkeypatch.setattr(environments, "_BLOCK_STEPS", 7)
-    assert worst(compare) == worst(one_at_a_time)
-    assert min(len(trajectory.actions) for trajectory in worst(compare)) > 14
+def test_a_batch_records_every_action_across_its_chunks(monkeypatch):
+    monkeypatch.setattr(rollout, "_CHUNK_STEPS", 7)
+    levels = [{"maze_seed": seed} for seed in range(100, 120)]
+    runner = rollout.Runner("a", "wall-follower", Task.of({"size": 6}), levels[0])
+    together = list(rollout.rollout(runner, levels))
+    assert together == [next(rollout.rollout(runner, [level])) for level in levels]
+    assert max(len(trajectory.actions) for trajectory in together) > 14

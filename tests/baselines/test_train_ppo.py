@@ -12,14 +12,14 @@ torch = pytest.importorskip("torch", "2.13")
 from panda_env.baselines.experiments import recurrent_ppo  # noqa: E402
 
 PRECISIONS = sorted({False, recurrent_ppo.has_bfloat16()})
-BLANK = torch.zeros(1, 5, 128), torch.zeros(1, 5, 128)
+ZERO_STATE = torch.zeros(1, 5, 128), torch.zeros(1, 5, 128)
 
 
 @pytest.fixture(autouse=True)
 def small_rollouts(monkeypatch):
-    monkeypatch.setattr(recurrent_ppo, "SLOTS", 128)
-    monkeypatch.setattr(recurrent_ppo, "_HORIZON", 16)
-    monkeypatch.setattr(recurrent_ppo, "ROLLOUT_STEPS", 2048)
+    monkeypatch.setattr(recurrent_ppo, "NUM_ENVS", 128)
+    monkeypatch.setattr(recurrent_ppo, "_NUM_STEPS", 16)
+    monkeypatch.setattr(recurrent_ppo, "BATCH_SIZE", 2048)
 
 
 @pytest.fixture
@@ -28,14 +28,14 @@ def network():
     network = recurrent_ppo.Network(8).requires_grad_(False)
     for weights in network.parameters():
         weights.normal_(0, 0.2)
-    network.pin_wipe()
+    network.pin_reset_weights()
     return network
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("halved", PRECISIONS)
-def test_it_learns_to_leave_small_mazes(halved, monkeypatch):
-    monkeypatch.setattr(recurrent_ppo, "has_bfloat16", lambda: halved)
+@pytest.mark.parametrize("bfloat16", PRECISIONS)
+def test_it_learns_to_solve_small_mazes(bfloat16, monkeypatch):
+    monkeypatch.setattr(recurrent_ppo, "has_bfloat16", lambda: bfloat16)
     rows = []
     agent = train_ppo(size=4, steps=150_000, progress=lambda row, total: rows.append(row))
     assert rows[0]["success"] < 0.2 < 0.9 < rows[-1]["success"]
@@ -44,7 +44,7 @@ def test_it_learns_to_leave_small_mazes(halved, monkeypatch):
 
 def test_the_agent_plays_what_the_network_in_training_would(network):
     observations = torch.rand(40, 5, 8) * 4 - 2
-    expected = network(observations, torch.zeros(40, 5), BLANK)[0][:3].argmax(0)
+    expected = network(observations, torch.zeros(40, 5), ZERO_STATE)[0][:3].argmax(0)
     agent, state = LstmAgent(network.arrays()), None
     assert len(expected.unique()) == 3
     for seen, actions in zip(observations.numpy(), expected.tolist(), strict=True):
@@ -52,22 +52,22 @@ def test_the_agent_plays_what_the_network_in_training_would(network):
         assert played.tolist() == actions
 
 
-@pytest.mark.parametrize("halved", PRECISIONS)
-def test_nothing_of_an_episode_reaches_the_next(network, halved):
-    observations, over = torch.rand(20, 5, 8), torch.zeros(20, 5)
-    over[9] = 1
-    with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-        whole = network(observations, over, BLANK)[0]
-        alone = network(observations.roll(10, 0), over.roll(10, 0), BLANK)[0][:, :10]
+@pytest.mark.parametrize("bfloat16", PRECISIONS)
+def test_nothing_of_an_episode_reaches_the_next(network, bfloat16):
+    observations, dones = torch.rand(20, 5, 8), torch.zeros(20, 5)
+    dones[9] = 1
+    with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        whole = network(observations, dones, ZERO_STATE)[0]
+        alone = network(observations.roll(10, 0), dones.roll(10, 0), ZERO_STATE)[0][:, :10]
     np.testing.assert_allclose(whole[:, 10:], alone, atol=1e-5)
 
 
 def test_advantages_are_the_discounted_errors_up_to_an_episodes_end():
     rewards, values = torch.tensor([[1.0], [2], [4]]), torch.tensor([[0.5], [0.25], [8], [16]])
-    ends = torch.tensor([[False], [True], [False]])
-    discount, trace = recurrent_ppo._DISCOUNT, recurrent_ppo._LAMBDA
-    expected = [0.5 + discount * 0.25 + discount * trace * 1.75, 1.75, discount * 16 - 4]
-    found = recurrent_ppo._advantages(rewards, values, ends)
+    next_dones = torch.tensor([[False], [True], [False]])
+    gamma, gae_lambda = recurrent_ppo._GAMMA, recurrent_ppo._GAE_LAMBDA
+    expected = [0.5 + gamma * 0.25 + gamma * gae_lambda * 1.75, 1.75, gamma * 16 - 4]
+    found = recurrent_ppo._gae(rewards, values, next_dones)
     assert found.ravel().tolist() == pytest.approx(expected)
 
 

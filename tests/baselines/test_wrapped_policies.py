@@ -1,4 +1,4 @@
-"""Under any wrapper, the score is the maze's own account of the episode."""
+"""Under any wrapper, the score is the innermost environment's record of the episode."""
 
 import random
 
@@ -55,7 +55,7 @@ def test_sticky_actions_give_the_rows_of_a_plain_loop_each_time():
 
 
 @pytest.mark.parametrize(("limit", "ending"), [(93, "out"), (92, "timed_out")])
-def test_out_on_the_last_step_of_a_time_limit_is_a_success(limit, ending):
+def test_the_exit_on_the_last_step_of_a_time_limit_is_a_success(limit, ending):
     policy = Model("oracle", wrapper=lambda env: TimeLimit(env, limit))
     for seeds in ([1], [1, 2]):
         row = compare(policy, seeds=seeds).episodes[0]
@@ -219,3 +219,16 @@ def test_a_wrapper_sees_the_reward_that_the_model_names():
 
     compare(Model("oracle", wrapper=wrap, reward="steps"), seeds=[1])
     assert rewards == {-1}
+
+
+@pytest.mark.parametrize(("shift", "success_rate"), [(0, 1)])
+def test_neat_sure_rests_on_exact_ties(shift, success_rate):
+    """docs/results.md gives these figures."""
+    offset = np.float32([0] * 6 + [shift] * 2)
+
+    def shifted(env):
+        return TransformObservation(env, lambda values: values + offset, env.observation_space)
+
+    with pytest.warns(UserWarning, match="chosen on"):
+        table = compare(Model("neat-sure", wrapper=shifted), seeds="validation")
+    assert table[0]["success_rate"] == success_rate

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from panda_env._util.checks import one_of
-from panda_env._util.files import PathLike, atomic_path
+from panda_env._util.files import PathLike, atomic_path, refuse_overwriting
 from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent, to_data
 from panda_env.agents.neat.network import ACTION_NAMES
 from panda_env.agents.neat.training.run_folder import Replays
@@ -29,11 +29,14 @@ from panda_env.mazes.maze import Maze
 from panda_env.render import sprites, theme
 from panda_env.render.draw import png_bytes
 
+SOURCES = Path(__file__).parent / "page"
 MAX_SIDE = 1000
-MAX_GIVEN_SIDE = 250  # such a maze travels in the link, which is then 21,000 letters long
+MAX_GIVEN_SIDE = 250  # such a maze travels in the link, which is then 21,000 characters long
 _MAX_GENERATIONS = 500  # of a longer run, this many are kept, evenly spread
 _HEAD_PIXELS = 72
 _STYLES = ("style.css", "drawings.css", "narrow.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+\.js)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 _COLOURS = {
     "paper": theme.PAPER,
     "wall": theme.WALL,
@@ -56,8 +59,9 @@ def export_web(
     the run, or on those that `task` describes.
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
-    stored = None if run is None else read_run(run)
     maze = task.pop("maze", None)
+    refuse_overwriting(out, [maze, *(() if run is None else Path(run).glob("*.json*"))])
+    stored = None if run is None else read_run(run)
     first = _first_source(stored) if stored else Source()
     recipe = first.recipe.changed(**task)
     if stored and recipe != first.recipe:
@@ -67,8 +71,8 @@ def export_web(
     given = Task.of({**task, "maze": maze}).maze
     if given and max(given.shape) > MAX_GIVEN_SIDE:
         raise InputError(
-            f"a page takes a {option('maze')} of up to {MAX_GIVEN_SIDE} cells a side, and this one is "
-            f"{given.shape[0]:,} × {given.shape[1]:,}"
+            f"a page takes a {option('maze')} of up to {MAX_GIVEN_SIDE} cells a side, "
+            f"and this one is {given.shape[0]:,} × {given.shape[1]:,}"
         )
     if given is None and first.maze and max(first.shape) <= MAX_GIVEN_SIDE:
         given = first.maze
@@ -94,6 +98,21 @@ def export_web(
         page = re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], template)
         scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
     return Path(out)
+
+
+def bundle(entry: str) -> str:
+    """`entry` after all that it imports. Modules share one scope, so their names must differ."""
+    ordered: dict[Path, str] = {}
+
+    def add(path: Path) -> None:
+        source = path.read_text(encoding="utf-8")
+        for name in _IMPORT.findall(source):
+            if (imported := (path.parent / name).resolve()) not in ordered:
+                add(imported)
+        ordered[path] = _EXPORT.sub("", _IMPORT.sub("", source))
+
+    add(SOURCES / entry)
+    return "\n".join(['"use strict";', *ordered.values()])
 
 
 def _first_source(stored: StoredRun) -> Source:
@@ -126,10 +145,10 @@ def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[s
 
 
 def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
-    """Each distinct game once, and the pandas as indices into those; then deflated."""
+    """Each distinct episode once, and each genome's as indices into those; then deflated."""
     count = len(replays.generations)
     kept = np.linspace(0, count - 1, min(count, _MAX_GENERATIONS)).round().astype(int)
-    games: dict[str, int] = {}
+    episodes: dict[str, int] = {}
     generations = [
         {
             "number": index + 1,
@@ -139,13 +158,13 @@ def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
             "mazes": history[index]["mazes"],
             "leader": replays.generations[index].best,
             "pandas": [
-                [games.setdefault(game, len(games)) for game in panda]
-                for panda in replays.generations[index].games
+                [episodes.setdefault(actions, len(episodes)) for actions in by_maze]
+                for by_maze in replays.generations[index].games
             ],
         }
         for index in kept.tolist()
     ]
-    text = json.dumps({"generations": generations, "games": list(games)}, separators=(",", ":"))
+    text = json.dumps({"generations": generations, "games": list(episodes)}, separators=(",", ":"))
     return {
         "mazeSeeds": replays.maze_seeds,
         "numbers": (kept + 1).tolist(),
@@ -156,23 +175,3 @@ def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
 def _sprite(heading: int, pointer: theme.Colour) -> str:
     picture = png_bytes(Image.fromarray(sprites.panda(_HEAD_PIXELS, heading, pointer)))
     return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-
-
-SOURCES = Path(__file__).parent / "page"
-_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+\.js)";\n', re.MULTILINE)
-_EXPORT = re.compile(r"^export ", re.MULTILINE)
-
-
-def bundle(entry: str) -> str:
-    """`entry` after all that it imports. Modules share one scope, so their names must differ."""
-    ordered: dict[Path, str] = {}
-
-    def add(path: Path) -> None:
-        source = path.read_text(encoding="utf-8")
-        for name in _IMPORT.findall(source):
-            if (imported := (path.parent / name).resolve()) not in ordered:
-                add(imported)
-        ordered[path] = _EXPORT.sub("", _IMPORT.sub("", source))
-
-    add(SOURCES / entry)
-    return "\n".join(['"use strict";', *ordered.values()])

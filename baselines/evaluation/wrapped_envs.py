@@ -1,108 +1,53 @@
-"""The two kinds of batch that a rollout plays in: the vector environment, or wrapped ones."""
+"""Episodes in single environments, which a user's wrappers may wrap.
+
+`ScoredEnv` records the episode under the wrappers, `WrappedBatch` steps several of them, and
+`Seeder` makes random wrappers repeatable.
+"""
 
 import functools
+import gc
+import pickle
 import random
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Unpack
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType, ModuleType
+from typing import Any, TypeVar, Unpack
 
 import gymnasium
 import numpy as np
+from gymnasium import Space
 from gymnasium.error import ResetNeeded
 
-from panda_env._util.jit import Array
+from panda_env._util.global_random import global_states, globals_kept, seed_globals
 from panda_env.agents.batching import EnvReader, row_of
+from panda_env.agents.splits import layout_digest
 from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
-from panda_env.baselines.evaluation.seeding import Seeder
-from panda_env.engine.rules import ENDED_BY_WRAPPER, LEFT, LOOPED, OUT, PLAYING, TIMED_OUT
+from panda_env.engine.rules import ENDED_BY_WRAPPER, PLAYING, TIMED_OUT
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError
-from panda_env.vector import PandaMazeVectorEnv
+from panda_env.mazes.maze import cell_bytes
 
-_BLOCK_STEPS = 1024  # of actions, kept for all slots before each takes its own
-_LEAST_IDLE_STEPS = 1000
+_MIN_IDLE_STEPS = 1000  # that a wrapper may swallow in a row, however short the time limit
 _MAX_RESETS = 1000  # by wrappers, within one episode
+_WATCHED_STEPS = 2000  # in which a wrapper must first draw from a global generator
+_WITH_SEED = (np.random.RandomState, random.Random, Space)
 
-
-class Environments(Protocol):
-    """Each slot plays one episode, and then waits for the others."""
-
-    reader: EnvReader
-    action_space: gymnasium.Space[Any]  # of one slot
-    observations: Any  # a row for every slot
-    running: Array  # the slots that still play
-
-    def reset(self, levels: Sequence[Level]) -> None:
-        """Begin these in the first slots."""
-
-    def step(self, actions: Any) -> None:
-        """Play an action in each running slot."""
-
-    def trajectories(self) -> list[Trajectory]:
-        """One for each level."""
+Result = TypeVar("Result")
 
 
 class SlotError(Exception):
-    """What a slot's step raised, with what that says of the agent."""
+    """A slot's step failed. `fault` says what the agent did, and `__cause__` is the error."""
 
     def __init__(self, slot: int, fault: str) -> None:
         self.slot, self.fault = slot, fault
 
 
-class NativeBatch:
-    """The slots of one vector environment."""
-
-    def __init__(self, task: Task, count: int) -> None:
-        # A slot whose episode is over plays on unwatched, so give it mazes that need no carving.
-        mazes = [
-            source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
-            for source in task.sources
-        ]
-        self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).options())
-        self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
-        self._block = np.full((_BLOCK_STEPS, count), LEFT, np.uint8)
-
-    def reset(self, levels: Sequence[Level]) -> None:
-        count, padded = len(levels), _padded(levels, self._envs.num_envs)
-        options = {
-            "maze_seed": [level.get("maze_seed") for level in padded],
-            "maze_index": [level.get("maze_index", 0) for level in padded],
-        }
-        self.observations, info = self._envs.reset(seed=0, options=options)
-        self._levels, self.running, self._clock = levels, np.arange(count), 0
-        self._seeds = info["maze_seed"][:count].tolist()
-        self._least = info["min_actions"][:count].tolist()
-        self._outcomes, self._steps = np.full(count, PLAYING), np.zeros(count, int)
-        self._fitness, self._actions = np.zeros(count), [bytearray() for _ in levels]
-
-    def step(self, actions: Array) -> None:
-        slots, row = self.running, self._block[self._clock % _BLOCK_STEPS]
-        row[slots], self._clock = actions, self._clock + 1
-        self.observations, _, terminated, truncated, info = self._envs.step(row)
-        if (is_over := (terminated | truncated)[slots]).any():
-            ended, self.running = slots[is_over], slots[~is_over]
-            failures = np.where(truncated[ended], TIMED_OUT, LOOPED)
-            self._outcomes[ended] = np.where(info["is_success"][ended], OUT, failures)
-            self._steps[ended], self._fitness[ended] = self._clock, info["fitness"][ended]
-        if self._clock % _BLOCK_STEPS == 0 or not len(self.running):
-            self._hand_out_actions()
-
-    def trajectories(self) -> list[Trajectory]:
-        outcomes, actions = self._outcomes.tolist(), map(bytes, self._actions)
-        columns = self._seeds, outcomes, actions, self._least, self._fitness.tolist()
-        return list(map(Trajectory, self._levels, *columns))
-
-    def _hand_out_actions(self) -> None:
-        before = (self._clock - 1) // _BLOCK_STEPS * _BLOCK_STEPS
-        counts = np.where(self._outcomes == PLAYING, self._clock, self._steps) - before
-        for slot in np.flatnonzero(counts > 0).tolist():
-            self._actions[slot] += self._block[: counts[slot], slot].tobytes()
-
-
 class ScoredEnv(PandaMazeEnv):
-    """The innermost environment, whose own account of an episode is the one that is scored.
+    """The innermost environment, whose record of an episode is the one that is scored.
 
-    While its wrappers run, they cannot choose its maze, and a reset ends the episode.
+    Its wrappers cannot choose its maze, and a reset ends the episode.
     """
 
     _is_pinned = _is_stepping = False
@@ -137,7 +82,7 @@ class ScoredEnv(PandaMazeEnv):
         self.action_space = gymnasium.spaces.Discrete(3)
 
     def begin(self, level: Level, seed: int, wrap: Callable[[], Any] | None) -> tuple[Any, Any]:
-        """The outermost environment, and its first observation."""
+        """Reset and wrap it. Returns the outermost environment and its first observation."""
         self._level, self._is_pinned, self._resets, self.ended = level, True, 0, None
         try:
             outer, observation = self, self.reset(seed=seed)[0]
@@ -181,27 +126,30 @@ class ScoredEnv(PandaMazeEnv):
         self._idle_steps += 1
         if len(self._actions) > self._steps_before:
             self._idle_steps, self._steps_before = 0, len(self._actions)
-        return self._idle_steps > _LEAST_IDLE_STEPS and self._idle_steps > self.max_steps
+        return self._idle_steps > _MIN_IDLE_STEPS and self._idle_steps > self.max_steps
 
 
 class WrappedBatch:
-    """An environment for each slot, under wrappers that `wrap` makes for each episode."""
+    """An environment for each slot, under wrappers that `wrap` makes for each episode.
+
+    It has the interface of `rollout.VectorBatch`, but `observations` is a list.
+    """
 
     def __init__(
-        self, envs: list[ScoredEnv], wrap: Callable[[ScoredEnv], Any] | None, seeder: Seeder
+        self, envs: list[ScoredEnv], wrap: Callable[[ScoredEnv], Any] | None, seeder: "Seeder"
     ) -> None:
         self.envs, self.wrap, self._seeder = envs, wrap, seeder
-        self._sources: dict[int, random.Random] = {}  # of seeds, by slot
+        self._rngs: dict[int, random.Random] = {}  # of seeds, by slot
         self.outer: list[Any] = list(envs)
         self.reader = EnvReader(self.outer)
 
     def reset(self, levels: Sequence[Level]) -> None:
         self.observations, self._playing = [], self.envs[: len(levels)]
-        for slot, level in enumerate(_padded(levels, len(self.envs))):
+        for slot, level in enumerate(padded(levels, len(self.envs))):
             self.outer[slot], observation = self._begin(slot, level)
             self.observations.append(observation)
         self.action_space = self.outer[0].action_space
-        self._count_running()
+        self._update_running()
 
     def step(self, actions: Any) -> None:
         has_ended = False
@@ -216,15 +164,15 @@ class WrappedBatch:
                 if self.wrap is None:
                     self.observations[slot] = env.advance(outer, action)
                 else:
-                    source = self._sources[slot]
-                    self.observations[slot] = self._seeder.step(source, env.advance, outer, action)
+                    rng = self._rngs[slot]
+                    self.observations[slot] = self._seeder.step(rng, env.advance, outer, action)
             except InputError as error:
                 raise SlotError(slot, "returned a bad action") from error
             except Exception as error:
                 raise SlotError(slot, f"had a wrapper raise {type(error).__name__}") from error
             has_ended |= env.ended is not None
         if has_ended:
-            self._count_running()
+            self._update_running()
 
     def trajectories(self) -> list[Trajectory]:
         return [env.ended or env.trajectory() for env in self._playing]
@@ -233,14 +181,14 @@ class WrappedBatch:
         env, wrap, seed = self.envs[slot], self.wrap, self._seeder.episode_seed(level)
         if wrap is None:
             return env.begin(level, seed, None)
-        source = self._sources[slot] = random.Random(f"wrappers {seed}")
+        rng = self._rngs[slot] = random.Random(f"wrappers {seed}")
 
         def wrapped() -> Any:
-            self._seeder.seed_generators(outer := wrap(env), source)
+            self._seeder.seed_generators(outer := wrap(env), rng)
             return outer
 
         try:
-            return self._seeder.reset(source, functools.partial(env.begin, level, seed, wrapped))
+            return self._seeder.reset(rng, functools.partial(env.begin, level, seed, wrapped))
         except InputError:
             raise
         except Exception as error:
@@ -249,10 +197,89 @@ class WrappedBatch:
                 f"{error}. To play under other wrappers, give Model(policy, wrapper=...)"
             ) from error
 
-    def _count_running(self) -> None:
+    def _update_running(self) -> None:
         self.running = np.flatnonzero([env.ended is None for env in self._playing])
 
 
-def _padded(levels: Sequence[Level], count: int) -> list[Level]:
-    """A policy that gets every row gets as many in the last batch as in the others."""
+class Seeder:
+    """Gives each episode a seed, and seeds what wrappers draw from besides `np_random`.
+
+    The seed follows from the maze, so that an episode repeats and no two mazes share their noise.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._given = dict(_seeds_of_given_mazes(task))
+        self._shared: dict[int, Any] = {}
+        self._steps_to_watch, self._uses_globals = _WATCHED_STEPS, False
+
+    def episode_seed(self, level: Level) -> int:
+        index = level.get("maze_index", 0)
+        return self._given[index] if index in self._given else level["maze_seed"]
+
+    def seed_generators(self, outer: Any, rng: random.Random) -> None:
+        """Wrappers are made for each maze, so their own generators would give each the same noise.
+
+        Whatever they share with the first set of wrappers belongs to the user, and is left alone.
+        """
+        reached = list(self._reachable(outer))
+        if not self._shared:
+            self._shared = {id(each): each for each in reached}
+            return
+        for each in (outer.unwrapped.action_space, *reached):
+            if isinstance(each, np.random.Generator):
+                each.bit_generator.state = type(each.bit_generator)(rng.getrandbits(32)).state
+            elif isinstance(each, _WITH_SEED):
+                each.seed(rng.getrandbits(32))
+            elif "torch" in sys.modules and type(each) is sys.modules["torch"].Generator:
+                each.manual_seed(rng.getrandbits(32))
+
+    def reset(self, rng: random.Random, work: Callable[[], Result]) -> Result:
+        with globals_kept():
+            seed_globals(rng)
+            return work()
+
+    def step(self, rng: random.Random, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Seeding takes longer than a step, so it ends once the wrappers are seen not to draw."""
+        if not (self._uses_globals or self._steps_to_watch):
+            return work(*arguments)
+        with globals_kept():
+            seed_globals(rng)
+            if self._uses_globals:
+                return work(*arguments)
+            before, result = pickle.dumps(global_states()), work(*arguments)
+            self._uses_globals = pickle.dumps(global_states()) != before
+            self._steps_to_watch -= 1
+            return result
+
+    def _reachable(self, outer: Any) -> Iterator[Any]:
+        """All that the wrappers refer to, except through modules, classes and the environment."""
+        seen, waiting = set(), [outer]
+        while waiting:
+            thing = waiting.pop()
+            if id(thing) in seen or id(thing) in self._shared or _is_boundary(thing):
+                continue
+            seen.add(id(thing))
+            yield thing
+            if not isinstance(thing, (np.random.Generator, *_WITH_SEED)):
+                waiting += gc.get_referents(thing)
+
+
+def padded(levels: Sequence[Level], count: int) -> list[Level]:
+    """Fill the last batch up, so that a policy that gets every slot always gets as many."""
     return [*levels, *[levels[0]] * (count - len(levels))]
+
+
+def _seeds_of_given_mazes(task: Task) -> Iterator[tuple[int, int]]:
+    """By index. The layout fixes a seed, and a layout that is listed again gets the next."""
+    uses = Counter[str]()
+    for index, source in enumerate(task.sources):
+        if source.maze is not None:
+            digest = layout_digest(cell_bytes(source.maze))
+            yield index, int(digest[:12], 16) + uses[digest]
+            uses[digest] += 1
+
+
+def _is_boundary(thing: Any) -> bool:
+    if type(thing) is dict and isinstance(name := thing.get("__name__"), str):
+        return getattr(sys.modules.get(name), "__dict__", None) is thing
+    return isinstance(thing, type | ModuleType | FrameType | PandaMazeEnv)
