@@ -221,7 +221,7 @@ def test_a_wrapper_sees_the_reward_that_the_model_names():
     assert rewards == {-1}
 
 
-@pytest.mark.parametrize(("shift", "success_rate"), [(0, 1)])
+@pytest.mark.parametrize(("shift", "success_rate"), [(0, 1), (1e-6, 0.288), (-1e-6, 1)])
 def test_neat_sure_rests_on_exact_ties(shift, success_rate):
     """docs/results.md gives these figures."""
     offset = np.float32([0] * 6 + [shift] * 2)
