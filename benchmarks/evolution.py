@@ -87,13 +87,15 @@ def scaling() -> None:
         )
 
 
-def classic() -> Any:
+def classic(population: int | None = None) -> Any:
     kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet
-    return neat.Config(*kinds, neat.DefaultStagnation, PRESET_FOLDER / "classic.cfg")
+    config = neat.Config(*kinds, neat.DefaultStagnation, PRESET_FOLDER / "classic.cfg")
+    config.pop_size = population or config.pop_size
+    return config
 
 
 def evaluation() -> None:
-    population = neat.Population(config := classic(), seed=1)
+    population = neat.Population(config := classic(150), seed=1)
     population.run(Evaluator(), 30)
     genomes, seeds, scores = list(population.population.items()), range(1, 201), []
     evaluators = Evaluator(seeds, threads=1), PlainEvaluator(seeds)

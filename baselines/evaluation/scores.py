@@ -83,7 +83,7 @@ def paired(ours: Scores, theirs: Scores) -> dict[str, Any]:
     ]
     result["success_p_value"] = None
     if len(ours["success_rate"]) == len(theirs["success_rate"]) == 1:
-        # McNemar's exact test, which also holds where few mazes tell the two discordant.
+        # McNemar's exact test, which also holds where few mazes are discordant.
         tail = scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)
         result["success_p_value"] = min(1.0, 2 * float(tail))
     else:  # the interval over the mazes holds even if all runs agree
@@ -165,7 +165,7 @@ def _melded_lower_bound(wins: int, losses: int, mazes: int) -> float:
 def _estimate(values: Array, samples: Sequence[Array], low: float, high: float) -> Estimate:
     """The mean of `values`, which is as uncertain as the means of all `samples` together.
 
-    The degrees of dof are Welch's and Satterthwaite's, so one sample gives Student's interval.
+    The degrees of freedom are Welch's and Satterthwaite's, so one sample gives Student's interval.
     """
     if not len(values := values[~np.isnan(values)]):
         return None, None

@@ -74,8 +74,8 @@ class Explainer:
         canvas = self._scene.frame(poses, len(actions), outcome, odds)
         if self._network is None or self._panel is None:
             return canvas
-        action = self._action if outcome == PLAYING else None
-        return np.hstack([canvas, self._panel.frame(activity(self._network), action)])
+        next_action = self._action if outcome == PLAYING else None
+        return np.hstack([canvas, self._panel.frame(activity(self._network), next_action)])
 
     def _forward(self) -> None:
         if self._explorer:

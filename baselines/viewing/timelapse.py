@@ -39,7 +39,7 @@ def timelapse(
     closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
     are numbered from 1.
     """
-    refuse_overwriting(out, Path(run).glob("*.json*"))
+    refuse_overwriting(out, Path(run).glob("*.json*"))  # its checkpoint and replays
     stored = read_run(run)
     if (replays := stored.replays) is None:
         raise InputError(f"{run} has no replays: train it with {option('replays', True)}")
