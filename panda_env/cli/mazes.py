@@ -15,7 +15,7 @@ from panda_env.cli import options
 from panda_env.cli.options import takes_reading, takes_task
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.maze import has_thin_walls
-from panda_env.render.text import route_text
+from panda_env.render.maze import route_text
 
 _LARGEST_PRINTED = 65  # squares a side
 _PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf")
@@ -43,7 +43,7 @@ def solve(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Find the shortest way through a maze file."""
+    """Find the shortest path through a maze file."""
     with ExitStack() as stack:
         if out is not None:
             refuse_overwriting(out, [file])

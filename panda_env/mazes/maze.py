@@ -1,9 +1,10 @@
 """The one maze type, for thin walls, block grids and pictures alike."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, singledispatch
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,30 +12,14 @@ from numpy.typing import ArrayLike
 from panda_env._util.files import PathLike
 from panda_env._util.jit import Array
 from panda_env.errors import InputError, NoPathError
-from panda_env.mazes.cells import (
-    COL_STEP,
-    EAST,
-    NORTH,
-    ROW_STEP,
-    SOLID,
-    SOUTH,
-    WEST,
-    Position,
-    action_costs,
-    best_cells,
-    walking_distances,
-)
+from panda_env.mazes.cells import COL_STEP, EAST, ROW_STEP, SOUTH, Layout, Position, unpack_walls
+from panda_env.mazes.io.arrays import read_grid, read_walls
+from panda_env.mazes.io.ends import NO_ENDS, Ends
+from panda_env.mazes.io.saving import json_text, read_json, save_layout
+from panda_env.mazes.search import distance_map, pose_costs
 
 if TYPE_CHECKING:
-    from PIL import Image
-
-
-class SourcePicture(NamedTuple):
-    """The picture that a maze was read from."""
-
-    picture: "Image.Image"
-    ink: Array  # its walls; the maze itself also blocks the margin
-    box: tuple[slice, slice]  # the maze without its margin
+    from panda_env.mazes.io.picture import SourcePicture
 
 
 class Maze:
@@ -48,12 +33,19 @@ class Maze:
     goals: tuple[Position, ...]
     _cells: Array
     _thin: bool
-    _source: SourcePicture | None = None
+    _source: "SourcePicture | None"
 
     def __init__(
-        self, cells: Array, start: Position, goals: tuple[Position, ...], thin: bool
+        self,
+        cells: Array,
+        start: Position,
+        goals: tuple[Position, ...],
+        thin: bool,
+        source: "SourcePicture | None" = None,
     ) -> None:
-        vars(self).update(_cells=_frozen(cells), start=start, goals=goals, _thin=thin)
+        vars(self).update(
+            _cells=_frozen(cells), start=start, goals=goals, _thin=thin, _source=source
+        )
 
     @staticmethod
     def from_grid(
@@ -67,10 +59,7 @@ class Maze:
         An end that is not given is taken from the marks 4 (entrance) and 5 (exit). With neither
         end known, the ends are the two openings in the outer wall.
         """
-        from panda_env.mazes.io.arrays import read_array
-        from panda_env.mazes.io.ends import Ends
-
-        return read_array(grid, Ends.given(start, goal), wall)
+        return Maze(*read_grid(grid, Ends.given(start, goal), wall))
 
     @staticmethod
     def from_walls(
@@ -78,15 +67,12 @@ class Maze:
         start: Position | None = None,
         goal: Position | Sequence[Position] | None = None,
     ) -> "Maze":
-        """A thin-walled maze from a `(rows, cols, 4)` array like `maze.walls`.
+        """A thin-walled maze from a bool (rows, cols, 4) array like `maze.walls`.
 
         The ends are the first and the last cell unless they are given. The outer wall is closed,
-        but for a door east of the last cell, which is kept if that cell is the only goal.
+        except for a door east of the last cell, which is kept if that cell is the only goal.
         """
-        from panda_env.mazes.io.ends import Ends
-        from panda_env.mazes.io.walls import read_walls
-
-        return read_walls(walls, Ends.given(start, goal))
+        return Maze(*read_walls(walls, Ends.given(start, goal)))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,29 +81,28 @@ class Maze:
 
     @cached_property
     def walls(self) -> Array:
-        """bool, `(rows, cols, 4)`: whether a cell has a wall at each heading."""
-        bits = np.unpackbits(self._cells[..., None], axis=2, count=4, bitorder="little")
-        return _frozen(bits.view(bool))
+        """bool (rows, cols, 4): whether a cell has a wall at each heading."""
+        return _frozen(unpack_walls(self._cells))
 
     @cached_property
     def blocked(self) -> Array:
-        """bool, `(rows, cols)`: the solid squares. A thin-walled maze has none."""
-        return _frozen(self._cells & SOLID != 0)
+        """bool (rows, cols): the solid squares. A thin-walled maze has none."""
+        return _frozen(layout_of(self).blocked)
 
     @cached_property
     def distances(self) -> Array:
-        """int32, `(rows, cols)`: moves to the nearest goal, or -1 where none can be reached."""
+        """int32 (rows, cols): moves to the nearest goal, or -1 where none can be reached."""
         return distances_from(self, self.goals)
 
     @cached_property
     def actions_to_go(self) -> Array:
-        """int32, `(rows, cols, 4)`: the fewest actions that lead out from each pose, or -1."""
-        return _frozen(pose_costs(self))
+        """int32 (rows, cols, 4): the fewest actions that reach the exit from each pose, or -1."""
+        return _frozen(pose_costs(self._cells))
 
     @cached_property
     def min_actions(self) -> int:
-        """The fewest actions that lead out from the start, turns and the exit move included."""
-        actions = int(pose_costs(self)[(*self.start, EAST)])
+        """The fewest actions that solve the maze, turns and the exit move included."""
+        actions = int(pose_costs(self._cells)[(*self.start, EAST)])
         if actions < 0:
             raise NoPathError.from_start(self.start)
         return actions
@@ -134,12 +119,9 @@ class Maze:
         """A uint8 array with 1 for a wall.
 
         Thin walls become squares of their own, so cell `(r, c)` is square `(2r + 1, 2c + 1)`.
-        A start on the west rim gets an opening there.
+        A start in the first column gets an opening on its west.
         """
-        grid = walled_grid(self)
-        if self._thin and self.start[1] == 0:
-            grid[2 * self.start[0] + 1, 0] = 0
-        return grid
+        return layout_of(self).grid_with_entrance()
 
     def to_graph(self) -> dict[Position, list[Position]]:
         """Each free position with its neighbours, as `networkx.Graph` accepts it."""
@@ -147,13 +129,11 @@ class Maze:
         return {position: self._neighbours(position) for position in free}
 
     def save(self, path: PathLike, scale: int = 1) -> None:
-        """Keep the maze exactly as `.json`, or write its squares as `.txt` or `.png`.
+        """Save the maze exactly as `.json`, or write its squares as `.txt` or `.png`.
 
         A square has `scale` pixels a side. Ends that are not the two openings are marked.
         """
-        from panda_env.mazes.io.saving import save_maze
-
-        save_maze(self, path, scale)
+        save_layout(layout_of(self), path, scale)
 
     def check_path(self, path: Iterable[Sequence[int]], diagonal: bool = False) -> None:
         """Raise a `ValueError` that names the first illegal move, if the path has one.
@@ -224,60 +204,60 @@ class Maze:
         return png_of(self)
 
 
-# What the rest of PandaMaze may know of a maze, beyond its public members.
+# For the rest of PandaMaze. These are functions so that `Maze` has only its documented members.
 
 
 def cell_bytes(maze: Maze) -> Array:
-    """uint8, `(rows, cols)`, with the bits of cells.py."""
-    return maze._cells
+    """uint8 (rows, cols), with the bits of cells.py."""
+    return maze._cells  # noqa: SLF001
 
 
 def has_thin_walls(maze: Maze) -> bool:
     """Whether walls lie between cells, rather than fill squares."""
-    return maze._thin
+    return maze._thin  # noqa: SLF001
 
 
-def source_of(maze: Maze) -> SourcePicture | None:
-    return maze._source
+def source_of(maze: Maze) -> "SourcePicture | None":
+    return maze._source  # noqa: SLF001
+
+
+def layout_of(maze: Maze) -> Layout:
+    return Layout(cell_bytes(maze), maze.start, maze.goals, has_thin_walls(maze))
 
 
 def walled_grid(maze: Maze) -> Array:
-    """`to_grid` without the entrance, which is no way for a panda."""
-    if not maze._thin:
-        return maze.blocked.astype(np.uint8)
-    grid = np.ones((2 * maze.shape[0] + 1, 2 * maze.shape[1] + 1), np.uint8)
-    grid[1::2, 1::2] = 0
-    grid[0, 1::2], grid[1::2, 0] = maze.walls[0, :, NORTH], maze.walls[:, 0, WEST]
-    grid[2::2, 1::2], grid[1::2, 2::2] = maze.walls[..., SOUTH], maze.walls[..., EAST]
-    return grid
+    """`Maze.to_grid` without the entrance, which an agent cannot pass."""
+    return layout_of(maze).walled_grid()
 
 
 def distances_from(maze: Maze, sources: tuple[Position, ...]) -> Array:
-    cols = maze.shape[1]
-    flat = np.unique([row * cols + col for row, col in sources])
-    return _frozen(walking_distances(maze._cells.ravel(), cols, flat).reshape(maze.shape))
+    """int32 (rows, cols): the moves to the nearest of `sources`, or -1."""
+    return _frozen(distance_map(cell_bytes(maze), sources))
 
 
-def pose_costs(maze: Maze) -> Array:
-    """int32, `(rows, cols, 4)`: the fewest actions that lead out from each pose, or -1."""
-    return action_costs(maze._cells.ravel(), maze.shape[1]).reshape(*maze.shape, 4)
+def maze_to_json(maze: Maze) -> str:
+    return json_text(layout_of(maze))
 
 
-def best_way(maze: Maze) -> Array:
-    """The `(n, 2)` cells that a panda passes when it leaves in the fewest actions."""
-    cols, (row, col) = maze.shape[1], maze.start
-    cells = best_cells(maze._cells.ravel(), cols, row * cols + col)
-    return np.stack(np.divmod(cells, cols), axis=1)
+def maze_to_dict(maze: Maze) -> dict[str, Any]:
+    return dict(json.loads(maze_to_json(maze)))
+
+
+def maze_from_dict(data: Mapping[str, Any]) -> Maze:
+    return Maze(*read_json(json.dumps(data, default=repr), NO_ENDS))
 
 
 @singledispatch
 def png_of(shown: object) -> bytes:
-    """A maze or a route as a notebook shows it. `render.still` registers how."""
+    """A `Maze` or a `Route` as a notebook shows it.
+
+    Drawing needs both types, so it cannot be imported here: render/draw.py registers itself.
+    """
     raise NotImplementedError
 
 
 def as_path(path: Iterable[Sequence[int]]) -> Array:
-    """A caller's positions, or a `Route`'s, as an `(n, 2)` array."""
+    """A caller's positions, or a `Route`'s, as int64 (n, 2)."""
     try:
         rows: Any = path if hasattr(path, "__array__") else list(path)
         positions = np.asarray(rows)

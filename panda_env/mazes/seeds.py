@@ -14,8 +14,8 @@ NAMED_SETS = {"train": TRAIN_SEEDS, "validation": VALIDATION_SEEDS, "test": TEST
 ENDLESS = "endless"  # in place of a set
 
 SEED_LIMIT = 2**53  # JavaScript and JSON hold every integer below this exactly
-FIRST_DRAWN_SEED = 2**32  # the endless supply starts above every named set
-MAX_LISTED_SEEDS = 10_000_000  # a range may be longer, as it is never spelt out
+FIRST_DRAWN_SEED = 2**32  # endless sampling starts above every named set
+MAX_LISTED_SEEDS = 10_000_000  # a range may be longer, as it is never expanded
 
 Seeds = Iterable[int] | str
 
@@ -29,7 +29,7 @@ def is_endless(seeds: object) -> bool:
 
 
 def as_seeds(seeds: Seeds, name: str = "maze_seeds") -> Sequence[int]:
-    """A checked, non-empty range or tuple, from any collection or from text like `1-20,35`."""
+    """A checked, non-empty range or tuple, from any collection or a string like `1-20,35`."""
     if isinstance(seeds, str):
         seeds = _parse(seeds, name)
     if isinstance(seeds, range):
@@ -49,7 +49,7 @@ def as_seeds(seeds: Seeds, name: str = "maze_seeds") -> Sequence[int]:
 
 
 def format_seeds(seeds: Sequence[int]) -> str:
-    """The text that `as_seeds` reads back as the same seeds in the same order."""
+    """The string that `as_seeds` reads back as the same seeds in the same order."""
     if isinstance(seeds, range) and seeds.step == 1:
         spans = [(seeds[0], seeds[-1])]
     else:

@@ -1,1 +1,1 @@
-"""Mazes and pandas drawn to arrays, text, windows and videos."""
+"""Mazes and episodes drawn to arrays, text, windows and videos."""

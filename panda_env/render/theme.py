@@ -1,4 +1,4 @@
-"""Colours. The two paths are Okabe and Ito's sky blue and vermilion, which differ for everyone."""
+"""Colours. The paths are Okabe and Ito's sky blue and vermilion, safe for colour blindness."""
 
 Colour = tuple[int, int, int]
 

@@ -48,7 +48,7 @@ class Video:
 
 
 def write_video(frames: Iterable[Array], out: PathLike, fps: int = FPS) -> Video:
-    """`out` is checked before the first frame is asked for."""
+    """Each frame is uint8 (height, width, 3). `out` is checked before the first is asked for."""
     suffix = one_of("video type", Path(out).suffix.lower(), _MEDIA_TYPES)
     fps = whole_number("fps", fps, 1, _MAX_FPS)
     with atomic_path(out) as scratch:
@@ -74,9 +74,9 @@ def _write_mp4(frames: Iterator[Array], path: Path, fps: int) -> None:
             for frame in itertools.chain([frame], frames):  # noqa: B020
                 encoder.stdin.write(frame.tobytes())
             encoder.stdin.write(frame.tobytes() * round(_HOLD_SECONDS * fps))
-        _, complaint = encoder.communicate()
+        _, stderr = encoder.communicate()
     if encoder.returncode or not path.stat().st_size:
-        cause = complaint.decode(errors="replace").strip() or "it was stopped"
+        cause = stderr.decode(errors="replace").strip() or "it was stopped"
         raise OSError(errno.EIO, f"ffmpeg could not write the video: {cause}")
 
 

@@ -10,14 +10,18 @@ from panda_env.engine.reference import move
 from panda_env.engine.state import Slots
 from panda_env.mazes.cells import EAST, Pose
 from panda_env.mazes.maze import Maze
-from panda_env.render.scene import Scene
-from panda_env.render.text import caption, scene_text
+from panda_env.render.maze import scene_text
+from panda_env.render.scene import Scene, caption
 
 if TYPE_CHECKING:
     from panda_env.render.window import Window
 
+_STEPS_BETWEEN_TRIMS = 64
+
 
 class Viewer:
+    """Renders one environment as text, as a uint8 (height, width, 3) frame, or in a window."""
+
     def __init__(self, mode: str, show_solution: bool, fps: int) -> None:
         self._mode, self._show_solution, self._fps = mode, show_solution, fps
         self._scene: Scene | None = None
@@ -47,14 +51,14 @@ class Viewer:
             self._window.close()
 
 
-_STEPS_BETWEEN_TRIMS = 64
-
-
 class Trails:
-    """Keeps the batch's latest actions. A panda that has played `n` actions played the last `n`."""
+    """Recent actions of a vector environment, from which each sub-environment's trail is replayed.
+
+    An episode that is `n` steps long is made of the last `n` actions.
+    """
 
     def __init__(self) -> None:
-        self._actions = deque[Array]()  # the newest first
+        self._actions = deque[Array]()  # each (num_envs,), the newest first
         self._clock = 0
         self._known: dict[int, tuple[tuple[int, Maze], list[Pose]]] = {}
 
@@ -71,12 +75,12 @@ class Trails:
                 self._actions.pop()
 
     def of(self, slot: int, maze: Maze, steps: int) -> list[Pose]:
-        """A slot's poses, if they are known. The list grows in place while its episode lasts."""
+        """A sub-environment's poses, if known. The list grows in place while its episode lasts."""
         episode = self._clock - steps, maze
         if slot not in self._known or self._known[slot][0] != episode:
             self._known[slot] = episode, [(*maze.start, EAST)]
         poses = self._known[slot][1]
-        if steps > len(self._actions):  # it comes from the snapshot of a batch that kept none
+        if steps > len(self._actions):  # restored from a snapshot that kept no actions
             return []
         for actions in reversed(list(itertools.islice(self._actions, steps + 1 - len(poses)))):
             poses.append(move(maze, poses[-1], int(actions[slot]))[0])

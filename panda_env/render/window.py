@@ -33,7 +33,7 @@ class Window:
         self._fps, self._clock = fps, pygame.time.Clock()
 
     def show(self, frame: Array) -> list[str]:
-        """Show a frame for its share of a second; returns the names of the keys pressed."""
+        """Show uint8 (height, width, 3) for 1 / fps seconds. Returns the keys pressed."""
         if not self.is_open:
             return []
         pygame.display.init()  # another environment may have closed the one display

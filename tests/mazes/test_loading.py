@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DATA, ROOT
 
-from panda_env import MazeFormatError, load_maze, solve
-from panda_env.mazes.io.ends import Ends
+from panda_env import Maze, MazeFormatError, load_maze, solve
+from panda_env.mazes.io.ends import NO_ENDS
 from panda_env.mazes.io.text import read_text
 
 OTHERS = ROOT.parent / "shared" / "mazes"  # other people's mazes, which are not distributed
@@ -147,7 +147,7 @@ PIECES = [
 @given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES), max_size=40).map("".join)))
 def test_any_text_is_a_maze_or_a_format_error(text):
     with contextlib.suppress(MazeFormatError):
-        maze = read_text(text, Ends(None, ()))
+        maze = Maze(*read_text(text, NO_ENDS))
         assert not any(maze.blocked[end] for end in (maze.start, *maze.goals))
 
 

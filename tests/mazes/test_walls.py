@@ -69,7 +69,7 @@ def test_json_keeps_any_maze_exactly(maze, tmp_path):
     ("change", "cause"),
     [
         ({"version": 2}, "upgrade PandaMaze"),
-        ({"start": [1]}, "start must have 2 items"),
+        ({"start": [1]}, "at start: expected `array` of length 2"),
         ({"start": [9, 9]}, "outside"),
         ({"goals": []}, "no goal"),
         ({"rows": ["ff", "f"]}, "row 1"),

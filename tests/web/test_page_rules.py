@@ -17,7 +17,7 @@ from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.engine.reference import Episode, crumbs
 from panda_env.mazes.generation.generators import GENERATORS
-from panda_env.mazes.io.exact import exact_text
+from panda_env.mazes.maze import maze_to_json
 
 ENDINGS = {"": "", "out": "out", "looped": "looped", "timed_out": "out of time"}
 PLAY = """(text, { reward, max_steps, max_visits }, actions) => {
@@ -46,7 +46,7 @@ def test_the_page_carves_the_same_mazes(generator, page):
     ]
     carved = page.run("(cases) => cases.map((each) => mazeFileText(carve(...each)))", cases)
     for (recipe, seed), text in zip(cases, carved, strict=True):
-        assert json.loads(text) == json.loads(exact_text(generate(seed=seed, **recipe))), recipe
+        assert json.loads(text) == json.loads(maze_to_json(generate(seed=seed, **recipe))), recipe
 
 
 @one_page
@@ -68,7 +68,7 @@ def test_the_page_plays_as_the_reference_does(page, maze, rules, random, skill):
         best = 1 if left < here else 2 if right < here else 0
         episode.step(best if random.random() < skill else random.randrange(3))
         expected.append(look())
-    assert page.run(PLAY, exact_text(maze), rules, episode.actions) == expected
+    assert page.run(PLAY, maze_to_json(maze), rules, episode.actions) == expected
 
 
 def test_the_wall_follower_takes_the_stored_number_of_actions(page):

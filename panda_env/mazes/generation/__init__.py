@@ -1,1 +1,1 @@
-"""From a seed to a maze: generators, their random streams, and banks of many mazes."""
+"""From a seed to a maze: generators, their random number streams, and banks of many mazes."""

@@ -1,7 +1,7 @@
 """The depth-first generator of `PandaMaze-v0`, draw for draw what `random.choice` would carve.
 
-Each move of a walk waits for the one before, so several walks take turns, a move each, and no move
-has a branch to mispredict. Indexes are unsigned, so that Numba does not test for negative ones.
+Each move of a walk waits for the one before, so several walks are interleaved, and moves are
+branch-free. Indices are unsigned, so that Numba does not test for negative ones.
 """
 
 from typing import NamedTuple
@@ -10,17 +10,17 @@ import numpy as np
 
 from panda_env._util.jit import Array, kernel, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
-from panda_env.mazes.generation.rng import EARLY, WINDOWS, Twisters, twist_late
+from panda_env.mazes.generation.rng import EARLY, WINDOWS, MersenneTwisters, twist_late
 
 WALKS = 8
 FAR = 2**31 - 1  # the distance given to a cell off the route
 
 # A move is a heading, or one of these, plus 8 × the draws that it used, plus 64 if it left a fork.
-_STAY, _BACK = 4, 5  # `random.choice` threw four draws in a row away; no neighbour is unvisited
+_STAY, _BACK = 4, 5  # `random.choice` rejected four draws in a row; no neighbour is unvisited
 _MOVES = 128
 _STEP, _MARK, _PUSH, _PROGRESS = range(4)  # the effects of a move
-_ROUND = 4  # moves of each walk between two looks at its supply of draws
-_LATE_DRAWS = 32  # made at a time
+_ROUND = 4  # moves of each walk between two checks of its buffer of draws
+_LATE_DRAWS = 32  # generated at a time
 _u8, _u32, _u64 = np.uint8, np.uint32, np.uint64
 
 
@@ -47,19 +47,19 @@ _MOVE = _move_table()
 
 
 class Walks(NamedTuple):
-    """Room for several walks over grids of one size, each between two empty rows.
+    """Buffers for several walks over grids of one size, each between two empty rows.
 
     Bit `h` of a cell is set while a move at heading `h` may enter it, and bit `4 + h` once one has.
     """
 
     cols: int
-    blank: Array  # one grid before its walk
-    grids: Array  # and after them three open rows, where a walk that has ended idles
-    forks: Array  # a stack a walk, of places in `grids`; the top one is where the walk stands
-    progress: Array  # for each walk: the top of its stack, times 2 ** 32, plus the draws used
-    made: Array  # for each walk: the draws made
-    effects: Array  # four for each move
-    entered_by: Array  # the step that entered a cell, by its byte
+    blank: Array  # uint8: one grid before its walk
+    grids: Array  # uint8: every grid, and then three open rows where a finished walk idles
+    forks: Array  # uint32: a stack a walk, of indices into `grids`; the top is its position
+    progress: Array  # int64 (walks,): the top of its stack, times 2 ** 32, plus the draws used
+    made: Array  # int64 (walks,): the draws generated
+    effects: Array  # int64 (4 * _MOVES,)
+    entered_by: Array  # int64 (256,): the step that entered a cell, by its byte
 
 
 @kernel
@@ -114,7 +114,7 @@ def _move_all(walks: Walks, count: int, windows: Array, lanes: int) -> int:
 
 
 @lean_kernel
-def walk(walks: Walks, count: int, twisters: Twisters, first_lane: int) -> None:
+def walk(walks: Walks, count: int, twisters: MersenneTwisters, first_lane: int) -> None:
     """Walk `count` grids to their ends, drawing from the lanes from `first_lane` on."""
     cols, blank, grids, forks, progress, made, _, _ = walks
     size, windows = len(blank), twisters.windows[first_lane:]
@@ -153,8 +153,8 @@ def write_walls(walks: Walks, index: int, cells: Array) -> None:
 def measure_route(walks: Walks, index: int, distances: Array) -> int:
     """`min_actions` from corner to corner, and the distances on that route, with no search.
 
-    The route is the way back from the exit. Any other cell lies farther out than the fork that
-    leads to it, and so is never the nearest that a panda has come.
+    The route is the way back from the exit. Any other cell is farther from it than the fork that
+    leads to it, and so never sets the best distance of an episode.
     """
     own = walks.grids[index * len(walks.blank) + walks.cols :]
     distances[:] = FAR

@@ -1,14 +1,14 @@
-"""The depth-first walks of backtracker.py in vector lanes, for mazes that fit in two words.
+"""The depth-first walks of backtracker.py in SIMD lanes, for mazes that fit in two 64-bit words.
 
-Cell `(row, col)` is bit `row * (cols + 1) + col`, so that an empty column parts the rows. A walk
-takes one draw a move, and stays where it is when `random.choice` would throw that draw away.
+Cell `(row, col)` is bit `row * (cols + 1) + col`, so that an empty column separates the rows. A
+walk takes one draw a move, and stays where it is when `random.choice` would reject that draw.
 """
 
 import numpy as np
 
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
 from panda_env.mazes.generation.backtracker import Walks
-from panda_env.mazes.generation.rng import EARLY, LANES, WINDOWS, Twisters, twist_late
+from panda_env.mazes.generation.rng import EARLY, LANES, WINDOWS, MersenneTwisters, twist_late
 
 _FIELDS = (
     *("open_low", "open_high"),  # the unvisited cells, a row higher up than their own bits
@@ -82,7 +82,7 @@ def _move_all(boards: Record, stride: int) -> int:
 
 
 @inline
-def _load_draws(boards: Record, twisters: Twisters) -> None:
+def _load_draws(boards: Record, twisters: MersenneTwisters) -> None:
     for lane in range(LANES):
         if not boards.open_low[lane] | boards.open_high[lane]:
             continue
@@ -96,7 +96,7 @@ def _load_draws(boards: Record, twisters: Twisters) -> None:
 
 
 @kernel
-def walk_in_lanes(walks: Walks, rows: int, twisters: Twisters) -> None:
+def walk_in_lanes(walks: Walks, rows: int, twisters: MersenneTwisters) -> None:
     """As `walk`, for all `LANES` grids at once."""
     block, cols, stride = np.zeros(1, _BOARDS), walks.cols, walks.cols + 1
     low = high = np.int64(0)

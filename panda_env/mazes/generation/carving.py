@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from panda_env._util.jit import Array, Record, Unchecked, inline, kernel, record_type
-from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS, actions_on_only_route, flood, flood_poses
+from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS
 from panda_env.mazes.generation.backtracker import (
     WALKS,
     measure_route,
@@ -24,8 +24,11 @@ from panda_env.mazes.generation.rng import (
     start_twisters,
 )
 from panda_env.mazes.maze import Maze, cell_bytes, distances_from, has_thin_walls
+from panda_env.mazes.search import actions_on_only_route, flood, flood_poses
 
-NO_SEED = -1  # of a given maze
+NO_SEED = -1  # of a maze that was given, not generated
+_FEWEST_ON_BITBOARDS = 24
+_FEWEST_IN_LANES = 3  # fewer twisters are seeded faster one by one
 
 FACTS = record_type(
     ("seed", np.int64),
@@ -37,20 +40,20 @@ FACTS = record_type(
     ("east", np.int32),
     ("min_actions", np.int32),
     ("thin", np.bool_),
-    ("advised", np.bool_),  # whether its best actions have been worked out
+    ("advised", np.bool_),  # whether its optimal actions have been computed
 )
 
 
 class Bank(NamedTuple):
-    """Mazes of any sizes, end to end. A maze's place is its index in `facts`."""
+    """Mazes of any sizes, concatenated for kernels. A maze's id is its index in `facts`."""
 
-    cells: Array  # uint8
-    distances: Array  # int32, to the nearest goal; too high where it cannot be a panda's nearest
-    facts: Array  # FACTS
+    cells: Array  # uint8 (all cells,)
+    distances: Array  # int32, likewise: to the nearest goal, or perhaps `FAR` off the only route
+    facts: Array  # FACTS (mazes,)
 
     @classmethod
     def with_room(cls, areas: ArrayLike) -> "Bank":
-        """An empty place for each of these numbers of cells. A smaller maze fits in too."""
+        """An empty entry for each of these numbers of cells. A smaller maze fits in too."""
         edges = np.append(0, np.cumsum(areas, dtype=np.int64))
         facts = np.zeros(len(edges) - 1, FACTS)
         facts["offset"] = edges[:-1]
@@ -61,22 +64,22 @@ class Bank(NamedTuple):
         areas: Array = self.facts["rows"] * self.facts["cols"]
         return areas
 
-    def put(self, place: int, maze: Maze) -> None:
-        """Copy in a maze that has a way out."""
+    def put(self, maze_id: int, maze: Maze) -> None:
+        """Copy in a solvable maze."""
         (row, col), (rows, cols), goal = maze.start, maze.shape, maze.goals[0]
         if len(maze.goals) > 1:
             walk = distances_from(maze, (maze.start,))
             goal = min((goal for goal in maze.goals if walk[goal] >= 0), key=walk.__getitem__)
-        offset = self.facts["offset"][place]
+        offset = self.facts["offset"][maze_id]
         self.cells[offset : offset + rows * cols] = cell_bytes(maze).ravel()
         self.distances[offset : offset + rows * cols] = maze.distances.ravel()
         ends = row * cols + col, goal[0] - row, goal[1] - col
         thin = has_thin_walls(maze)
-        self.facts[place] = NO_SEED, offset, rows, cols, *ends, maze.min_actions, thin, False
+        self.facts[maze_id] = NO_SEED, offset, rows, cols, *ends, maze.min_actions, thin, False
 
-    def generated(self, place: int) -> Maze:
+    def generated(self, maze_id: int) -> Maze:
         """A copy of a maze that was carved here."""
-        _, offset, rows, cols, start, south, east, min_actions, *_ = self.facts[place].item()
+        _, offset, rows, cols, start, south, east, min_actions, *_ = self.facts[maze_id].item()
         cells = self.cells[offset : offset + rows * cols].reshape(rows, cols).copy()
         row, col = divmod(start, cols)
         maze = Maze(cells, (row, col), ((row + south, col + east),), thin=True)
@@ -84,12 +87,8 @@ class Bank(NamedTuple):
         return maze
 
 
-_FEWEST_ON_BITBOARDS = 24
-_FEWEST_IN_LANES = 3  # fewer twisters are seeded sooner one by one
-
-
 class Plan(NamedTuple):
-    """A `Recipe` in numbers."""
+    """A `Recipe` in the numbers that kernels take."""
 
     rows: int
     cols: int
@@ -121,7 +120,7 @@ def _place_ends(maze: Array, seed: int, random_ends: bool, stream: Array) -> tup
 
 
 @inline
-def _note_facts(fact: Record, seed: int, plan: Plan, start: int, goal: int) -> None:
+def _write_metadata(fact: Record, seed: int, plan: Plan, start: int, goal: int) -> None:
     rows, cols = plan.rows, plan.cols
     fact.seed, fact.rows, fact.cols, fact.start = seed, rows, cols, start
     fact.south, fact.east = goal // cols - start // cols, goal % cols - start % cols
@@ -129,8 +128,11 @@ def _note_facts(fact: Record, seed: int, plan: Plan, start: int, goal: int) -> N
 
 
 @kernel
-def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
-    """Carve maze `seeds[i]` in `places[i]`, and measure it if the bank has room for distances."""
+def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, plan: Plan) -> None:
+    """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,).
+
+    The distances and `min_actions` are computed only if the bank has room for distances.
+    """
     rows, cols, generator, braid, random_ends = plan
     area, is_walked = rows * cols, generator == BACKTRACKER
     lanes = LANES if is_walked and len(seeds) >= _FEWEST_IN_LANES else 1
@@ -141,7 +143,7 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
     is_plain = is_walked and not braid and not random_ends
     scratch, stream = np.empty(0 if is_plain else 8 * area, np.int32), np.empty(1, np.uint64)
     for index in range(len(seeds)):
-        fact, lane, seed = bank.facts[places[index]], index & (lanes - 1), seeds[index]
+        fact, lane, seed = bank.facts[maze_ids[index]], index & (lanes - 1), seeds[index]
         maze = bank.cells[fact.offset : fact.offset + area]
         _start_stream(stream, seed, 0)
         if is_walked:
@@ -158,7 +160,7 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
         if braid:
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
         start, goal = _place_ends(maze, seed, random_ends, stream)
-        _note_facts(fact, seed, plan, start, goal)
+        _write_metadata(fact, seed, plan, start, goal)
         if not len(bank.distances):
             continue
         to_exit = bank.distances[fact.offset : fact.offset + area]
@@ -178,7 +180,7 @@ def carve_mazes(bank: Bank, places: Array, seeds: Array, plan: Plan) -> None:
 def _carve_one(
     cells: Array, seed: int, generator: int, braid: float, random_ends: bool
 ) -> tuple[int, int]:
-    """Carve into a `(rows, cols)` array, and measure nothing. Returns the start and the goal."""
+    """Carve into uint8 (rows, cols), with no distances. Returns the start and the goal."""
     rows, cols = cells.shape
     bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.zeros(1, FACTS))
     plan = Plan(rows, cols, generator, braid, random_ends)

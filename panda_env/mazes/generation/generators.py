@@ -1,7 +1,7 @@
 """The table of generators, those of them that draw from SplitMix64, and braiding.
 
-Each carves into flat, fully walled `cells`. A seed's maze never changes, so neither may the order
-of any draw here.
+Each carves into fully walled `cells`, uint8 (rows * cols,), drawing from a SplitMix64 `stream`. A
+seed's maze never changes, so neither may the order of any draw here.
 """
 
 from panda_env._util.jit import Array, inline, lean_kernel
@@ -16,7 +16,7 @@ BACKTRACKER, _BINARY_TREE, _KRUSKAL, _PRIM, _WILSON = range(len(GENERATORS))
 def carve(
     generator: int, cells: Array, rows: int, cols: int, stream: Array, scratch: Array
 ) -> None:
-    """Run any generator but the backtracker. `scratch` has eight numbers a cell."""
+    """Run any generator but the backtracker. `scratch` has eight int32 a cell."""
     if generator == _BINARY_TREE:
         carve_binary_tree(cells, rows, cols, stream)
     elif generator == _KRUSKAL:
@@ -150,15 +150,15 @@ def _is_dead_end(cells: Array, cell: int) -> bool:
 
 @lean_kernel
 def open_dead_ends(
-    cells: Array, rows: int, cols: int, share: float, stream: Array, dead_ends: Array
+    cells: Array, rows: int, cols: int, fraction: float, stream: Array, dead_ends: Array
 ) -> None:
-    """Open a wall in random dead ends until `share` of them are dead ends no more."""
+    """Open a wall in random dead ends until `fraction` of them are dead ends no more."""
     count = 0
     for cell in range(rows * cols):
         dead_ends[count] = cell
         count += _is_dead_end(cells, cell)
     shuffle(stream, dead_ends[:count])
-    to_open = int(share * count + 0.5)
+    to_open = int(fraction * count + 0.5)
     for cell in dead_ends[:count]:
         if to_open > 0 and _is_dead_end(cells, cell):
             heading = _pick(stream, cells[cell] & _inward(cell, rows, cols))

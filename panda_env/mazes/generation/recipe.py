@@ -20,6 +20,8 @@ Size = int | Sequence[int]
 
 
 class Recipe(NamedTuple):
+    """The options of `generate`, other than the seed."""
+
     size: tuple[int, int] = (10, 10)
     generator: str = "backtracker"
     braid: float = 0.0
@@ -64,8 +66,8 @@ class Recipe(NamedTuple):
         twins = low, low + (low - 1) * 2**32
         return twins if self.generator == "backtracker" and seed in twins else (seed,)
 
-    def carve_into(self, bank: Bank, places: Array, seeds: Sequence[int] | Array) -> None:
-        carve_mazes(bank, places, np.array(seeds, np.int64), self.plan)
+    def carve_into(self, bank: Bank, maze_ids: Array, seeds: Sequence[int] | Array) -> None:
+        carve_mazes(bank, maze_ids, np.array(seeds, np.int64), self.plan)
 
     def bank(self, seeds: Sequence[int] | Array) -> Bank:
         bank = Bank.with_room(np.full(len(seeds), self.area))
@@ -96,7 +98,7 @@ def generate(
     """The maze that the environment plays for these arguments and this maze seed.
 
     `size` is `n` or `(rows, cols)`, each from 2 to 4,096. `generator` is `backtracker`,
-    `binary-tree`, `kruskal`, `prim` or `wilson`. `braid` is the share of dead ends that are then
+    `binary-tree`, `kruskal`, `prim` or `wilson`. `braid` is the fraction of dead ends that are then
     opened into loops. With `ends="random"`, the seed also picks the start and the goal.
     """
     recipe = Recipe().changed(size=size, generator=generator, braid=braid, ends=ends)

@@ -1,4 +1,10 @@
-"""The random number generators that mazes are carved from: SplitMix64 and the Mersenne Twister."""
+"""The random number generators that mazes are carved from: SplitMix64 and the Mersenne Twister.
+
+A SplitMix64 `stream` is its state, uint64 (1,). The Mersenne Twister runs exactly as
+`random.Random(seed)` runs it, for many seeds at once. Seeding it is a chain of 1,247 dependent
+multiplications, which costs more than carving a small maze, so the chains of several seeds advance
+together in SIMD lanes.
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +15,12 @@ from panda_env._util.jit import Array, inline, kernel, lean_kernel
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
+
+LANES = 64
+WINDOWS = 256  # the rows of the ring buffer of outputs
+WORDS, SHIFT = 624, 397  # MT19937's n and m
+EARLY = WORDS - SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
+_u32, _u64 = np.uint32, np.uint64
 
 
 @inline
@@ -39,28 +51,15 @@ def shuffle(stream: Array, items: Array) -> None:
 
 
 @inline
-def draw_weighted(stream: Array, odds: Array) -> int:
-    """An index, by `odds` that are summed up to a last value of exactly 1."""
+def draw_weighted(stream: Array, cdf: Array) -> int:
+    """An index drawn from a cumulative distribution, float64 (n,), that ends in exactly 1."""
     point = np.float64(next_word(stream) >> np.uint64(11)) * 2.0**-53
-    low, count = 0, len(odds)
-    while count > 1:  # a binary search that has no branch to mispredict
+    low, count = 0, len(cdf)
+    while count > 1:  # a branch-free binary search
         half = count >> 1
-        low += half * int(odds[low + half - 1] <= point)
+        low += half * int(cdf[low + half - 1] <= point)
         count -= half
     return low
-
-
-# The Mersenne Twister exactly as `random.Random(seed)` runs it, for many seeds at once.
-# Seeding is a chain of 1,247 multiplications that each wait for the one before, and it costs more
-# than carving a small maze. So the chains of several seeds lie side by side, as the lanes of
-# one array, and advance together in vector instructions.
-
-LANES = 64
-WINDOWS = 256
-WORDS = 624
-SHIFT = 397
-EARLY = WORDS - SHIFT  # these outputs depend on no other, and are most of a 10 × 10 maze's
-_u32, _u64 = np.uint32, np.uint64
 
 
 def _state_before_seeding() -> Array:
@@ -78,8 +77,8 @@ def _spread(word: np.uint32, factor: int) -> np.uint32:
     return _u32(_u32(word ^ (word >> _u32(30))) * _u32(factor))
 
 
-class Twisters(NamedTuple):
-    """Either one twister or `LANES` of them. Carving reads only an output's top two bits."""
+class MersenneTwisters(NamedTuple):
+    """One Mersenne Twister or `LANES` of them. Carving reads only an output's top two bits."""
 
     lanes: int
     state: Array  # uint32: `WORDS` rows of lanes, flat
@@ -88,13 +87,13 @@ class Twisters(NamedTuple):
 
 
 @kernel
-def new_twisters(lanes: int) -> Twisters:
+def new_twisters(lanes: int) -> MersenneTwisters:
     state, windows = np.empty(WORDS * lanes, np.uint32), np.empty(WINDOWS * lanes, np.uint8)
-    return Twisters(lanes, state, windows, np.empty(2 * lanes, np.uint32))
+    return MersenneTwisters(lanes, state, windows, np.empty(2 * lanes, np.uint32))
 
 
 @lean_kernel
-def start_twisters(twisters: Twisters, seeds: Array) -> None:
+def start_twisters(twisters: MersenneTwisters, seeds: Array) -> None:
     """Seed lane `i` with `seeds[i]`, and make its first `EARLY` outputs."""
     if twisters.lanes == 1:  # each is compiled apart, with its loops over lanes unrolled
         _seed(twisters, seeds, 1)
@@ -105,7 +104,7 @@ def start_twisters(twisters: Twisters, seeds: Array) -> None:
 
 
 @inline
-def _seed(twisters: Twisters, seeds: Array, lanes: int) -> None:
+def _seed(twisters: MersenneTwisters, seeds: Array, lanes: int) -> None:
     state, keys = twisters.state, twisters.keys
     for lane in range(lanes):
         # A seed is a key of one or two words, which are added in turn, each plus its index.
@@ -147,7 +146,7 @@ def _top_bits(word: np.uint32) -> np.uint32:
 
 
 @inline
-def _twist_early(twisters: Twisters, lanes: int) -> None:
+def _twist_early(twisters: MersenneTwisters, lanes: int) -> None:
     words, windows = twisters.state, twisters.windows
     for at in range(_u64(EARLY * lanes)):
         words[at] = renew(words[at], words[at + _u64(lanes)], words[at + _u64(SHIFT * lanes)])
@@ -158,7 +157,7 @@ def _twist_early(twisters: Twisters, lanes: int) -> None:
 
 
 @lean_kernel
-def twist_late(twisters: Twisters, lane: int, first: int, count: int) -> None:
+def twist_late(twisters: MersenneTwisters, lane: int, first: int, count: int) -> None:
     """Make outputs `first` and on of one lane. Ask for each once, in order."""
     lanes, state, windows, _ = twisters
     window, index = windows[(first - 1) % WINDOWS * lanes + lane], first % WORDS

@@ -1,1 +1,1 @@
-"""Mazes read from and written to arrays, texts and pictures."""
+"""Readers and writers of arrays, text and pictures. They work on a `Layout`, below `Maze`."""

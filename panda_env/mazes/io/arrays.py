@@ -1,25 +1,38 @@
-"""Reading a maze from an array or a list of lists."""
+"""Reading a maze from an array or a list of lists: a grid of squares, or each cell's walls."""
 
 from typing import Any
 
 import numpy as np
 
 from panda_env._util.jit import Array
-from panda_env.errors import MazeFormatError
-from panda_env.mazes.cells import Position
-from panda_env.mazes.io.ends import Ends, block_maze, check_size
-from panda_env.mazes.io.sheet import Sheet
-from panda_env.mazes.io.symbols import Legend
-from panda_env.mazes.maze import Maze
+from panda_env.errors import MazeFormatError, option
+from panda_env.mazes.cells import (
+    COL_STEP,
+    DOOR,
+    EAST,
+    NORTH,
+    ROW_STEP,
+    SOUTH,
+    WEST,
+    Layout,
+    Position,
+)
+from panda_env.mazes.io.ends import Ends, block_layout, check_size, layout_with_goals
+from panda_env.mazes.io.symbols import Legend, SymbolGrid
 
 _ENTRANCE, _EXIT = 4, 5
 
+_SIDES = ("north", "east", "south", "west")
 
-def read_array(grid: Any, ends: Ends, wall: object) -> Maze:
+
+def read_grid(grid: Any, ends: Ends, wall: object) -> Layout:
+    """A block maze from (rows, cols) numbers or characters, as `Maze.from_grid` describes."""
     squares = as_squares(grid)
     if squares.dtype.kind == "U":
-        sheet = Sheet(["".join(row) for row in squares.tolist()], list(range(1, len(squares) + 1)))
-        return sheet.maze(Legend(None if wall == 1 else str(wall)), ends)
+        symbols = SymbolGrid(
+            ["".join(row) for row in squares.tolist()], list(range(1, len(squares) + 1))
+        )
+        return symbols.layout(Legend(None if wall == 1 else str(wall)), ends)
     blocked = squares == wall
     ends.check_inside(squares.shape)
     unexplained = ~blocked
@@ -38,11 +51,30 @@ def read_array(grid: Any, ends: Ends, wall: object) -> Maze:
             f"the value {squares[row, col]} at row {row}, column {col} is neither the wall "
             f"({wall}) nor the floor ({floor}); for a 0/255 bitmap, pass wall=0 to Maze.from_grid"
         )
-    return block_maze(blocked, ends.or_marks([(start, str(start)) for start in marks[0]], marks[1]))
+    return block_layout(
+        blocked, ends.or_marks([(start, str(start)) for start in marks[0]], marks[1])
+    )
+
+
+def read_walls(given: Any, ends: Ends) -> Layout:
+    """A thin-walled maze from bool (rows, cols, 4), as `Maze.from_walls` describes."""
+    walls = _as_walls(given)
+    corner = walls.shape[0] - 1, walls.shape[1] - 1
+    has_door = not walls[(*corner, EAST)]
+    walls[(*corner, EAST)] = True
+    _check_neighbours(walls)
+    _check_border(walls)
+    ends = Ends(ends.start or (0, 0), ends.goals or (corner,))
+    start, goals = ends.checked(np.zeros(walls.shape[:2], bool))
+    cells = np.packbits(walls, axis=2, bitorder="little")[..., 0]
+    if has_door and goals == (corner,):
+        cells[corner] ^= DOOR | 1 << EAST
+        return Layout(cells, start, goals, thin=True)
+    return layout_with_goals(cells, start, goals, thin=True)
 
 
 def as_squares(grid: Any) -> Array:
-    """A two-dimensional array of numbers, or of single characters."""
+    """`grid` as a (rows, cols) array of numbers, or of single characters."""
     if isinstance(grid, list | tuple) and grid:
         if all(isinstance(row, str) for row in grid):
             width = max(map(len, grid))
@@ -65,6 +97,11 @@ def as_squares(grid: Any) -> Array:
     return squares
 
 
+def walls_between(horizontal: Array, vertical: Array) -> Array:
+    """bool (rows, cols, 4), from walls of the shapes (rows + 1, cols) and (rows, cols + 1)."""
+    return np.stack([horizontal[:-1], vertical[:, 1:], horizontal[1:], vertical[:, :-1]], axis=2)
+
+
 def _check_rows(rows: list[Any] | tuple[Any, ...]) -> None:
     lengths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in rows]
     for number, length in enumerate(lengths):
@@ -73,3 +110,45 @@ def _check_rows(rows: list[Any] | tuple[Any, ...]) -> None:
     check_size(len(rows), lengths[0])
     if isinstance(rows[0], list | tuple) and isinstance(rows[0][0], list | tuple):
         raise MazeFormatError("a grid is a list of rows, but this one nests deeper")
+
+
+def _as_walls(given: Any) -> Array:
+    wanted = "`walls` has the shape (rows, cols, 4), and true or false for each side of a cell"
+    try:
+        walls = np.asarray(given)
+    except ValueError:
+        raise MazeFormatError(f"{wanted}, but its rows differ in length") from None
+    if walls.shape[2:] != (4,) or walls.dtype.kind not in "biuf":
+        raise MazeFormatError(f"{wanted}, not the shape {walls.shape} and the type {walls.dtype}")
+    check_size(*walls.shape[:2])
+    for row, col, side in np.argwhere((walls != 0) & (walls != 1))[:1].tolist():
+        raise MazeFormatError(
+            f"the {_SIDES[side]} side of the cell {row, col} is {walls[row, col, side]}, "
+            "which is neither true nor false"
+        )
+    return np.array(walls, bool, order="C")
+
+
+def _check_neighbours(walls: Array) -> None:
+    for side, differs in (
+        (EAST, walls[:, :-1, EAST] != walls[:, 1:, WEST]),
+        (SOUTH, walls[:-1, :, SOUTH] != walls[1:, :, NORTH]),
+    ):
+        for row, col in np.argwhere(differs)[:1].tolist():
+            beyond = row + int(ROW_STEP[side]), col + int(COL_STEP[side])
+            mine, theirs = ("a", "no") if walls[row, col, side] else ("no", "a")
+            raise MazeFormatError(
+                f"the cells {row, col} and {beyond} disagree: the first has {mine} wall on its "
+                f"{_SIDES[side]} side, and the second {theirs} wall on its {_SIDES[side ^ 2]} side"
+            )
+
+
+def _check_border(walls: Array) -> None:
+    border = np.zeros_like(walls)
+    border[0, :, NORTH] = border[:, -1, EAST] = border[-1, :, SOUTH] = border[:, 0, WEST] = True
+    for row, col, side in np.argwhere(border & ~walls)[:1].tolist():
+        raise MazeFormatError(
+            f"the outer wall is open on the {_SIDES[side]} side of the cell {row, col}, but a door "
+            f"can only be east of the last cell: close it, "
+            f"and pass {option('start')} or {option('goal')}"
+        )

@@ -1,22 +1,35 @@
-"""The start and goals of a maze that is being read: given, marked, or found in the outer wall."""
+"""The start and goals of a maze that is being read: given, marked, or openings in its outer wall.
+
+Every reader finishes here, by joining its walls and its `Ends` into a `Layout`.
+"""
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env._util.jit import Array
 from panda_env.errors import EndsUnknownError, MazeFormatError, option
-from panda_env.mazes.cells import GOAL, Position, block_cells
-from panda_env.mazes.io.outline import REAL_PART, Outline, middle
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.cells import GOAL, Layout, Position, block_cells
 
 MAX_SQUARES = 80_000_000
-_MOST_NAMED = 5
+THRESHOLD = 128  # by default, a pixel darker than this is wall
+_MAX_LISTED = 5  # of the starts that an error lists
+
+MIN_REGION = 0.1  # a free region under this fraction of the largest is a pocket, not the maze
+_MAX_OPEN = 0.25  # the largest open fraction of an outline that counts as an outer wall
+
+_CHUNK_PIXELS = 2**22
+
+Box = tuple[slice, slice]
 
 
 class Ends(NamedTuple):
+    """A start and goals, as far as they are known."""
+
     start: Position | None
     goals: tuple[Position, ...]
 
@@ -31,17 +44,18 @@ class Ends(NamedTuple):
         )
 
     def or_marks(self, starts: Sequence[tuple[Position, str]], goals: Sequence[Position]) -> "Ends":
-        """Fill what is missing from a maze's marks. Each start comes with where it stands."""
+        """Fill in what is missing from a maze's marks. Each start has its place in the file."""
         if self.start is None and len(starts) > 1:
-            places = " and at ".join(place for _, place in starts[:_MOST_NAMED])
+            places = " and at ".join(place for _, place in starts[:_MAX_LISTED])
             raise MazeFormatError(
-                f"there is more than one start: at {places}; keep one, or choose with {option('start')}"
+                f"there is more than one start: at {places}; "
+                f"keep one, or choose with {option('start')}"
             )
         start = self.start or (starts[0][0] if starts else None)
         return Ends(start, self.goals or tuple(goals))
 
     def or_gaps(self, gaps: Sequence[Position]) -> "Ends":
-        """Fill what is missing from the gaps in the outer wall, if there are just enough."""
+        """Fill in what is missing from the gaps in the outer wall, if there are just enough."""
         if self.unknown and len(gaps) != 2:
             found = f"{len(gaps)} opening{'s' * (len(gaps) != 1)}"
             raise EndsUnknownError(
@@ -55,7 +69,7 @@ class Ends(NamedTuple):
             return self
         return Ends(self.start or others[0], self.goals or (others[0],))
 
-    def or_openings(self, outline: Outline, openings: list[Array]) -> "Ends":
+    def or_openings(self, outline: "Outline", openings: list[Array]) -> "Ends":
         """As `or_gaps`. A known end takes up the opening that it lies in, or outside of."""
         if self.unknown:
             return self.or_gaps([middle(run) for run in openings])
@@ -88,6 +102,7 @@ class Ends(NamedTuple):
                 )
 
     def checked(self, blocked: Array) -> tuple[Position, tuple[Position, ...]]:
+        """The start and goals, which must be free squares of `blocked`, bool (rows, cols)."""
         if self.start is None or not self.goals:
             known, missing = ("goal", "start") if self.goals else ("start", "goal")
             raise EndsUnknownError(
@@ -104,6 +119,107 @@ class Ends(NamedTuple):
         return goals if self.start is None else [("start", self.start), *goals]
 
 
+NO_ENDS = Ends(None, ())
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The convex region of a grid that is the maze. The rest is its margin.
+
+    Row `r` has the columns `left[r]..right[r]`, perhaps none. SciPy is slow to import, and text
+    seldom needs it, so the methods that use it import it.
+    """
+
+    blocked: Array  # bool (rows, cols)
+    left: Array  # int (rows,)
+    right: Array  # int (rows,)
+
+    @classmethod
+    def of_grid(cls, blocked: Array) -> "Outline":
+        rows, cols = blocked.shape
+        return cls(blocked, np.zeros(rows, int), np.full(rows, cols - 1))
+
+    @classmethod
+    def convex_hull(cls, pixels: Array, blocked: Array) -> "Outline":
+        """The convex hull of `pixels`. Both masks are bool (rows, cols)."""
+        (rows, cols), inked = pixels.shape, np.flatnonzero(pixels.any(axis=1))
+        left, right = np.full(rows, cols), np.full(rows, -1)
+        span = slice(inked[0], inked[-1] + 1)
+        left[span] = _convex_floor(inked, pixels.argmax(axis=1)[inked])
+        right[span] = cols - 1 - _convex_floor(inked, pixels[:, ::-1].argmax(axis=1)[inked])
+        return cls(blocked, left, right)
+
+    @cached_property
+    def inside(self) -> Array:
+        columns = np.arange(self.blocked.shape[1])
+        mask: Array = (columns >= self.left[:, None]) & (columns <= self.right[:, None])
+        return mask
+
+    @property
+    def box(self) -> Box:
+        rows = np.flatnonzero(self.left <= self.right).tolist()
+        return slice(rows[0], rows[-1] + 1), slice(int(self.left.min()), int(self.right.max()) + 1)
+
+    def gaps(self) -> list[Array]:
+        """Each run of free squares on the outline, as int (n, 2) positions."""
+        return self._runs(~self.blocked[tuple(self._ring.T)])
+
+    def openings(self, least_fraction: float = 1.0) -> list[Array]:
+        """The gaps that lead to a free region of at least this fraction of the largest's size."""
+        return self._runs(self._region_fractions >= least_fraction)
+
+    def is_wall(self, openings: list[Array], max_open: float = _MAX_OPEN) -> bool:
+        """Whether these openings leave most of the outline closed."""
+        return sum(map(len, openings)) <= max_open * len(self._ring)
+
+    def _runs(self, is_open: Array) -> list[Array]:
+        # Begin on a wall, so that no run wraps round the end of the list.
+        ring, is_open = (np.roll(each, -is_open.argmin(), axis=0) for each in (self._ring, is_open))
+        return [ring[first:stop] for first, stop in runs(is_open)]
+
+    @cached_property
+    def _region_fractions(self) -> Array:
+        from scipy import ndimage
+
+        regions, count = ndimage.label(self.inside & ~self.blocked)
+        sizes = region_sizes(regions, count)
+        sizes[0] = 0
+        fractions: Array = sizes[regions[tuple(self._ring.T)]] / max(sizes.max(), 1)
+        return fractions
+
+    @cached_property
+    def _ring(self) -> Array:
+        """int (n, 2): the squares of the region that touch its outside, in order round it."""
+        padded = np.pad(self.inside, 1)
+        core = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+        ring = np.argwhere(self.inside & ~core)
+        down, across = (ring - ring.mean(axis=0)).T
+        ordered: Array = ring[np.argsort(np.arctan2(down, across), kind="stable")]
+        return ordered
+
+
+def block_layout(blocked: Array, ends: Ends) -> Layout:
+    """The maze of a bool (rows, cols) grid. Missing ends are sought in its border."""
+    if not ends.complete:
+        ends.check_inside(blocked.shape)
+        outline = Outline.of_grid(blocked)
+        gaps = outline.gaps()
+        # Only a choice among gaps needs the regions behind them.
+        if len(gaps) > 2 or not all(_leads_in(gap, blocked) for gap in gaps):
+            gaps = outline.openings(1.0 if ends.unknown else MIN_REGION)
+        ends = ends.or_openings(outline, gaps)
+    start, goals = ends.checked(blocked)
+    return layout_with_goals(block_cells(blocked), start, goals, thin=False)
+
+
+def layout_with_goals(
+    cells: Array, start: Position, goals: tuple[Position, ...], thin: bool
+) -> Layout:
+    """Set the `GOAL` bits of `cells`, in place."""
+    cells[tuple(np.array(goals).T)] |= GOAL
+    return Layout(cells, start, goals, thin)
+
+
 def check_size(rows: int, cols: int) -> None:
     if rows * cols == 0:
         raise MazeFormatError("it holds no maze")
@@ -111,23 +227,21 @@ def check_size(rows: int, cols: int) -> None:
         raise MazeFormatError(f"{rows:,} × {cols:,} is over the limit of {MAX_SQUARES:,} squares")
 
 
-def maze_of(cells: Array, start: Position, goals: tuple[Position, ...], thin: bool) -> Maze:
-    cells[tuple(np.array(goals).T)] |= GOAL
-    return Maze(cells, start, goals, thin)
+def middle(opening: Array) -> Position:
+    """The middle square of an int (n, 2) run. Of two, it is the first in reading order."""
+    row, col = min(opening[[(len(opening) - 1) // 2, len(opening) // 2]].tolist())
+    return row, col
 
 
-def block_maze(blocked: Array, ends: Ends) -> Maze:
-    """The maze of a grid whose outline is its own rim."""
-    if not ends.complete:
-        ends.check_inside(blocked.shape)
-        outline = Outline.of_grid(blocked)
-        gaps = outline.gaps()
-        # Only a choice among gaps needs the regions behind them.
-        if len(gaps) > 2 or not all(_leads_in(gap, blocked) for gap in gaps):
-            gaps = outline.openings(1.0 if ends.unknown else REAL_PART)
-        ends = ends.or_openings(outline, gaps)
-    start, goals = ends.checked(blocked)
-    return maze_of(block_cells(blocked), start, goals, thin=False)
+def runs(line: Array) -> Array:
+    """int (n, 2): the start and stop index of each run of true in a bool vector."""
+    return np.flatnonzero(np.diff(line, prepend=False, append=False)).reshape(-1, 2)
+
+
+def region_sizes(labels: Array, count: int) -> Array:
+    """`np.bincount` of int (rows, cols) labels, without its int64 copy of them all."""
+    parts = np.array_split(labels.ravel(), 1 + labels.size // max(_CHUNK_PIXELS, count))
+    return np.asarray(sum(np.bincount(part, minlength=count + 1) for part in parts))
 
 
 def _leads_in(gap: Array, blocked: Array) -> bool:
@@ -140,6 +254,20 @@ def _position(name: str, given: Any) -> Position:
         row, col = map(operator.index, given)
     except (TypeError, ValueError):
         raise MazeFormatError(
-            f"{name} must be (row, col) in whole numbers, not {given!r}"
+            f"{option(name)} must be (row, col) in whole numbers, not {given!r}"
         ) from None
     return row, col
+
+
+def _convex_floor(rows: Array, cols: Array) -> Array:
+    """For each row from the first to the last, the least column in the points' convex hull."""
+    if cols[0] == cols[-1] == cols.min():  # a straight side
+        return np.full(rows[-1] - rows[0] + 1, cols[0])
+    from scipy.spatial import ConvexHull
+
+    beyond = cols.max() + 1  # two points there close the hull on the side that is not wanted
+    points = np.column_stack([[*rows, rows[0], rows[-1]], [*cols, beyond, beyond]])
+    corners = np.sort(ConvexHull(points).vertices)[:-2]
+    exact = np.interp(np.arange(rows[0], rows[-1] + 1), rows[corners], cols[corners])
+    columns: Array = np.ceil(exact - 1e-9).astype(int)
+    return columns

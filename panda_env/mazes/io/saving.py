@@ -1,17 +1,27 @@
-"""Writing a maze to a file."""
+"""Writing a maze as text, PNG or JSON, and reading that JSON back.
 
+The JSON form keeps any maze exactly. Each row is a string. With thin walls a cell is a hex digit,
+whose bit `h` is set for a wall at heading `h`; otherwise a square is `#` or `.`.
+"""
+
+import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike, atomic_path, write_text
+from panda_env._util.formats import parse_json
 from panda_env._util.jit import Array
-from panda_env.errors import EndsUnknownError
-from panda_env.mazes.cells import DOOR
-from panda_env.mazes.io.ends import check_size
-from panda_env.mazes.io.exact import exact_text
-from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, walled_grid
+from panda_env.errors import DamageError, EndsUnknownError, InputError, MazeFormatError
+from panda_env.mazes.cells import WALLS, Layout, Position, unpack_walls
+from panda_env.mazes.io.arrays import read_walls
+from panda_env.mazes.io.ends import NO_ENDS, Ends, block_layout, check_size
+
+FORMAT_VERSION = 1
+_FORMAT = "panda-maze maze"
+_HEX, _SQUARES = "0123456789abcdef", ".#"
 
 _START, _GOAL = 2, 3  # after 0 for a free square and 1 for a wall
 _SYMBOLS = np.frombuffer(b" #SG", np.uint8)
@@ -19,13 +29,21 @@ _SYMBOLS = np.frombuffer(b" #SG", np.uint8)
 _COLOURS = np.array([(255, 255, 255), (0, 0, 0), (70, 220, 110), (255, 110, 100)], np.uint8)
 
 
-def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
+class _MazeFile(msgspec.Struct):
+    thin_walls: bool
+    start: Position
+    goals: list[Position]
+    rows: list[str]
+
+
+def save_layout(layout: Layout, path: PathLike, scale: int = 1) -> None:
+    """Write the format that the suffix names, as `Maze.save` describes."""
     suffix = one_of("file type", Path(path).suffix.lower(), [".txt", ".png", ".json"])
     scale = whole_number("scale", scale, 1)
     if suffix == ".json":
-        write_text(path, exact_text(maze))
+        write_text(path, json_text(layout))
         return
-    squares = maze.to_grid() if _ends_are_openings(maze) else _marked(maze)
+    squares = layout.grid_with_entrance() if _ends_are_openings(layout) else _marked_grid(layout)
     if suffix == ".txt":
         lines = np.pad(_SYMBOLS[squares], [(0, 0), (0, 1)], constant_values=ord("\n"))
         write_text(path, lines.tobytes().decode())
@@ -38,23 +56,59 @@ def save_maze(maze: Maze, path: PathLike, scale: int = 1) -> None:
         Image.fromarray(pixels.repeat(scale, axis=0).repeat(scale, axis=1)).save(scratch)
 
 
-def _ends_are_openings(maze: Maze) -> bool:
-    """Whether a reader finds the ends of `to_grid()` without marks."""
-    if has_thin_walls(maze):
-        return _has_door(maze) and maze.start[1] == 0
+def json_text(layout: Layout) -> str:
+    cells, start, goals, thin = layout
+    codes = cells & WALLS if thin else layout.blocked.view(np.uint8)
+    symbols = np.frombuffer((_HEX if thin else _SQUARES).encode(), np.uint8)[codes]
+    head = {"format": _FORMAT, "version": FORMAT_VERSION, "thin_walls": thin}
+    fields = json.dumps({**head, "start": start, "goals": goals})[1:-1]
+    rows = ",\n".join(f'  "{row.tobytes().decode()}"' for row in symbols)
+    return f'{{\n {fields},\n "rows": [\n{rows}\n ]\n}}\n'
+
+
+def is_maze_json(text: str) -> bool:
+    return '"thin_walls"' in text or f'"{_FORMAT}"' in text
+
+
+def read_json(text: str, ends: Ends) -> Layout:
+    """The maze in a string from `json_text`. Given `ends` replace the stored ones."""
     try:
-        return Maze.from_grid(maze.blocked) == maze
+        data = parse_json(text, _MazeFile, FORMAT_VERSION)
+    except InputError as error:
+        raise MazeFormatError(
+            "it is damaged: " * isinstance(error, DamageError) + str(error)
+        ) from None
+    rows, symbols = data.rows, _HEX if data.thin_walls else _SQUARES
+    check_size(len(rows), len(rows[0]) if rows else 0)
+    for number, row in enumerate(rows):
+        if len(row) != len(rows[0]) or row.strip(symbols):
+            raise MazeFormatError(
+                f"it is damaged: row {number} must be {len(rows[0])} of the symbols {symbols}"
+            )
+    if not data.goals:
+        raise MazeFormatError("it is damaged: it lists no goal")
+    table = bytes.maketrans(symbols.encode(), bytes(range(len(symbols))))
+    codes = np.frombuffer("".join(rows).encode().translate(table), np.uint8).reshape(len(rows), -1)
+    stored = Ends.given(data.start, data.goals)
+    ends = Ends(ends.start or stored.start, ends.goals or stored.goals)
+    if data.thin_walls:
+        return read_walls(unpack_walls(codes), ends)
+    return block_layout(codes == 1, ends)
+
+
+def _ends_are_openings(layout: Layout) -> bool:
+    """Whether a reader finds the ends of the grid without marks."""
+    if layout.thin:
+        return layout.has_door and layout.start[1] == 0
+    try:
+        found = block_layout(layout.blocked, NO_ENDS)
     except EndsUnknownError:
         return False
+    return (found.start, found.goals) == (layout.start, layout.goals)
 
 
-def _has_door(maze: Maze) -> bool:
-    return bool(cell_bytes(maze)[maze.goals[0]] & DOOR)
-
-
-def _marked(maze: Maze) -> Array:
-    squares, thin = walled_grid(maze), int(has_thin_walls(maze))
-    start, goals = (np.array(ends) * (1 + thin) + thin for ends in (maze.start, maze.goals))
-    squares[goals[:, 0], goals[:, 1] + _has_door(maze)] = _GOAL
-    squares[tuple(start)] = _START
+def _marked_grid(layout: Layout) -> Array:
+    squares, goals = layout.walled_grid(), layout.squares_of(layout.goals)
+    squares[goals[:, 0], goals[:, 1] + layout.has_door] = _GOAL
+    squares[tuple(layout.squares_of(layout.start).T)] = _START
     return squares

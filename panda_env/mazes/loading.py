@@ -1,4 +1,4 @@
-"""Reading a maze file of any form."""
+"""`load_maze`: a maze file of any form, handed to the reader for that form."""
 
 import errno
 import os
@@ -12,9 +12,9 @@ from panda_env._util.checks import one_of, whole_number
 from panda_env._util.files import PathLike
 from panda_env.errors import InputError, MazeFormatError, option
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.ends import Ends
+from panda_env.mazes.io.ends import THRESHOLD, Ends
 from panda_env.mazes.io.text import read_text
-from panda_env.mazes.maze import Maze, source_of
+from panda_env.mazes.maze import Maze, layout_of, source_of
 
 MazeLike = Maze | PathLike | ArrayLike
 
@@ -22,9 +22,8 @@ LAYOUTS = ("rooms", "spiral", "comb", "trap", "field", "island")
 """The names of the held-out layouts, each of which stands wherever a maze file does."""
 
 MAX_FILE_BYTES = 256 * 2**20
-THRESHOLD = 128
-_LAYOUT_FOLDER = Path(__file__).parent.parent / "layouts"
-_TEXT_SUFFIXES = (".txt", ".csv", ".json", ".map")  # spares asking Pillow for its own
+_LAYOUT_FOLDER = Path(__file__).parent / "layouts"
+_TEXT_SUFFIXES = (".txt", ".csv", ".json", ".map")  # spares asking Pillow for its suffixes
 
 
 def load_maze(
@@ -43,14 +42,14 @@ def load_maze(
         path: A file, or one of the names in `LAYOUTS` if no file has that name.
         start, goal: `(row, col)`, in place of the file's marks. An end that is still unknown is an
             opening in the outer wall.
-        wall: The wall symbols of a text, in place of the usual ones.
+        wall: The wall symbols of a text file, in place of the usual ones.
         threshold: A pixel darker than this is wall.
         floor: `"start"` takes as free the pixels whose colour is near that of the start.
         cells: Turn a picture into the cells of its grid, as the environment does with a file.
             Where no grid is found, it warns and keeps the pixels.
 
     Raises:
-        MazeFormatError: The file is no maze, or its ends are unknown or misplaced.
+        MazeFormatError: The file is not a maze, or its ends are unknown or misplaced.
     """
     file, ends = _file_named(path), Ends.given(start, goal)
     threshold = whole_number("threshold", threshold, 1, 255)
@@ -64,17 +63,21 @@ def load_maze(
 
             if wall is not None:
                 raise MazeFormatError(
-                    f"{option('wall')} is for text; a picture takes {option('threshold')} or {option('floor')}"
+                    f"{option('wall')} is for text; "
+                    f"a picture takes {option('threshold')} or {option('floor')}"
                 )
-            maze = read_picture(file, ends, threshold, floor is not None)
+            layout, source = read_picture(file, ends, threshold, floor is not None)
+            maze = Maze(*layout, source)
             return _in_cells(maze, file) if cells else maze
         if floor is not None or threshold != THRESHOLD:
             raise MazeFormatError(
-                f"{option('threshold')} and {option('floor')} are for pictures; a text takes {option('wall')}"
+                f"{option('threshold')} and {option('floor')} are for pictures; "
+                f"text takes {option('wall')}"
             )
         if file.stat().st_size > MAX_FILE_BYTES:
             raise MazeFormatError(f"the text is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        return read_text(file.read_text(encoding="utf-8-sig", errors="replace"), ends, wall)
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        return Maze(*read_text(text, ends, wall))
     except MazeFormatError as error:
         raise type(error)(f"{Path(path)}: {error}") from None
 
@@ -110,14 +113,16 @@ def _is_picture(file: Path) -> bool:
 
 
 def _in_cells(maze: Maze, file: Path) -> Maze:
-    from panda_env.mazes.io.lattice import cells_of
+    from panda_env.mazes.io.picture_geometry import find_cells
 
     source = source_of(maze)
     assert source is not None
-    if (cells := cells_of(maze, source)) is None:
+    layout = layout_of(maze)
+    cells = find_cells(layout, source.ink, source.box)
+    if cells is None:
         warnings.warn(
             f"{file}: no grid of cells was found in the picture, so each of its "
             f"{maze.shape[0]:,} × {maze.shape[1]:,} pixels is a square",
             stacklevel=3,
         )
-    return cells or maze
+    return maze if cells is None or cells is layout else Maze(*cells)

@@ -1,25 +1,30 @@
-"""A maze laid out in pixels and drawn, with nobody in it."""
+"""Drawing a maze: its walls, ends and optimal path in pixels, or as text."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from panda_env._util.jit import Array
-from panda_env.mazes.cells import DOOR, EAST, NORTH, SOUTH, WEST
-from panda_env.mazes.maze import Maze, best_way, cell_bytes, has_thin_walls, walled_grid
+from panda_env.mazes.cells import EAST, NORTH, SOUTH, WEST, Pose, Position
+from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, layout_of, walled_grid
+from panda_env.mazes.search import optimal_path
 from panda_env.render import brush, theme
 
-MARGIN = 28
+SIDE, MARGIN = 608, 28  # pixels
 _LARGEST_CELL = 140
 _SMALLEST_STROKED_CELL = 3
 
+_PANDAS = ("^^", ">>", "vv", "<<")
+
 
 class Board:
-    """The geometry of a maze that fills at most `side` pixels each way, margins included.
+    """A maze laid out in at most `side` pixels each way, margins included.
 
-    With `fit` the picture shrinks round the maze; its sides stay multiples of 16, as video wants.
+    With `fit` the picture shrinks round the maze; its sides stay multiples of 16, for video
+    encoders. `above` and `below` add rows of pixels for a title and a caption.
     """
 
     def __init__(self, maze: Maze, side: int, fit: bool, above: int = 0, below: int = 0) -> None:
@@ -35,34 +40,20 @@ class Board:
         self.shape = above + height + below, width
 
     def centres(self, positions: ArrayLike) -> Array:
-        """The `(y, x)` of each `(row, col)`."""
+        """float (n, 2): the `(y, x)` pixel of each `(row, col)`."""
         points: Array = (
             self._corner + (np.asarray(positions, float).reshape(-1, 2) + 0.5) * self.cell
         )
         return points
 
-    def width(self, share: float, least: float) -> float:
-        """A share of a cell, but visible in the largest maze too."""
-        return max(least, share * self.cell)
-
-    def door(self) -> Array | None:
-        """The point just outside the exit of a generated maze."""
-        goals = self.maze.goals
-        if not goals or not cell_bytes(self.maze)[goals[0]] & DOOR:
-            return None
-        point: Array = self.centres(goals[0])[0] + (0, self.cell / 2 + 2)
-        return point
+    def width(self, fraction: float, least: float) -> float:
+        """A fraction of a cell in pixels, but at least `least`, so that it shows in large mazes."""
+        return max(least, fraction * self.cell)
 
     def floor(self, canvas: Array) -> Array:
         """The part of the canvas that the cells cover."""
         (top, left), (tall, wide) = self._corner, self._extent
         return canvas[top : top + tall, left : left + wide]
-
-    def blank(self) -> Array:
-        canvas = np.empty((*self.shape, 3), np.uint8)
-        canvas[0] = theme.PAPER
-        canvas[1:] = canvas[0]  # far quicker than spreading three bytes over it all
-        return canvas
 
     def paint_walls(self, canvas: Array) -> None:
         if has_thin_walls(self.maze) and self.cell >= _SMALLEST_STROKED_CELL:
@@ -71,10 +62,11 @@ class Board:
             self._fill_squares(canvas)
 
     def paint(self, show_solution: bool = False) -> Array:
-        canvas = self.blank()
+        """uint8 (height, width, 3): the maze with no agent in it."""
+        canvas = brush.blank(*self.shape)
         self.paint_walls(canvas)
         if show_solution:
-            points = self.centres(best_way(self.maze))
+            points = self.centres(optimal_path(cell_bytes(self.maze), self.maze.start))
             brush.polyline(canvas, points, self.width(0.42, 3), theme.BEST_PATH)
         self.mark_ends(canvas)
         return canvas
@@ -90,17 +82,17 @@ class Board:
         brush.discs(canvas, self.centres(self.maze.start), width, theme.START)
         brush.discs(canvas, goals, width, theme.EXIT)
         brush.discs(canvas, goals, width * 0.5, theme.PAPER)
-        if (door := self.door()) is not None:
-            size = min(self.width(0.2, 6), 10)
+        if layout_of(self.maze).has_door:
+            door, size = goals[0] + (0, self.cell / 2 + 2), min(self.width(0.2, 6), 10)
             for shift in (-2, 7):
                 chevron = door + np.array([(-size, shift), (0, shift + size * 0.9), (size, shift)])
                 brush.polyline(canvas, chevron, size * 0.4, theme.EXIT)
 
     def _stroke_walls(self, canvas: Array) -> None:
         walls, width = self.maze.walls, max(1, min(round(self.cell * 0.11), 9))
-        across = np.concatenate([walls[:1, :, NORTH], walls[..., SOUTH]])
-        upright = np.concatenate([walls[:, :1, WEST], walls[..., EAST]], axis=1)
-        for present, along in ((across, (0, 1)), (upright, (1, 0))):
+        horizontal = np.concatenate([walls[:1, :, NORTH], walls[..., SOUTH]])
+        vertical = np.concatenate([walls[:, :1, WEST], walls[..., EAST]], axis=1)
+        for present, along in ((horizontal, (0, 1)), (vertical, (1, 0))):
             # An odd width is crisp on the middle of a pixel, an even one on its edge.
             starts = self._corner + np.argwhere(present) * self.cell + width % 2 / 2
             brush.segments(
@@ -118,3 +110,31 @@ class Board:
         np.copyto(self.floor(canvas), colours[mask], where=mask[..., None] > 0)
         framed = canvas[top - 1 : top + tall + 1, left - 1 : left + wide + 1]
         framed[[0, -1]] = framed[:, [0, -1]] = theme.WALL
+
+
+def route_text(maze: Maze, path: Sequence[Position]) -> str:
+    return _text(maze, [(path, "• ")], [])
+
+
+def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool) -> str:
+    best = optimal_path(cell_bytes(maze), maze.start).tolist() if show_solution else []
+    paths = [(best, "· "), ([pose[:2] for pose in poses], "• ")]
+    return _text(maze, paths, [(poses[-1][:2], _PANDAS[poses[-1][2]])])
+
+
+def _text(
+    maze: Maze,
+    paths: Sequence[tuple[Sequence[Position], str]],
+    marks: Sequence[tuple[Position, str]],
+) -> str:
+    """Two characters a square. Later paths and marks cover earlier ones."""
+    layout = layout_of(maze)
+    squares = np.array(["  ", "██"])[layout.walled_grid()]
+    for path, symbol in paths:
+        points = layout.squares_of(path)
+        squares[tuple(points.T)] = symbol
+        if layout.thin:
+            squares[tuple((points[1:] + points[:-1]).T // 2)] = symbol
+    for position, symbol in [(maze.start, "S "), *((goal, "G ") for goal in maze.goals), *marks]:
+        squares[tuple(layout.squares_of(position).T)] = symbol
+    return "\n".join("".join(row).rstrip() for row in squares.tolist())

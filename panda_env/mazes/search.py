@@ -1,0 +1,274 @@
+"""Distances and shortest paths: breadth-first search over cells or poses, and Dijkstra's algorithm.
+
+The plain functions take `cells` as uint8 (rows, cols). The kernels take them flat, with `cols`.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from panda_env._util.jit import Array, as_python, inline, kernel, lean_kernel, record_type
+from panda_env.mazes.cells import (
+    COL_STEP,
+    DOOR,
+    EAST,
+    GOAL,
+    ROW_STEP,
+    TURNS_BETWEEN,
+    WALLS,
+    Position,
+)
+
+# Moves 0..3 are the headings; move 4 + h lies between heading h and the next one clockwise.
+_ROW_MOVE = np.array([-1, 0, 1, 0, -1, 1, 1, -1])
+_COL_MOVE = np.array([0, 1, 0, -1, 1, 1, -1, -1])
+_QUEUED_STRAIGHT, _QUEUED_DIAGONALLY, _SETTLED = 8, 16, 32  # bits 0 to 2 hold the last move
+_ENTRY = record_type(("distance", np.float64), ("step", np.int64))  # step: 8 * square + move
+_QUEUES_FULL, _NO_PATH = -2, -1
+_ROOT_TWO = math.sqrt(2)
+# Loading a process's first kernel takes far longer than plain Python needs for a small maze.
+_FIRST_SMALL_SEARCHES, _SMALL = 2, 5000
+_searches = itertools.count()
+
+
+def distance_map(cells: Array, sources: tuple[Position, ...]) -> Array:
+    """int32 (rows, cols): the moves to the nearest of `sources`, or -1 if none can be reached."""
+    cols = cells.shape[1]
+    indices = np.unique([row * cols + col for row, col in sources])
+    return _walking_distances(_flat(cells), cols, indices).reshape(cells.shape)
+
+
+def pose_costs(cells: Array) -> Array:
+    """int32 (rows, cols, 4): the fewest actions that reach the exit from each pose, or -1."""
+    return action_costs(_flat(cells), cells.shape[1]).reshape(*cells.shape, 4)
+
+
+def optimal_path(cells: Array, start: Position) -> Array:
+    """int64 (n, 2): the cells that an agent passes when it takes the fewest actions."""
+    cols = cells.shape[1]
+    passed = _optimal_cells(_flat(cells), cols, start[0] * cols + start[1])
+    return np.stack(np.divmod(passed, cols), axis=1)
+
+
+def shortest_path(cells: Array, start: Position, diagonal: bool) -> Array | None:
+    """int64 (moves + 1, 2): a shortest path from `start` to a cell marked `GOAL`, or None."""
+    cols, flat = cells.shape[1], _flat(cells)
+    first = start[0] * cols + start[1]
+    marks, queues = np.zeros(flat.size, np.uint8), np.zeros((2, 2**14), _ENTRY)
+    queues[0, 0], bounds = (0.0, 8 * first), [0, 1, 0, 0]
+    search, trace_back = _dijkstra, _trace_back
+    if next(_searches) < _FIRST_SMALL_SEARCHES and flat.size <= _SMALL:
+        search, trace_back = as_python(_dijkstra), as_python(_trace_back)
+    while True:
+        reached = np.array(bounds)
+        goal = search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
+        if goal != _QUEUES_FULL:
+            break
+        waiting = [
+            queue[head:tail]
+            for queue, (head, tail) in zip(queues, reached.reshape(2, 2), strict=True)
+        ]
+        bounds = [0, len(waiting[0]), 0, len(waiting[1])]
+        queues = np.empty((2, max(2**14, 4 * max(bounds))), _ENTRY)
+        queues[0, : bounds[1]], queues[1, : bounds[3]] = waiting
+    if goal == _NO_PATH:
+        return None
+    return trace_back(marks, cols, first, goal)
+
+
+def _flat(cells: Array) -> Array:
+    flat = cells.ravel()
+    flat.flags.writeable = False  # one array type, so that each kernel is compiled once
+    return flat
+
+
+@lean_kernel
+def flood(cells: Array, cols: int, distances: Array, queue: Array, sources: int) -> None:
+    """Breadth-first search from the cells `queue[:sources]`. Unreachable cells get -1.
+
+    `distances` and `queue` are int32 (cells,).
+    """
+    distances[:] = -1
+    for index in range(sources):
+        distances[queue[index]] = 0
+    head, tail = 0, sources
+    while head < tail:
+        cell = queue[head]
+        head += 1
+        ways = _open_headings(cells[cell])
+        for heading in range(4):
+            neighbour = cell + ROW_STEP[heading] * cols + COL_STEP[heading]
+            if ways >> heading & 1 and distances[neighbour] < 0:
+                distances[neighbour] = distances[cell] + 1
+                queue[tail] = neighbour
+                tail += 1
+
+
+@lean_kernel
+def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
+    """Fill `costs[4 * cell + heading]` with the fewest actions that reach the exit, or -1.
+
+    The search runs backward from the exits. `costs` and `queue` are int32 (4 * cells,).
+    """
+    costs[:] = -1
+    head = tail = 0
+    for cost, mark in ((0, GOAL), (1, DOOR)):
+        for cell in range(len(cells)):
+            if cells[cell] & mark:
+                for heading in range(4):
+                    if mark == GOAL or heading == EAST:
+                        costs[4 * cell + heading] = cost
+                        queue[tail] = 4 * cell + heading
+                        tail += 1
+    while head < tail:
+        pose = queue[head]
+        head += 1
+        cell, heading = pose >> 2, pose & 3
+        behind = pose
+        if _open_headings(cells[cell]) >> (heading ^ 2) & 1:
+            behind -= 4 * (ROW_STEP[heading] * cols + COL_STEP[heading])
+        for earlier in (behind, 4 * cell + ((heading + 1) & 3), 4 * cell + ((heading + 3) & 3)):
+            if costs[earlier] < 0:
+                costs[earlier] = costs[pose] + 1
+                queue[tail] = earlier
+                tail += 1
+
+
+@lean_kernel
+def actions_on_only_route(cells: Array, cols: int, distances: Array, start: int) -> int:
+    """The fewest actions that solve a perfect maze, given the `distances` to its goal."""
+    cell, facing, actions = start, EAST, 0
+    for distance in range(distances[start] - 1, -1, -1):
+        ways, heading = _open_headings(cells[cell]), 0
+        for way in range(1, 4):
+            beyond = cell + (ways >> way & 1) * (ROW_STEP[way] * cols + COL_STEP[way])
+            heading = way if distances[beyond] == distance else heading
+        actions += 1 + TURNS_BETWEEN[(heading - facing) & 3]
+        cell, facing = cell + ROW_STEP[heading] * cols + COL_STEP[heading], heading
+    return int(actions + (1 + TURNS_BETWEEN[(EAST - facing) & 3] if cells[cell] & DOOR else 0))
+
+
+@kernel
+def action_costs(cells: Array, cols: int) -> Array:
+    """int32 (4 * cells,): the costs of `flood_poses`."""
+    costs = np.empty(4 * len(cells), np.int32)
+    flood_poses(cells, cols, costs, np.empty(4 * len(cells), np.int32))
+    return costs
+
+
+@lean_kernel
+def best_turn(cells: Array, cols: int, costs: Array, cell: int, heading: int) -> int:
+    """An optimal action, in quarter turns clockwise: 0 is forward, 3 left and 1 right."""
+    wanted = costs[4 * cell + heading] - 1
+    if not cells[cell] >> heading & 1:
+        if cells[cell] & DOOR and heading == EAST:
+            return 0
+        if costs[4 * (cell + ROW_STEP[heading] * cols + COL_STEP[heading]) + heading] == wanted:
+            return 0
+    return 3 if costs[4 * cell + ((heading + 3) & 3)] == wanted else 1
+
+
+@inline
+def _open_headings(cell_bits: int) -> int:
+    """A bit for each heading that leads to another cell: no wall, and not the door."""
+    return ~(cell_bits | ((cell_bits & DOOR) != 0) << EAST) & WALLS
+
+
+@kernel
+def _walking_distances(cells: Array, cols: int, sources: Array) -> Array:
+    """The distance from each cell to the nearest of `sources`, which must all differ."""
+    distances, queue = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32)
+    for index in range(len(sources)):
+        queue[index] = sources[index]
+    flood(cells, cols, distances, queue, len(sources))
+    return distances
+
+
+@kernel
+def _optimal_cells(cells: Array, cols: int, start: int) -> Array:
+    costs = action_costs(cells, cols)
+    passed, heading = [start], EAST
+    for _ in range(costs[4 * start + EAST]):
+        turn = best_turn(cells, cols, costs, passed[-1], heading)
+        heading = (heading + turn) & 3
+        if turn == 0 and _open_headings(cells[passed[-1]]) >> heading & 1:
+            passed.append(passed[-1] + ROW_STEP[heading] * cols + COL_STEP[heading])
+    return np.array(passed)
+
+
+@lean_kernel
+def _dijkstra(
+    cells: Array,
+    cols: int,
+    diagonal: bool,
+    marks: Array,
+    straight: Array,
+    diagonals: Array,
+    bounds: Array,
+) -> int:
+    """Settle squares until a goal is settled, and return it, `_NO_PATH` or `_QUEUES_FULL`.
+
+    Moves cost 1 or √2, so two FIFO queues replace the heap: squares are settled in order of
+    distance, which keeps each queue sorted. For the same reason a square's first entry in each
+    queue is its best there, so `marks`, a byte a square, replaces the table of distances. `bounds`
+    holds each queue's head and tail.
+    """
+    head, tail, diagonal_head, diagonal_tail = bounds[0], bounds[1], bounds[2], bounds[3]
+    while max(tail, diagonal_tail) + 4 <= len(straight):
+        if diagonal_head < diagonal_tail and (
+            head == tail
+            or diagonals[np.uint64(diagonal_head)].distance < straight[np.uint64(head)].distance
+        ):
+            entry = diagonals[np.uint64(diagonal_head)]
+            diagonal_head += 1
+        elif head < tail:
+            entry = straight[np.uint64(head)]
+            head += 1
+        else:
+            return _NO_PATH
+        distance, square = entry.distance, entry.step >> 3
+        if marks[np.uint64(square)] & _SETTLED:
+            continue
+        marks[np.uint64(square)] = _SETTLED | _QUEUED_STRAIGHT | entry.step & 7
+        bits = cells[np.uint64(square)]
+        if bits & GOAL:
+            return int(square)
+        walls = bits | (bits & DOOR != 0) << EAST
+        for move in range(4):
+            there = square + _ROW_MOVE[move] * cols + _COL_MOVE[move]
+            if not walls >> move & 1 and not marks[np.uint64(there)] & _QUEUED_STRAIGHT:
+                marks[np.uint64(there)] |= _QUEUED_STRAIGHT
+                entry = straight[np.uint64(tail)]
+                entry.distance, entry.step = distance + 1, 8 * there + move
+                tail += 1
+        if not diagonal:
+            continue
+        for first in range(4):
+            second, move = (first + 1) & 3, 4 + first
+            there = square + _ROW_MOVE[move] * cols + _COL_MOVE[move]
+            if (
+                not walls & (1 << first | 1 << second)
+                and not marks[np.uint64(there)]
+                and not cells[np.uint64(there)] & (1 << (first ^ 2) | 1 << (second ^ 2))
+            ):
+                marks[np.uint64(there)] = _QUEUED_DIAGONALLY
+                entry = diagonals[np.uint64(diagonal_tail)]
+                entry.distance, entry.step = distance + _ROOT_TWO, 8 * there + move
+                diagonal_tail += 1
+    bounds[0], bounds[1], bounds[2], bounds[3] = head, tail, diagonal_head, diagonal_tail
+    return _QUEUES_FULL
+
+
+@kernel
+def _trace_back(marks: Array, cols: int, start: int, goal: int) -> Array:
+    steps, square = 0, goal
+    while square != start:
+        move = marks[square] & 7
+        steps, square = steps + 1, square - _ROW_MOVE[move] * cols - _COL_MOVE[move]
+    path, (row, col) = np.empty((2, steps + 1), np.int64), divmod(goal, cols)
+    for step in range(steps, -1, -1):
+        path[0, step], path[1, step] = row, col
+        move = marks[row * cols + col] & 7
+        row, col = row - _ROW_MOVE[move], col - _COL_MOVE[move]
+    return path.T
