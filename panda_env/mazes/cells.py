@@ -62,7 +62,8 @@ class Layout(NamedTuple):
 
     def squares_of(self, positions: ArrayLike) -> Array:
         """int (n, 2): where these cells lie in `walled_grid`."""
-        return np.array(positions, int).reshape(-1, 2) * (1 + self.thin) + self.thin
+        cells = np.array(positions, int).reshape(-1, 2)
+        return 2 * cells + 1 if self.thin else cells
 
 
 def block_cells(blocked: Array) -> Array:

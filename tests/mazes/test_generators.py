@@ -80,7 +80,7 @@ def test_carving_many_at_once_gives_the_same_mazes(generator):
 
 
 @pytest.mark.parametrize("size", [(10, 10), (2, 2), (7, 15), (3, 30), (41, 2), (11, 10), (2, 31)])
-def test_walks_in_vector_lanes_carve_what_single_walks_do(size):
+def test_walks_in_simd_lanes_carve_what_single_walks_do(size):
     seeds = [*range(300), *range(2**52, 2**52 + 300)]
     bank = Recipe(size).bank(seeds)
     for place, seed in enumerate(seeds):
@@ -95,7 +95,7 @@ def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
-def test_braiding_opens_its_share_of_dead_ends(generator):
+def test_braiding_opens_its_fraction_of_dead_ends(generator):
     perfect, half, whole = (generate(60, 1, generator, braid) for braid in (0, 0.5, 1))
     assert dead_ends(half) / dead_ends(perfect) == pytest.approx(0.5, abs=0.06)
     assert dead_ends(whole) == 0

@@ -26,7 +26,7 @@ def test_the_island_defeats_both_wall_followers():
     assert [row["success_rate"] for row in report.summary] == [0, 0, 1]
 
 
-def test_a_file_wins_over_a_layout_and_a_slip_lists_the_names(tmp_path, monkeypatch, cli):
+def test_a_file_wins_over_a_layout_and_a_typo_lists_the_names(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     generate(3, 1).save("mine.json")
     (tmp_path / "mine.json").rename("spiral")

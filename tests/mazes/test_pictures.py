@@ -123,7 +123,7 @@ def test_any_drawing_gives_the_route_of_a_plain_search_and_its_cells(ends, surro
 
 
 @pytest.mark.parametrize("scale", [2, 3, 8])
-def test_a_panda_plays_the_cells_of_a_file_and_the_pixels_of_a_loaded_maze(scale, tmp_path):
+def test_an_agent_plays_the_cells_of_a_file_and_the_pixels_of_a_loaded_maze(scale, tmp_path):
     (maze := generate((6, 9), 4, "wilson", 0.3)).save(path := tmp_path / "maze.png", scale)
     for given, played in ((path, maze), (load_maze(path), load_maze(path))):
         env = gym.make("PandaMaze-v0", maze=given)
@@ -247,3 +247,10 @@ def test_a_huge_picture_is_refused_from_its_header(side, tmp_path):
     path.write_bytes(data)
     with pytest.raises(MazeFormatError, match="limit"):
         load_maze(path)
+
+
+def test_the_advice_on_a_picture_without_ends_names_options_as_its_user_writes_them(cli, tmp_path):
+    Image.fromarray(np.pad(np.ones((9, 9), bool), 1)).save(path := tmp_path / "room.png")
+    with pytest.raises(MazeFormatError, match='a `threshold`, and a dark floor `floor="start"`'):
+        load_maze(path)
+    assert "a --threshold, and a dark floor --floor start" in cli("solve", path)[2]
