@@ -1,6 +1,6 @@
-"""PPO with a small CNN on the panda's `view`. Needs the `sb3` extra.
+"""PPO with a small CNN on the `view` observation. Needs the `sb3` extra.
 
-It ends up leaving more than 80% of 1,000 Wilson mazes of 5 × 5 that it has never seen.
+Its success rate is more than 80% on 1,000 unseen Wilson mazes of 5 × 5.
 """
 
 import torch
@@ -25,6 +25,7 @@ class SmallCnn(BaseFeaturesExtractor):
         self.layers = nn.Sequential(nn.Conv2d(6, 16, 3), nn.ReLU(), nn.Flatten())
 
     def forward(self, views: torch.Tensor) -> torch.Tensor:
+        """float32 (batch, 6, 5, 5) to (batch, features_dim)."""
         return self.layers(views - 0.5)
 
 
@@ -43,4 +44,4 @@ model = PPO(
 model.learn(200_000)
 
 score = compare(model, seeds="validation", **TASK)[0]
-print(f"The CNN gets out of {score['success_rate']:.1%} of 1,000 unseen mazes")
+print(f"The CNN solves {score['success_rate']:.1%} of 1,000 unseen mazes")

@@ -1,41 +1,42 @@
-"""A size curriculum on the vector environment: the mazes grow whenever the learner is good enough.
+"""A size curriculum on the vector environment: the mazes grow with the success rate.
 
-The learner is a table of action values, over the six on/off sensors and the signs of the compass.
+The agent is tabular Q-learning, over the six binary sensors and the signs of the compass.
 """
 
 import gymnasium as gym
 import numpy as np
 
-ENVS, LAST_SIZE, GOOD_ENOUGH = 1024, 10, 0.6
+NUM_ENVS, LAST_SIZE, TARGET_RATE = 1024, 10, 0.6
 
-envs = gym.make_vec("panda_env:PandaMaze-v0", ENVS, size=3)
-random = np.random.default_rng(0)
-values = np.zeros((256, 3))
+envs = gym.make_vec("panda_env:PandaMaze-v0", NUM_ENVS, size=3)
+rng = np.random.default_rng(0)
+q_table = np.zeros((256, 3))
 
 
-def states_of(observations: np.ndarray) -> np.ndarray:
+def encode(observations: np.ndarray) -> np.ndarray:
+    """float32 (num_envs, 8) to a state index for each, uint8 (num_envs,)."""
     return np.packbits(observations > 0, axis=1).ravel()
 
 
-states = states_of(envs.reset(seed=0)[0])
-size, restarting = 3, np.zeros(ENVS, bool)
-results: list[bool] = []
+states = encode(envs.reset(seed=0)[0])
+size, resetting = 3, np.zeros(NUM_ENVS, bool)
+successes: list[bool] = []
 for step in range(1, 20_001):
-    explores = random.random(ENVS) < 0.02
-    actions = np.where(explores, random.integers(3, size=ENVS), values[states].argmax(axis=1))
+    explores = rng.random(NUM_ENVS) < 0.02
+    actions = np.where(explores, rng.integers(3, size=NUM_ENVS), q_table[states].argmax(axis=1))
     observations, rewards, terminated, truncated, info = envs.step(actions)
-    following = states_of(observations)
-    targets = rewards + 0.9 * values[following].max(axis=1) * ~terminated
-    played = states[~restarting], actions[~restarting]  # a slot that restarts ignores its action
-    np.add.at(values, played, 0.002 * (targets[~restarting] - values[played]))
-    states, restarting = following, terminated | truncated
+    next_states = encode(observations)
+    targets = rewards + 0.9 * q_table[next_states].max(axis=1) * ~terminated
+    played = states[~resetting], actions[~resetting]  # an autoreset ignores its action
+    np.add.at(q_table, played, 0.002 * (targets[~resetting] - q_table[played]))
+    states, resetting = next_states, terminated | truncated
 
-    results += info["is_success"][restarting].tolist()
-    if len(results) >= 4 * ENVS:
-        if (rate := np.mean(results)) >= GOOD_ENOUGH:
-            print(f"step {step}: gets out of {rate:.0%} at size {size}")
+    successes += info["is_success"][resetting].tolist()
+    if len(successes) >= 4 * NUM_ENVS:
+        if (rate := np.mean(successes)) >= TARGET_RATE:
+            print(f"step {step}: success rate {rate:.0%} at size {size}")
             if size == LAST_SIZE:
                 break
             size += 1
             envs.unwrapped.set_task(size=size)
-        results.clear()
+        successes.clear()

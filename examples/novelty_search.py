@@ -1,8 +1,8 @@
 """Novelty search in a deceptive maze, inside `train`.
 
-The goal lies just behind the bottom of a cup. Breeding pandas for ending near it leads them into
-the cup. Breeding them for behaving as no others do finds the way round sooner, without being told
-where the goal is.
+The goal lies just behind the bottom of a cup. Selecting genomes for ending near it leads them into
+the cup. Selecting them for novel behaviour finds the way round sooner, without being told where the
+goal is.
 """
 
 import numpy as np
@@ -29,30 +29,30 @@ MAZE = Maze.from_grid([[".#  SG".index(square) for square in row] for row in ROW
 NEIGHBOURS, GENERATIONS = 10, 300
 
 
-def nearness(games):
-    """Minus the straight line from where each panda ended to the goal."""
-    return -np.linalg.norm(games.position[:, 0] - MAZE.goals[0], axis=1)
+def nearness(episodes):
+    """float (genomes,): minus the Euclidean distance from each final position to the goal."""
+    return -np.linalg.norm(episodes.position[:, 0] - MAZE.goals[0], axis=1)
 
 
-def novelty(games):
-    """How far each panda is from those most like it, in where it ended and how much it saw."""
-    behaviour = np.column_stack([games.position[:, 0], games.visited[:, 0]])
+def novelty(episodes):
+    """float (genomes,): the mean k-nearest distance, by final position and cells visited."""
+    behaviour = np.column_stack([episodes.position[:, 0], episodes.visited[:, 0]])
     distances = np.linalg.norm(behaviour[:, None] - behaviour, axis=2)
     return np.sort(distances)[:, 1 : NEIGHBOURS + 1].mean(axis=1)
 
 
-def is_out(generation):
-    """Stops the run. `generation.agent(i)` would be panda `i`, to film or to save."""
+def is_solved(generation):
+    """Stops the run. `generation.agent(i)` would be genome `i`, to record or to save."""
     return generation.games.success.any()
 
 
-def generations_to_get_out(fitness, seed):
+def generations_to_solve(fitness, seed):
     run = train(
         maze=MAZE,
         preset="classic",
         config={"DefaultStagnation": {"max_stagnation": GENERATIONS}},
         fitness=fitness,
-        on_generation=is_out,
+        on_generation=is_solved,
         generations=GENERATIONS,
         seed=seed,
     )
@@ -60,5 +60,5 @@ def generations_to_get_out(fitness, seed):
 
 
 for fitness in (nearness, novelty):
-    taken = [generations_to_get_out(fitness, seed) for seed in range(1, 11)]
-    print(f"{fitness.__name__}: a panda gets out after {np.mean(taken):.1f} generations: {taken}")
+    taken = [generations_to_solve(fitness, seed) for seed in range(1, 11)]
+    print(f"{fitness.__name__}: solved after {np.mean(taken):.1f} generations: {taken}")

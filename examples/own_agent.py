@@ -11,7 +11,7 @@ FORWARD, LEFT, RIGHT = range(3)
 
 
 class Compass:
-    """Of the open ways, takes the one that points most toward the exit."""
+    """Of the open directions, takes the one that points most toward the exit."""
 
     def __init__(self, env: object = None) -> None:
         """`compare` passes the environment, which this agent has no use for."""

@@ -17,5 +17,5 @@ config = neat.Config(
 winner = neat.Population(config, seed=1).run(Evaluator(maze_seeds=TRAIN_SEEDS), 100)
 NeatAgent.from_genome(winner, config).save("winner.json")
 
-games = Evaluator(maze_seeds=VALIDATION_SEEDS).play([winner], config)
-print(f"winner.json gets out of {games.success.mean():.1%} of the validation mazes")
+episodes = Evaluator(maze_seeds=VALIDATION_SEEDS).play([winner], config)
+print(f"winner.json solves {episodes.success.mean():.1%} of the validation mazes")

@@ -23,5 +23,5 @@ model = PPO(
 model.learn(200_000)
 
 score = compare(model, seeds="validation")[0]
-print(f"PPO gets out of {score['success_rate']:.1%} of 1,000 unseen mazes", end=" ")
+print(f"PPO solves {score['success_rate']:.1%} of 1,000 unseen mazes", end=" ")
 print(f"at {score['mean_ratio']:.3f} × the minimum")

@@ -1,6 +1,6 @@
 """Textbook Q-learning beside value iteration, on one 6 × 6 maze. It draws both into q_learning.png.
 
-After 600 episodes the greedy panda leaves in the fewest actions possible.
+After 600 episodes the greedy policy reaches the exit in the fewest actions possible.
 """
 
 import gymnasium as gym
@@ -9,35 +9,36 @@ import numpy as np
 
 from panda_env import draw
 
-DISCOUNT, RATE, EXPLORATION, EPISODES = 1.0, 0.5, 0.1, 600
+GAMMA, ALPHA, EPSILON, EPISODES = 1.0, 0.5, 0.1, 600
 
 env = gym.make("PandaMaze-Tabular-v0")
 shape = env.observation_space.n, env.action_space.n
 
-# Value iteration knows the transition table, and sweeps it until nothing changes.
-exact, before = np.zeros(shape), None
-while not np.array_equal(exact, before):
-    before = exact.copy()
+# Value iteration uses the transition table, and sweeps it until nothing changes.
+q_optimal, before = np.zeros(shape), None
+while not np.array_equal(q_optimal, before):
+    before = q_optimal.copy()
     for state, action in np.ndindex(shape):
-        exact[state, action] = sum(
-            chance * (reward + DISCOUNT * before[following].max() * (not terminated))
-            for chance, following, reward, terminated in env.unwrapped.P[state][action]
+        q_optimal[state, action] = sum(
+            probability * (reward + GAMMA * before[next_state].max() * (not terminated))
+            for probability, next_state, reward, terminated in env.unwrapped.P[state][action]
         )
 
-# Q-learning knows only what it has played.
-learnt, random = np.zeros(shape), np.random.default_rng(0)
+# Q-learning uses only sampled transitions.
+q_learnt, rng = np.zeros(shape), np.random.default_rng(0)
 for _ in range(EPISODES):
     state, info = env.reset()
     terminated = truncated = False
     while not (terminated or truncated):
-        action = random.integers(3) if random.random() < EXPLORATION else learnt[state].argmax()
-        following, reward, terminated, truncated, info = env.step(action)
-        target = reward + DISCOUNT * learnt[following].max() * (not terminated)
-        learnt[state, action] += RATE * (target - learnt[state, action])
-        state = following
+        action = rng.integers(3) if rng.random() < EPSILON else q_learnt[state].argmax()
+        next_state, reward, terminated, truncated, info = env.step(action)
+        target = reward + GAMMA * q_learnt[next_state].max() * (not terminated)
+        q_learnt[state, action] += ALPHA * (target - q_learnt[state, action])
+        state = next_state
 
 figure, panels = plt.subplots(1, 2, figsize=(11, 6.4), layout="constrained")
-for name, table, ax in zip(("Value iteration", "Q-learning"), (exact, learnt), panels, strict=True):
+tables = {"Value iteration": q_optimal, "Q-learning": q_learnt}
+for (name, table), ax in zip(tables.items(), panels, strict=True):
     state, info = env.reset()
     terminated = truncated = False
     while not (terminated or truncated):

@@ -14,4 +14,4 @@ while not (terminated or truncated):
     observation, reward, terminated, truncated, info = env.step(agent.act(observation))
 env.close()
 
-print(f"Filmed {info['steps']} actions into videos/")
+print(f"Recorded {info['steps']} actions into videos/")

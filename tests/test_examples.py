@@ -27,15 +27,15 @@ def output_of(run, capsys):
 
 
 def assert_learned(agent, output):
-    """Getting out is no proof of learning, since the simplest rules mostly do."""
+    """A success rate is no proof of learning, since the simplest rules solve most mazes."""
     compass = runpy.run_path(str(EXAMPLES / "own_agent.py"))["Compass"]
     ours, *simple = compare([agent, compass, "wall-follower"], seeds="validation")
     assert ours["mean_efficiency"] > max(score["mean_efficiency"] for score in simple) + 0.05
-    assert f"gets out of {ours['success_rate']:.1%} of" in output
+    assert f"solves {ours['success_rate']:.1%} of" in output
 
 
-def test_the_plain_loop_gets_out(output_of):
-    assert "149 actions · minimum 93 · out" in output_of("plain_loop.py")
+def test_the_plain_loop_solves_its_maze(output_of):
+    assert "149 actions · minimum 93 · solved" in output_of("plain_loop.py")
 
 
 def test_the_own_agent_is_compared(output_of):
@@ -75,17 +75,17 @@ def test_an_example_reaches_the_score_that_it_states(name, output_of):
     if name == "cnn.py":
         pytest.importorskip("stable_baselines3")
     stated = re.search(r"more\sthan\s(\d+)%", (EXAMPLES / name).read_text(encoding="utf-8"))[1]
-    assert float(re.findall(r"gets out of ([\d.]+)%", output_of(name))[-1]) > float(stated)
+    assert float(re.findall(r"solves ([\d.]+)%", output_of(name))[-1]) > float(stated)
 
 
-def test_q_learning_finds_the_best_way_and_draws_it(output_of, tmp_path):
+def test_q_learning_finds_the_optimal_policy_and_draws_it(output_of, tmp_path):
     assert output_of("q_learning.py").count("takes 21 actions; the minimum is 21") == 2
     assert (tmp_path / "q_learning.png").stat().st_size > 20_000
 
 
 @pytest.mark.slow
 def test_a_video_is_recorded(output_of, tmp_path):
-    assert "Filmed" in output_of("record_video.py")
+    assert "Recorded" in output_of("record_video.py")
     assert (tmp_path / "videos/rl-video-episode-0.mp4").stat().st_size > 10_000
 
 

@@ -16,8 +16,8 @@ NORTH, EAST, SOUTH, WEST = range(4)
 def draw(page, tool, *points, shape=(4, 4)):
     """Points are `(row, col)`, with the cells' corners at whole numbers."""
     page.tap(f"#tool-{tool}")
-    shares = 0.5 + 0.92 * (np.array(points) - np.array(shape) / 2) / max(shape)
-    page.drag("#build canvas", *shares[:, ::-1].tolist())
+    fractions = 0.5 + 0.92 * (np.array(points) - np.array(shape) / 2) / max(shape)
+    page.drag("#build canvas", *fractions[:, ::-1].tolist())
 
 
 def downloaded(page, folder):
@@ -29,9 +29,9 @@ def assert_same_results(page, maze):
         "() => [...results.rows].map((row) => [...row.cells].map((cell) => cell.textContent))"
     )
     episodes = compare([name for name, *_ in rows], maze=maze).episodes
-    assert [(result.startswith("out after"), int(result.split()[-1])) for _, result, _ in rows] == [
-        (episode.success, episode.steps) for episode in episodes
-    ]
+    assert [
+        (result.startswith("solved after"), int(result.split()[-1])) for _, result, _ in rows
+    ] == [(episode.success, episode.steps) for episode in episodes]
 
 
 def test_a_drawing_travels_in_the_link_and_plays_alike_in_python(device, plain_page, tmp_path):
@@ -61,16 +61,16 @@ def test_bad_input_gets_a_message_and_the_drawing_is_kept(device, plain_page, tm
     page = device.open(plain_page, "#tab=build&size=4")
     page.tap("#clear")
     draw(page, "wall", (2, 0), (2, 4))
-    assert "No way out" in page.read("#build figcaption")
+    assert "Unsolvable" in page.read("#build figcaption")
     drawing = page.run("() => state.drawing")
 
     def assert_refused(cause):
-        page.wait_for_text("#complaint", cause)
+        page.wait_for_text("#message", cause)
         assert page.find("#build").is_displayed()
         wait_for(lambda: page.link.endswith(f"maze={drawing}"))
 
     page.tap("#tab-play")
-    assert_refused("no way out")
+    assert_refused("no path to a goal")
     for damaged in (drawing[:-9], drawing.replace(".0.15.", ".1.15.")):
         page.go(f"tab=build&maze={damaged}")
         assert_refused("damaged")

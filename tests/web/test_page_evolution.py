@@ -12,13 +12,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*trained on the layout")
 
 @pytest.fixture
 def score_download(cli, tmp_path, monkeypatch):
-    """Download the best panda, run the command beside it, and check the figures promised."""
+    """Download the best network, run the command beside it, and check the figures promised."""
     monkeypatch.chdir(tmp_path)
 
     def score(page):
         network = json.loads(page.download("#download", tmp_path).read_text())
-        status, out, complaint = cli(*shlex.split(page.read("#evolve-command"))[1:], "--json")
-        assert status == 0, complaint
+        status, out, error = cli(*shlex.split(page.read("#evolve-command"))[1:], "--json")
+        assert status == 0, error
         (row,) = json.loads(out)
         promised = re.fullmatch(r"efficiency (.+) and fitness (.+)", page.read("#evolve-figures"))
         printed = [row["mean_efficiency"], row["mean_fitness"]]
@@ -43,7 +43,7 @@ def test_a_first_tap_starts_it_and_its_winner_stays(device, plain_page, score_do
     assert (network["network_type"], row["mean_efficiency"]) == ("feedforward", 1)
 
 
-def test_options_are_locked_during_a_run_and_shape_its_pandas(
+def test_options_are_locked_during_a_run_and_shape_its_networks(
     device, plain_page, score_download, tmp_path
 ):
     page = device.open(plain_page, "#tab=build&size=30&generator=prim")
@@ -60,18 +60,18 @@ def test_options_are_locked_during_a_run_and_shape_its_pandas(
     assert (network["network_type"], network["topology"]["num_inputs"]) == ("recurrent", 11)
 
 
-def test_after_a_fresh_start_the_panda_shown_is_the_one_downloaded(
+def test_after_a_restart_the_network_shown_is_the_one_downloaded(
     device, plain_page, score_download
 ):
     page = device.open(plain_page, "#tab=evolve&seed=5&size=20")
-    # A stand-in for the worker, which reports the shipped champion and then a panda with no links.
+    # A stand-in for the worker, which reports the shipped champion and then an empty network.
     page.run("""() => {
         window.Worker = class {
             terminate() {}
             postMessage() {
                 const good = PAGE.champions.neat;
                 [good, { ...good, connections: [] }].forEach((network, index) => {
-                    const best = 0.999 * playOut(shownMaze, new Network(network).policy).score();
+                    const best = 0.999 * rollout(shownMaze, new Network(network).policy).score();
                     const report = { best, mean: 0, species: 1, attempt: index + 1, poses: [] };
                     this.onmessage({ data: { ...report, network } });
                 });
@@ -79,7 +79,7 @@ def test_after_a_fresh_start_the_panda_shown_is_the_one_downloaded(
         };
     }""")
     page.tap("#start")
-    wait_for(lambda: page.read("#evolve-status").endswith("fresh start 1"))
+    wait_for(lambda: page.read("#evolve-status").endswith("restart 1"))
     page.tap("#stop")
     network, _ = score_download(page)
     assert network["connections"]

@@ -19,13 +19,13 @@ from panda_env.engine.reference import Episode, crumbs
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import maze_to_json
 
-ENDINGS = {"": "", "out": "out", "looped": "looped", "timed_out": "out of time"}
+ENDINGS = {"": "", "out": "solved", "looped": "looped", "timed_out": "timed out"}
 PLAY = """(text, { reward, max_steps, max_visits }, actions) => {
     const maze = new Maze(unpackMaze(packMaze(readMazeFile(text))));
     const limits = { maxSteps: max_steps ?? undefined, maxVisits: max_visits ?? Infinity };
-    const game = new Game(maze, limits);
-    const look = () => [game.crumbs(), game.score(reward), game.fitness, game.ending];
-    return [maze.minActions, look(), ...actions.map((action) => (game.step(action), look()))];
+    const episode = new Episode(maze, limits);
+    const look = () => [episode.crumbs(), episode.score(reward), episode.fitness, episode.ending];
+    return [maze.minActions, look(), ...actions.map((action) => (episode.step(action), look()))];
 }"""
 one_page = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=120)
 
@@ -74,9 +74,9 @@ def test_the_page_plays_as_the_reference_does(page, maze, rules, random, skill):
 def test_the_wall_follower_takes_the_stored_number_of_actions(page):
     script = """({ seed, size }) => {
         const maze = new Maze(carve({ ...PAGE.recipe, size }, seed));
-        const game = new Game(maze, { maxSteps: Infinity });
-        while (!game.ending) game.step(followWall(game));
-        return [game.first, maze.minActions, game.steps];
+        const episode = new Episode(maze, { maxSteps: Infinity });
+        while (!episode.ending) episode.step(followWall(episode));
+        return [episode.startDistance, maze.minActions, episode.steps];
     }"""
     for vector in VECTORS["mazes"]:
         keys = ("start_distance", "min_actions", "left_hand_actions")
@@ -87,8 +87,8 @@ def test_the_wall_follower_takes_the_stored_number_of_actions(page):
 def test_every_shipped_champion_plays_as_in_python(task, page):
     script = """(name, task, seeds) => seeds.map((seed) => {
         const [network, letters] = [new Network(PAGE.champions[name]), []];
-        playOut(new Maze(carve({ ...PAGE.recipe, ...task }, seed)), (game) => {
-            letters.push(network.policy(game));
+        rollout(new Maze(carve({ ...PAGE.recipe, ...task }, seed)), (episode) => {
+            letters.push(network.policy(episode));
             return letters.at(-1);
         });
         return letters.map((action) => "FLR"[action]).join("");

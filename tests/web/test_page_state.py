@@ -38,7 +38,7 @@ def test_fields_change_the_link_and_the_link_brings_all_back(device, run_page):
 
 def test_a_part_of_a_link_that_cannot_be_honoured_is_named(device, plain_page):
     page = device.open(plain_page, "#seed=7&size=1000")
-    assert "size=1000” is left out: a size must be" in page.find("#complaint").text
+    assert "size=1000” is left out: a size must be" in page.find("#message").text
     assert page.fields[:2] == ["7", "10"]
     assert page.read(MINIMUM) == shown_for(10, 7)
     assert "seed=7&size=10&" in page.link
@@ -48,7 +48,7 @@ def test_a_part_of_a_link_that_cannot_be_honoured_is_named(device, plain_page):
         *("champion=__proto__", "generation=3", "maze=1.t", "colour=red", "constructor=1"),
     ):
         page.go(part)
-        assert f"“{part}” is left out" in page.read("#complaint")
+        assert f"“{part}” is left out" in page.read("#message")
     page.go("seed=0")
     assert not page.find("#notice").is_displayed()
 
@@ -56,7 +56,7 @@ def test_a_part_of_a_link_that_cannot_be_honoured_is_named(device, plain_page):
 def test_a_bad_field_is_named_and_put_back(device, plain_page):
     page = device.open(plain_page, "#seed=7")
     page.type("#size", "1000", Keys.ENTER)
-    assert "“1000” will not do: a size must be" in page.find("#complaint").text
+    assert "“1000” will not do: a size must be" in page.find("#message").text
     assert page.fields[:2] == ["7", "10"]
     page.tap("#dismiss")
     assert not page.find("#notice").is_displayed()

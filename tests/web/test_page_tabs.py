@@ -14,7 +14,7 @@ BUTTONS = {"F": "#go-forward", "L": "#go-left", "R": "#go-right"}
 
 def test_the_replay_steps_plays_and_keeps_its_generation_in_the_link(device, run_page, small_run):
     page, caption, run = device.open(run_page), "#replay figcaption", read_run(small_run)
-    assert page.read(caption) == f"action 0 · 0 of 20 out · minimum {generate(5, 1).min_actions}"
+    assert page.read(caption) == f"action 0 · 0 of 20 solved · minimum {generate(5, 1).min_actions}"
     page.tap("#replay .step")
     assert page.read(caption).startswith("action 1 ·")
     page.choose("#replay-maze", 2)
@@ -26,7 +26,7 @@ def test_the_replay_steps_plays_and_keeps_its_generation_in_the_link(device, run
     page.choose("#replay .speed", 1536)
     page.tap("#replay .toggle")
     page.wait_for_text("#generation-label", "Generation 8 ")
-    longest = max(len(panda[1]) for panda in run.replays.generations[7].games)
+    longest = max(len(genome[1]) for genome in run.replays.generations[7].games)
     page.wait_for_text(caption, f"action {longest} ·")
     wait_for(lambda: "generation=8" in page.link)
 
@@ -39,7 +39,7 @@ def test_the_champion_races_the_wall_follower_and_lights_up(device, plain_page):
     assert page.read("#champion svg", "innerHTML") != dark
     page.choose("#champion .speed", 1536)
     page.tap("#champion .toggle")
-    page.wait_for_text("#follower-board figcaption", "149 actions · minimum 93 · out")
+    page.wait_for_text("#follower-board figcaption", "149 actions · minimum 93 · solved")
 
 
 def test_the_first_move_after_using_a_field_counts(device, plain_page):

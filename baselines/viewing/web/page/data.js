@@ -1,6 +1,6 @@
 // What the export put into the page.
 
-import { part } from "./dom.js";
+import { query } from "./dom.js";
 
 /**
  * @typedef {object} PageData
@@ -11,23 +11,23 @@ import { part } from "./dom.js";
  * @property {Replays | null} replays
  * @property {{inputs: string[], actions: string[]}} names
  * @property {Record<string, string>} colours
- * @property {string[]} sprites a leading panda at each heading, then one of the crowd
+ * @property {string[]} sprites the large panda at each heading, then the small one
  *
  * @typedef {object} Replays
  * @property {number[]} mazeSeeds
  * @property {number[]} numbers of the generations that were kept
- * @property {string} packed `ReplayedGames` as JSON, deflated, in base 64
+ * @property {string} packed `ReplayData` as JSON, deflated, in base 64
  *
- * @typedef {object} ReplayedGames
- * @property {string[]} games as the letters F, L and R
+ * @typedef {object} ReplayData
+ * @property {string[]} games the distinct episodes, as actions F, L and R
  * @property {{number: number, best: number, mean: number, attempt: number, mazes: number,
- *   leader: number, pandas: number[][]}[]} generations a panda is an index into `games` a maze
+ *   leader: number, pandas: number[][]}[]} generations `pandas[genome][maze]` indexes `games`
  */
 
 /** @type {PageData} */
-export const PAGE = JSON.parse(part("#data", HTMLScriptElement).text);
+export const PAGE = JSON.parse(query("#data", HTMLScriptElement).text);
 
-/** @type {(packed: string) => Promise<ReplayedGames>} */
+/** @type {(packed: string) => Promise<ReplayData>} */
 export function unpackReplays(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   return new Response(

@@ -1,20 +1,20 @@
 // Typed access to the document.
 
 /** @type {<T extends Element>(selector: string, kind: new () => T, root?: ParentNode) => T} */
-export function part(selector, kind, root = document) {
+export function query(selector, kind, root = document) {
   const found = root.querySelector(selector);
   if (!(found instanceof kind)) throw new Error(`the page has no ${selector}`);
   return found;
 }
 
 /** @type {(selector: string, text: string) => void} */
-export function say(selector, text) {
-  part(selector, HTMLElement).textContent = text;
+export function setText(selector, text) {
+  query(selector, HTMLElement).textContent = text;
 }
 
 /** Each word is a span, so that no line breaks at a hyphen. @type {(selector: string, command: string) => void} */
-export function sayCommand(selector, command) {
-  const code = part(selector, HTMLElement);
+export function setCommand(selector, command) {
+  const code = query(selector, HTMLElement);
   if (code.textContent === command) return; // a selection stays
   const words = command
     .split(" ")
@@ -30,17 +30,17 @@ export function addShape(parent, tag, attributes, text = "") {
   return parent.appendChild(shape);
 }
 
-/** @type {(game: import("./engine/rules.js").Game, steps?: number) => string} */
-export function captionOf(game, steps = game.steps) {
-  const shown = Math.min(steps, game.steps);
-  const ending = shown === game.steps && game.ending ? ` · ${game.ending}` : "";
-  return `${shown} action${shown === 1 ? "" : "s"} · minimum ${game.maze.minActions}${ending}`;
+/** @type {(episode: import("./engine/rules.js").Episode, steps?: number) => string} */
+export function captionOf(episode, steps = episode.steps) {
+  const shown = Math.min(steps, episode.steps);
+  const ending = shown === episode.steps && episode.ending ? ` · ${episode.ending}` : "";
+  return `${shown} action${shown === 1 ? "" : "s"} · minimum ${episode.maze.minActions}${ending}`;
 }
 
 /** Show a message, or with "" none. It floats, so that nothing moves from under a finger. @param {string} text */
-export function complain(text) {
-  say("#complaint", text);
-  part("#notice", HTMLElement).hidden = !text;
+export function showMessage(text) {
+  setText("#message", text);
+  query("#notice", HTMLElement).hidden = !text;
 }
 
 /** @type {(name: string, json: string) => void} */

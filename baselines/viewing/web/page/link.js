@@ -130,9 +130,9 @@ function readSize(text) {
 
 /** @param {string} text */
 function readBraid(text) {
-  const share = text.replace(",", ".");
-  if (/^[\d.][\d.e-]*$/.test(share) && +share <= 1) return +share;
-  throw new InputError("a braid must be a share from 0 to 1, like 0.5");
+  const fraction = text.replace(",", ".");
+  if (/^[\d.][\d.e-]*$/.test(fraction) && +fraction <= 1) return +fraction;
+  throw new InputError("a braid must be a fraction from 0 to 1, like 0.5");
 }
 
 /** @type {(text: string, options: string[]) => string} */

@@ -1,7 +1,7 @@
 // Starts the panels, and shows the one that the state names.
 
 import { PAGE, unpackReplays } from "./data.js";
-import { complain, part } from "./dom.js";
+import { query, showMessage } from "./dom.js";
 import { TABS } from "./link.js";
 import { buildPanel } from "./panels/build.js";
 import { championPanel } from "./panels/champion.js";
@@ -14,13 +14,13 @@ import { spritesLoaded } from "./widgets/board.js";
 
 function showTab() {
   for (const tab of TABS) {
-    const button = part(`#tab-${tab}`, HTMLButtonElement);
+    const button = query(`#tab-${tab}`, HTMLButtonElement);
     button.hidden = false;
     button.ariaPressed = String(tab === state.tab);
     button.onclick = () => change({ tab });
-    part(`#${tab}`, HTMLElement).hidden = tab !== state.tab;
+    query(`#${tab}`, HTMLElement).hidden = tab !== state.tab;
   }
-  part("#picker", HTMLElement).hidden = state.tab === "replay";
+  query("#picker", HTMLElement).hidden = state.tab === "replay";
 }
 
 async function main() {
@@ -36,7 +36,7 @@ async function main() {
   ];
   const { replays } = PAGE;
   if (replays) panels.push(replayPanel(replays, await unpackReplays(replays.packed)));
-  part("#notice", HTMLElement).onclick = () => complain("");
+  query("#notice", HTMLElement).onclick = () => showMessage("");
   followAddress(() => {
     for (const redraw of panels) redraw();
   });

@@ -1,6 +1,6 @@
 // The one state. The screen, the fields and the address all follow from it, at once.
 
-import { complain } from "./dom.js";
+import { showMessage } from "./dom.js";
 import { carve } from "./engine/generators.js";
 import { Maze } from "./engine/maze.js";
 import { InputError, unpackMaze } from "./engine/maze-forms.js";
@@ -9,7 +9,7 @@ import { FIRST_STATE, readLink, sidesOf, writeLink } from "./link.js";
 /** @import { State } from "./link.js" */
 
 const ADDRESS_PAUSE = 350; // ms; browsers refuse to rewrite the address much more often
-const NEEDS_WAY_OUT = ["champion", "evolve", "play"];
+const NEEDS_SOLVABLE = ["champion", "evolve", "play"];
 
 export let state = FIRST_STATE;
 /** The maze that `state` names. It stays the same object until that changes. @type {Maze} */
@@ -26,7 +26,7 @@ export function followAddress(redraw) {
   const open = () => {
     clearTimeout(pendingWrite);
     const link = readLink(location.hash.slice(1), state);
-    complain("");
+    showMessage("");
     settle(link.state, link.faults);
     if (location.hash) replaceAddress(writeLink(state));
   };
@@ -40,7 +40,7 @@ export function followAddress(redraw) {
  */
 export function change(changes, isSlight = false) {
   const before = writeLink(state);
-  if (!("generation" in changes)) complain(""); // a replay that plays on leaves a message standing
+  if (!("generation" in changes)) showMessage(""); // a replay that plays on leaves a message standing
   settle({ ...state, ...changes }, []);
   const link = writeLink(state);
   if (link === before) return;
@@ -61,7 +61,7 @@ export function attempt(lead, act) {
     act();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    complain(`${lead}: ${error.message}.`);
+    showMessage(`${lead}: ${error.message}.`);
     redrawPage();
   }
 }
@@ -86,10 +86,10 @@ function settle(next, faults) {
     shownMaze = new Maze(state.isDrawn ? unpackMaze(key) : carve(shownRecipe(), state.seed));
     mazeKey = key;
   }
-  if (!shownMaze.hasWayOut && NEEDS_WAY_OUT.includes(state.tab)) {
+  if (!shownMaze.isSolvable && NEEDS_SOLVABLE.includes(state.tab)) {
     state = { ...state, tab: "build" };
-    faults.push("This maze has no way out. Open one, and the pandas can try it.");
+    faults.push("This maze has no path to a goal. Open one, and the agents can try it.");
   }
-  if (faults.length) complain(faults.join(" "));
+  if (faults.length) showMessage(faults.join(" "));
   redrawPage();
 }

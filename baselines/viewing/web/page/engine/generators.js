@@ -2,7 +2,7 @@
 
 import { EAST, Layout, NORTH, SOUTH, WALLS, WEST } from "./layout.js";
 import { SplitMix } from "./splitmix.js";
-import { Twister } from "./twister.js";
+import { MersenneTwister } from "./twister.js";
 
 /** @typedef {{size: number[], generator: string, braid: number, ends: string}} Recipe */
 /** @typedef {(maze: Layout, random: SplitMix, seed: number) => void} Generator */
@@ -32,7 +32,7 @@ export function carve({ size: [rows, cols], generator, braid, ends }, seed) {
 
 /** @type {Generator} */
 function carveBacktracker(maze, _, seed) {
-  const random = new Twister(seed);
+  const random = new MersenneTwister(seed);
   for (const stack = [0]; stack.length; ) {
     const cell = stack[stack.length - 1];
     const ways = maze.inward(cell).filter((way) => maze.cells[maze.beyond(cell, way)] === WALLS);
@@ -115,12 +115,12 @@ function carveWilson(maze, random) {
   }
 }
 
-/** @type {(maze: Layout, random: SplitMix, share: number) => void} */
-function openDeadEnds(maze, random, share) {
+/** @type {(maze: Layout, random: SplitMix, fraction: number) => void} */
+function openDeadEnds(maze, random, fraction) {
   /** @param {number} cell */
   const isDeadEnd = (cell) => [1, 2, 4, 8].includes(maze.cells[cell] ^ WALLS);
   const deadEnds = random.shuffled([...maze.cells.keys()].filter(isDeadEnd));
-  let toOpen = Math.floor(share * deadEnds.length + 0.5);
+  let toOpen = Math.floor(fraction * deadEnds.length + 0.5);
   for (const cell of deadEnds) {
     if (toOpen <= 0 || !isDeadEnd(cell)) continue;
     const heading = random.choice(maze.inward(cell).filter((way) => maze.hasWall(cell, way)));

@@ -30,7 +30,7 @@ export class Layout {
     return Object.assign(new Layout(rows, cols, thin), { cells: cells.slice(), start, goals });
   }
 
-  /** With a door, east of the last cell, the way out is through it. Otherwise it is onto a goal. */
+  /** With a door, east of the last cell, the exit is through it. Otherwise it is onto a goal. */
   get hasDoor() {
     return !this.hasWall(this.last, EAST);
   }

@@ -1,4 +1,4 @@
-// A layout as the file of mazes/io/exact.py, and packed for a link.
+// A layout as the JSON file of mazes/io/saving.py, and packed for a link.
 
 import { EAST, Layout, SOUTH } from "./layout.js";
 

@@ -13,19 +13,19 @@ export class Maze {
       layout.hasWall(cell, heading) ? -1 : layout.beyond(cell, heading);
     /** @param {number[]} sources */
     const walkFrom = (sources) =>
-      spreadFrom(sources, cells.length, (cell) => HEADINGS.map((way) => onward(cell, way))).costs;
+      breadthFirst(sources, cells.length, (cell) => HEADINGS.map((way) => onward(cell, way))).costs;
     this.layout = layout;
     this.firstPose = 4 * start + EAST;
     /** From each cell to the nearest goal, or -1. */
     this.distances = walkFrom(goals);
-    this.hasWayOut = this.distances[start] > 0;
+    this.isSolvable = this.distances[start] > 0;
     /** The goal that the compass points at: the nearest from the start, and of equals the first. */
     this.target = goals[0];
-    if (goals.length > 1 && this.hasWayOut) {
+    if (goals.length > 1 && this.isSolvable) {
       const walk = walkFrom([start]);
       this.target = goals.find((goal) => walk[goal] === this.distances[start]) ?? goals[0];
     }
-    const { costs, parents, order } = spreadFrom([this.firstPose], 4 * cells.length, (pose) => {
+    const { costs, parents, order } = breadthFirst([this.firstPose], 4 * cells.length, (pose) => {
       const [cell, heading] = [pose >> 2, pose & 3];
       const turns = [4 * cell + ((heading + 1) & 3), 4 * cell + ((heading + 3) & 3)];
       return [4 * onward(cell, heading) + heading, ...turns];
@@ -34,7 +34,7 @@ export class Maze {
       hasDoor ? pose === 4 * last + EAST : this.distances[pose >> 2] === 0,
     );
     this.minActions = end === undefined ? -1 : costs[end] + Number(hasDoor);
-    /** The cells of a way out in the fewest actions. @type {number[]} */
+    /** The cells of an optimal path. @type {number[]} */
     this.bestPath = [];
     for (let pose = end ?? -1; pose >= 0; pose = parents[pose]) this.bestPath.push(pose >> 2);
   }
@@ -46,7 +46,7 @@ export class Maze {
  * @param {number} count
  * @param {(place: number) => number[]} neighbours of which negative ones do not count
  */
-function spreadFrom(sources, count, neighbours) {
+function breadthFirst(sources, count, neighbours) {
   const costs = new Int32Array(count).fill(-1);
   const parents = costs.slice();
   const order = [...sources];

@@ -3,12 +3,12 @@
 import { COL_STEP, EAST, ROW_STEP } from "./layout.js";
 
 /** @import { Maze } from "./maze.js" */
-/** @typedef {(game: Game) => number} Policy */
+/** @typedef {(episode: Episode) => number} Policy */
 
 export const [FORWARD, LEFT, RIGHT] = [0, 1, 2];
 const TURNS = [0, 3, 1]; // quarter turns clockwise, by action
 
-export class Game {
+export class Episode {
   /** @param {Maze} maze */
   constructor(maze, { maxSteps = 4 * maze.layout.cells.length, maxVisits = 4 } = {}) {
     this.maze = maze;
@@ -16,12 +16,12 @@ export class Game {
     this.maxVisits = maxVisits;
     this.poses = [maze.firstPose];
     this.lastAction = -1;
-    this.first = this.nearest = maze.distances[maze.layout.start];
+    this.startDistance = this.bestDistance = maze.distances[maze.layout.start];
     /** How often each pose was the result of an action. @type {Map<number, number>} */
     this.visits = new Map();
     /** How often the side that a pose faces was walked through. @type {Map<number, number>} */
     this.walked = new Map();
-    /** @type {"" | "out" | "looped" | "out of time"} */
+    /** @type {"" | "solved" | "looped" | "timed out"} */
     this.ending = "";
   }
 
@@ -34,20 +34,20 @@ export class Game {
   }
 
   get fitness() {
-    if (this.ending === "out") return 2 - this.steps / this.maxSteps;
-    return 0.99 * (1 - this.nearest / this.first);
+    if (this.ending === "solved") return 2 - this.steps / this.maxSteps;
+    return 0.99 * (1 - this.bestDistance / this.startDistance);
   }
 
   get efficiency() {
-    return this.ending === "out" ? this.maze.minActions / this.steps : 0;
+    return this.ending === "solved" ? this.maze.minActions / this.steps : 0;
   }
 
-  /** The sum of the rewards so far. That of `efficiency` is 2 for a perfect game. */
+  /** The return so far. With the reward `efficiency`, an optimal episode returns 2. */
   score(reward = "efficiency") {
-    if (reward === "goal") return Number(this.ending === "out");
+    if (reward === "goal") return Number(this.ending === "solved");
     if (reward === "steps") return 0 - (this.ending === "looped" ? this.maxSteps : this.steps);
     if (reward === "sparse" && !this.ending) return 0;
-    return reward === "efficiency" && this.ending === "out" ? 1 + this.efficiency : this.fitness;
+    return reward === "efficiency" && this.ending === "solved" ? 1 + this.efficiency : this.fitness;
   }
 
   sensors() {
@@ -89,10 +89,10 @@ export class Game {
     const visits = countIn(this.visits, pose);
     this.poses.push(pose);
     this.lastAction = action;
-    this.nearest = Math.min(this.nearest, distances[pose >> 2]);
-    if (layout.hasDoor ? isThroughDoor : this.nearest === 0) this.ending = "out";
+    this.bestDistance = Math.min(this.bestDistance, distances[pose >> 2]);
+    if (layout.hasDoor ? isThroughDoor : this.bestDistance === 0) this.ending = "solved";
     else if (visits > this.maxVisits) this.ending = "looped";
-    else if (this.steps >= this.maxSteps) this.ending = "out of time";
+    else if (this.steps >= this.maxSteps) this.ending = "timed out";
   }
 }
 
@@ -106,23 +106,23 @@ function countIn(counts, key) {
   return count;
 }
 
-/** @type {(maze: Maze, policy: Policy) => Game} */
-export function playOut(maze, policy) {
-  const game = new Game(maze);
-  while (!game.ending) game.step(policy(game));
-  return game;
+/** @type {(maze: Maze, policy: Policy) => Episode} */
+export function rollout(maze, policy) {
+  const episode = new Episode(maze);
+  while (!episode.ending) episode.step(policy(episode));
+  return episode;
 }
 
-/** @type {(maze: Maze, letters: string) => Game} */
-export function playLetters(maze, letters) {
-  const game = new Game(maze);
-  for (const letter of letters) game.step("FLR".indexOf(letter));
-  return game;
+/** @type {(maze: Maze, letters: string) => Episode} */
+export function replayActions(maze, letters) {
+  const episode = new Episode(maze);
+  for (const letter of letters) episode.step("FLR".indexOf(letter));
+  return episode;
 }
 
 /** @type {Policy} */
-export function followWall(game) {
-  const [ahead, left, , , turnedLeft] = game.sensors();
+export function followWall(episode) {
+  const [ahead, left, , , turnedLeft] = episode.sensors();
   if (!left && !turnedLeft) return LEFT;
   return ahead ? RIGHT : FORWARD;
 }

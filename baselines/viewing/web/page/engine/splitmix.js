@@ -1,4 +1,4 @@
-// SplitMix64 as mazes/generation/splitmix.py runs it. A word is two halves, since BigInt is slow.
+// SplitMix64 as mazes/generation/rng.py runs it. A word is two halves, since BigInt is slow.
 
 const HALF = 2 ** 32;
 

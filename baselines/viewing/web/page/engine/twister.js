@@ -3,7 +3,7 @@
 const WORDS = 624;
 const SHIFT = 397;
 
-export class Twister {
+export class MersenneTwister {
   /** @param {number} seed a whole number below 2 ** 53 */
   constructor(seed) {
     const state = new Uint32Array(WORDS);

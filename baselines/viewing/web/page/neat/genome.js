@@ -1,4 +1,4 @@
-// NEAT genomes: random birth, mutation of weights and topology, crossover, and distance.
+// NEAT genomes: initialisation, mutation of weights and topology, crossover, and distance.
 
 import { OUTPUT_KEYS, sum } from "./network.js";
 
@@ -8,44 +8,44 @@ import { OUTPUT_KEYS, sum } from "./network.js";
  * @property {Map<number, number>} biases by node
  * @property {Map<number, Gene>} genes by innovation number
  *
- * @typedef {{inputs: number[], recurrent: boolean}} Kind what all genomes of a run share
+ * @typedef {{inputs: number[], recurrent: boolean}} GenomeConfig what all genomes of a run share
  */
 
-const CHANCE = { nudge: 0.3, replace: 0.04, addLink: 0.25, dropLink: 0.15, addNode: 0.06 };
-const NUDGE = 0.25;
+const RATES = { perturb: 0.3, replace: 0.04, addConnection: 0.25, disable: 0.15, addNode: 0.06 };
+const MUTATE_POWER = 0.25;
 
 /** @type {<T>(items: T[]) => T} */
-export const anyOf = (items) => items[Math.floor(Math.random() * items.length)];
+export const randomChoice = (items) => items[Math.floor(Math.random() * items.length)];
 const normal = () =>
   Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
-const freshWeight = () => 0.5 * normal();
+const randomWeight = () => 0.5 * normal();
 
-/** Numbers the links and nodes, so that the same novelty in two genomes lines up in crossover. */
+/** Innovation numbers, by which the same mutation in two genomes lines up in crossover. */
 export class Innovations {
   /** @type {Map<string, number>} */
   known = new Map();
 
-  /** @param {string} novelty */
-  numberOf(novelty) {
-    const number = this.known.get(novelty) ?? OUTPUT_KEYS.length + this.known.size;
-    this.known.set(novelty, number);
+  /** @param {string} mutation */
+  numberOf(mutation) {
+    const number = this.known.get(mutation) ?? OUTPUT_KEYS.length + this.known.size;
+    this.known.set(mutation, number);
     return number;
   }
 
   /** @type {(genome: Genome, from: number, to: number, weight: number) => void} */
-  link(genome, from, to, weight) {
+  connect(genome, from, to, weight) {
     genome.genes.set(this.numberOf(`${from}>${to}`), { from, to, weight, enabled: true });
   }
 }
 
-/** @type {(innovations: Innovations, kind: Kind) => Genome} */
+/** @type {(innovations: Innovations, config: GenomeConfig) => Genome} */
 export function randomGenome(innovations, { inputs }) {
   const genome = {
-    biases: new Map(OUTPUT_KEYS.map((key) => [key, freshWeight()])),
+    biases: new Map(OUTPUT_KEYS.map((key) => [key, randomWeight()])),
     genes: new Map(),
   };
   for (const from of inputs) {
-    for (const to of OUTPUT_KEYS) innovations.link(genome, from, to, freshWeight());
+    for (const to of OUTPUT_KEYS) innovations.connect(genome, from, to, randomWeight());
   }
   return genome;
 }
@@ -67,37 +67,37 @@ export function crossover(fitter, other) {
   };
 }
 
-/** @type {(genome: Genome, innovations: Innovations, kind: Kind) => void} */
+/** @type {(genome: Genome, innovations: Innovations, config: GenomeConfig) => void} */
 export function mutate(genome, innovations, { inputs, recurrent }) {
-  for (const gene of genome.genes.values()) gene.weight = varied(gene.weight);
-  for (const [key, bias] of genome.biases) genome.biases.set(key, varied(bias));
-  const [number, gene] = anyOf([...genome.genes]);
-  const middle = Math.random() < CHANCE.addNode && innovations.numberOf(`split ${number}`);
+  for (const gene of genome.genes.values()) gene.weight = mutatedValue(gene.weight);
+  for (const [key, bias] of genome.biases) genome.biases.set(key, mutatedValue(bias));
+  const [number, gene] = randomChoice([...genome.genes]);
+  const middle = Math.random() < RATES.addNode && innovations.numberOf(`split ${number}`);
   if (middle && !genome.biases.has(middle)) {
     gene.enabled = false;
     genome.biases.set(middle, 0);
-    innovations.link(genome, gene.from, middle, 1);
-    innovations.link(genome, middle, gene.to, gene.weight);
-  } else if (Math.random() < CHANCE.dropLink) gene.enabled = false;
-  if (Math.random() < CHANCE.addLink) {
+    innovations.connect(genome, gene.from, middle, 1);
+    innovations.connect(genome, middle, gene.to, gene.weight);
+  } else if (Math.random() < RATES.disable) gene.enabled = false;
+  if (Math.random() < RATES.addConnection) {
     const nodes = [...genome.biases.keys()];
-    const [from, to] = [anyOf([...inputs, ...nodes]), anyOf(nodes)];
-    if (recurrent || !sourcesFirst(genome, [from]).includes(to))
-      innovations.link(genome, from, to, freshWeight());
+    const [from, to] = [randomChoice([...inputs, ...nodes]), randomChoice(nodes)];
+    if (recurrent || !ancestors(genome, [from]).includes(to))
+      innovations.connect(genome, from, to, randomWeight());
   }
 }
 
 /** @type {(one: Genome, other: Genome) => number} */
 export function geneticDistance(one, other) {
-  const gaps = [...one.genes].flatMap(([number, gene]) => {
-    const twin = other.genes.get(number);
-    return twin ? [Math.abs(gene.weight - twin.weight)] : [];
+  const differences = [...one.genes].flatMap(([number, gene]) => {
+    const match = other.genes.get(number);
+    return match ? [Math.abs(gene.weight - match.weight)] : [];
   });
-  const unmatched = one.genes.size + other.genes.size - 2 * gaps.length;
-  return (unmatched + sum(gaps)) / Math.max(one.genes.size, other.genes.size);
+  const unmatched = one.genes.size + other.genes.size - 2 * differences.length;
+  return (unmatched + sum(differences)) / Math.max(one.genes.size, other.genes.size);
 }
 
-/** The genome's network in neat-python's export format. @param {Genome} genome @param {Kind} kind */
+/** The genome's network in neat-python's export format. @param {Genome} genome @param {GenomeConfig} config */
 export function networkFile(genome, { inputs, recurrent }) {
   /** @type {(id: number, type: string, activation: string, aggregation: string) => any} */
   const node = (id, type, activation, aggregation) => ({
@@ -108,7 +108,7 @@ export function networkFile(genome, { inputs, recurrent }) {
     bias: genome.biases.get(id) ?? 0,
     response: 1,
   });
-  const neurons = sourcesFirst(genome, OUTPUT_KEYS).filter((id) => id >= 0);
+  const nodeIds = ancestors(genome, OUTPUT_KEYS).filter((id) => id >= 0);
   return {
     format_version: "1.0",
     network_type: recurrent ? "recurrent" : "feedforward",
@@ -119,31 +119,32 @@ export function networkFile(genome, { inputs, recurrent }) {
       output_keys: OUTPUT_KEYS,
     },
     nodes: [
-      ...neurons.map((id) =>
+      ...nodeIds.map((id) =>
         node(id, OUTPUT_KEYS.includes(id) ? "output" : "hidden", "clamped", "sum"),
       ),
       ...inputs.map((id) => node(id, "input", "identity", "none")),
     ],
     connections: [...genome.genes.values()].filter(
-      (gene) => gene.enabled && neurons.includes(gene.to),
+      (gene) => gene.enabled && nodeIds.includes(gene.to),
     ),
   };
 }
 
 /** @param {number} value */
-function varied(value) {
+function mutatedValue(value) {
   const draw = Math.random();
-  if (draw < CHANCE.replace) return freshWeight();
-  return draw < CHANCE.replace + CHANCE.nudge
-    ? Math.max(-2, Math.min(2, value + NUDGE * normal()))
+  if (draw < RATES.replace) return randomWeight();
+  return draw < RATES.replace + RATES.perturb
+    ? Math.max(-2, Math.min(2, value + MUTATE_POWER * normal()))
     : value;
 }
 
 /**
- * The targets and all that feeds them. Disabled genes count, as crossover may enable them again.
+ * The targets and all that feeds them, in topological order.
+ * Disabled genes count, as crossover may enable them again.
  * @type {(genome: Genome, targets: number[]) => number[]}
  */
-function sourcesFirst(genome, targets) {
+function ancestors(genome, targets) {
   const met = new Set();
   /** @type {(key: number) => number[]} */
   const visit = (key) => {

@@ -62,42 +62,44 @@ const AGGREGATIONS = {
 export class Network {
   /** @param {NetworkFile} file */
   constructor(file) {
-    const sources = file.connections.map((link) => link.from);
+    const sources = file.connections.map((connection) => connection.from);
     const inputs = file.topology.input_keys;
     this.inputs = inputs.length;
-    this.seesCrumbs = this.inputs === CRUMB_KEYS.length;
+    this.observesCrumbs = this.inputs === CRUMB_KEYS.length;
     /** The node of each value: the inputs, then the outputs, then the rest. */
     this.keys = [
       ...new Set([...inputs, ...OUTPUT_KEYS, ...file.nodes.map((node) => node.id), ...sources]),
     ];
     this.values = this.keys.map(() => 0);
     this.recurrent = file.network_type === "recurrent";
-    this.neurons = file.nodes
+    this.nodes = file.nodes
       .filter((node) => node.id >= 0)
       .map(({ id, activation, aggregation, bias, response }) => ({
-        slot: this.keys.indexOf(id),
+        index: this.keys.indexOf(id),
         activate: ACTIVATIONS[activation.name],
         aggregate: AGGREGATIONS[aggregation.name],
         bias,
         response,
-        links: file.connections
-          .filter((link) => link.to === id)
-          .map(({ from, weight }) => ({ slot: this.keys.indexOf(from), weight })),
+        connections: file.connections
+          .filter((connection) => connection.to === id)
+          .map(({ from, weight }) => ({ index: this.keys.indexOf(from), weight })),
       }))
-      .filter((neuron) => neuron.links.length || !this.recurrent);
+      .filter((node) => node.connections.length || !this.recurrent);
   }
 
   /** @type {import("../engine/rules.js").Policy} */
-  policy = (game) => this.act(this.seesCrumbs ? game.crumbs() : game.sensors());
+  policy = (episode) => this.act(this.observesCrumbs ? episode.crumbs() : episode.sensors());
 
-  /** The largest output, the first on a tie. @param {number[]} sensors */
-  act(sensors) {
+  /** A forward pass. Returns the largest output's index, the first on a tie. @param {number[]} observation */
+  act(observation) {
     const values = this.values;
-    values.splice(0, sensors.length, ...sensors);
-    const seen = this.recurrent ? [...values] : values; // neurons see each other a step late
-    for (const { slot, activate, aggregate, bias, response, links } of this.neurons) {
-      values[slot] = activate(
-        bias + response * aggregate(links.map((link) => seen[link.slot] * link.weight)),
+    values.splice(0, observation.length, ...observation);
+    const seen = this.recurrent ? [...values] : values; // nodes read the last step's values
+    for (const { index, activate, aggregate, bias, response, connections } of this.nodes) {
+      values[index] = activate(
+        bias +
+          response *
+            aggregate(connections.map((connection) => seen[connection.index] * connection.weight)),
       );
     }
     const at = this.inputs;

@@ -1,80 +1,82 @@
-// A NEAT population on one maze: scoring, species and breeding.
+// A NEAT population on one maze: evaluation, speciation and reproduction.
 
-import { playOut } from "../engine/rules.js";
+import { rollout } from "../engine/rules.js";
 import {
-  anyOf,
   crossover,
   geneticDistance,
   Innovations,
   mutate,
   networkFile,
+  randomChoice,
   randomGenome,
 } from "./genome.js";
 import { Network, sum } from "./network.js";
 
-/** @import { Kind, Genome } from "./genome.js" */
+/** @import { GenomeConfig, Genome } from "./genome.js" */
 /** @import { Maze } from "../engine/maze.js" */
-/** @typedef {{genome: Genome, game: import("../engine/rules.js").Game}} Panda */
+/** @typedef {{genome: Genome, episode: import("../engine/rules.js").Episode}} Individual */
 
-const POPULATION = 150;
-const SPECIES_WANTED = 8;
-const SURVIVING_SHARE = 0.25;
+const POP_SIZE = 150;
+const TARGET_SPECIES = 8;
+const SURVIVAL_THRESHOLD = 0.25;
 
 export class Population {
-  /** @param {Maze} maze @param {Kind} kind */
-  constructor(maze, kind) {
+  /** @param {Maze} maze @param {GenomeConfig} config */
+  constructor(maze, config) {
     this.maze = maze;
-    this.kind = kind;
+    this.config = config;
     this.innovations = new Innovations();
     this.threshold = 0.6;
-    /** Each is sorted, the best first. @type {Panda[][]} */
+    /** Each is sorted, the best first. @type {Individual[][]} */
     this.species = [];
-    this.pandas = this.settle(
-      Array.from({ length: POPULATION }, () => randomGenome(this.innovations, kind)),
+    this.individuals = this.evaluate(
+      Array.from({ length: POP_SIZE }, () => randomGenome(this.innovations, config)),
     );
   }
 
-  /** A species has children by its mean score, so that a large one cannot crowd out a new idea. */
-  breed() {
-    const lowest = this.pandas[this.pandas.length - 1].game.score();
-    const merits = this.species.map(
-      (members) => sum(members.map(({ game }) => game.score())) / members.length - lowest + 0.1,
+  /** Fitness sharing: a species gets offspring by its mean score, whatever its size. */
+  reproduce() {
+    const lowest = this.individuals[this.individuals.length - 1].episode.score();
+    const adjustedFitness = this.species.map(
+      (members) =>
+        sum(members.map(({ episode }) => episode.score())) / members.length - lowest + 0.1,
     );
     const genomes = this.species.map((members) => members[0].genome);
-    while (genomes.length < POPULATION) {
-      const members = this.species[weightedIndex(merits)];
-      const parents = members.slice(0, Math.max(2, Math.ceil(SURVIVING_SHARE * members.length)));
-      const [fitter, other] = [anyOf(parents), anyOf(parents)].sort(byScore);
-      const child = crossover(fitter.genome, other.genome);
-      mutate(child, this.innovations, this.kind);
-      genomes.push(child);
+    while (genomes.length < POP_SIZE) {
+      const members = this.species[weightedIndex(adjustedFitness)];
+      const parents = members.slice(0, Math.max(2, Math.ceil(SURVIVAL_THRESHOLD * members.length)));
+      const [fitter, other] = [randomChoice(parents), randomChoice(parents)].sort(byScore);
+      const offspring = crossover(fitter.genome, other.genome);
+      mutate(offspring, this.innovations, this.config);
+      genomes.push(offspring);
     }
-    this.pandas = this.settle(genomes);
+    this.individuals = this.evaluate(genomes);
   }
 
-  /** Play the genomes and put them into species. @param {Genome[]} genomes */
-  settle(genomes) {
-    const pandas = genomes.map((genome) => {
-      const network = new Network(networkFile(genome, this.kind));
-      return { genome, game: playOut(this.maze, network.policy) };
+  /** Roll out each genome and speciate. Returns them with the best first. @param {Genome[]} genomes */
+  evaluate(genomes) {
+    const individuals = genomes.map((genome) => {
+      const network = new Network(networkFile(genome, this.config));
+      return { genome, episode: rollout(this.maze, network.policy) };
     });
-    // Reversed, so that a child takes over from an equal parent and the search can drift.
-    pandas.reverse().sort(byScore);
+    // Reversed, so that offspring outrank an equal parent and the search can drift.
+    individuals.reverse().sort(byScore);
     this.species = [];
-    for (const panda of pandas) {
-      const home = this.species.find(
-        ([head]) => geneticDistance(head.genome, panda.genome) < this.threshold,
+    for (const individual of individuals) {
+      const species = this.species.find(
+        ([representative]) =>
+          geneticDistance(representative.genome, individual.genome) < this.threshold,
       );
-      if (home) home.push(panda);
-      else this.species.push([panda]);
+      if (species) species.push(individual);
+      else this.species.push([individual]);
     }
-    this.threshold *= 1.05 ** Math.sign(this.species.length - SPECIES_WANTED);
-    return pandas;
+    this.threshold *= 1.05 ** Math.sign(this.species.length - TARGET_SPECIES);
+    return individuals;
   }
 }
 
-/** @type {(one: Panda, other: Panda) => number} */
-const byScore = (one, other) => other.game.score() - one.game.score();
+/** @type {(one: Individual, other: Individual) => number} */
+const byScore = (one, other) => other.episode.score() - one.episode.score();
 
 /** @param {number[]} weights */
 function weightedIndex(weights) {

@@ -12,37 +12,38 @@ import { Population } from "./population.js";
  * @property {number} mean
  * @property {number} species
  * @property {number} attempt
- * @property {number[]} poses where each panda ended
- * @property {import("./network.js").NetworkFile} network of the best panda
+ * @property {number[]} poses where each episode ended
+ * @property {import("./network.js").NetworkFile} network of the best genome
  */
 
 const PERFECT = 2;
-const PATIENCE = 60; // generations without a better score, before starting afresh
+const PATIENCE = 60; // generations without a better score, before a restart
 const WATCHABLE_GENERATIONS = 40;
 const WATCHABLE_PAUSE = 120; // ms; unpaused, most runs would be over before one could look
 
-self.onmessage = async ({ data: { layout, kind } }) => {
+self.onmessage = async ({ data: { layout, config } }) => {
   const maze = new Maze(Layout.copyOf(layout));
-  let population = new Population(maze, kind);
-  let [record, stuck, attempt] = [0, 0, 1];
+  let population = new Population(maze, config);
+  let [record, stagnation, attempt] = [0, 0, 1];
   for (let generation = 1; ; generation++) {
-    const [{ genome, game }] = population.pandas;
-    const games = population.pandas.map((panda) => panda.game);
+    const [{ genome, episode }] = population.individuals;
+    const episodes = population.individuals.map((individual) => individual.episode);
     /** @type {Report} */
     const report = {
-      best: game.score(),
-      mean: sum(games.map((each) => each.score())) / games.length,
+      best: episode.score(),
+      mean: sum(episodes.map((each) => each.score())) / episodes.length,
       species: population.species.length,
       attempt,
-      poses: games.map((each) => each.pose),
-      network: networkFile(genome, kind),
+      poses: episodes.map((each) => each.pose),
+      network: networkFile(genome, config),
     };
     self.postMessage(report);
-    if (game.score() === PERFECT) return;
-    stuck = game.score() > record ? 0 : stuck + 1;
-    record = Math.max(record, game.score());
-    if (stuck < PATIENCE) population.breed();
-    else [population, record, stuck, attempt] = [new Population(maze, kind), 0, 0, attempt + 1];
+    if (episode.score() === PERFECT) return;
+    stagnation = episode.score() > record ? 0 : stagnation + 1;
+    record = Math.max(record, episode.score());
+    if (stagnation < PATIENCE) population.reproduce();
+    else
+      [population, record, stagnation, attempt] = [new Population(maze, config), 0, 0, attempt + 1];
     if (generation < WATCHABLE_GENERATIONS)
       await new Promise((wake) => setTimeout(wake, WATCHABLE_PAUSE));
   }

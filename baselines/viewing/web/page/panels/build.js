@@ -1,12 +1,12 @@
-// Build: draw on the maze, see how the pandas fare in it, and keep it as a file.
+// Build: draw on the maze, see how the agents fare in it, and keep it as a file.
 
 import { championLabel, PAGE } from "../data.js";
-import { offerFile, part, say, sayCommand } from "../dom.js";
+import { offerFile, query, setCommand, setText } from "../dom.js";
 import { Stroke, setAllWalls } from "../engine/editing.js";
 import { Layout } from "../engine/layout.js";
 import { Maze } from "../engine/maze.js";
 import { checkDrawable, mazeFileText, packMaze, readMazeFile } from "../engine/maze-forms.js";
-import { followWall, playOut } from "../engine/rules.js";
+import { followWall, rollout } from "../engine/rules.js";
 import { shortened } from "../link.js";
 import { Network } from "../neat/network.js";
 import { attempt, change, mazeKey, shownMaze, state } from "../state.js";
@@ -26,7 +26,7 @@ export const offerMaze = () => offerFile(MAZE_FILE, mazeFileText(shownMaze.layou
 
 export function buildPanel() {
   const board = new Board("#build canvas");
-  const [undo, opener] = [part("#undo", HTMLButtonElement), part("#open-maze", HTMLInputElement)];
+  const [undo, opener] = [query("#undo", HTMLButtonElement), query("#open-maze", HTMLInputElement)];
   /** The state before each edit. @type {import("../link.js").State[]} */
   const earlier = [];
   /** @type {Stroke | undefined} */
@@ -37,8 +37,8 @@ export function buildPanel() {
   function show(maze) {
     board.setMaze(maze, { showsCorners: maze.layout.thin });
     board.draw([maze.firstPose], 0);
-    const sealed = "No way out: from the shaded cells, no goal can be reached.";
-    say("#build figcaption", maze.hasWayOut ? `minimum ${maze.minActions} actions` : sealed);
+    const sealed = "Unsolvable: from the shaded cells, no goal can be reached.";
+    setText("#build figcaption", maze.isSolvable ? `minimum ${maze.minActions} actions` : sealed);
   }
 
   /** @param {Layout} layout */
@@ -60,8 +60,8 @@ export function buildPanel() {
   function chooseTool(chosen) {
     tool = chosen;
     for (const name of Object.keys(TOOL_HINTS))
-      part(`#tool-${name}`, HTMLButtonElement).ariaPressed = String(name === tool);
-    say("#tool-hint", TOOL_HINTS[tool]);
+      query(`#tool-${name}`, HTMLButtonElement).ariaPressed = String(name === tool);
+    setText("#tool-hint", TOOL_HINTS[tool]);
   }
 
   board.canvas.onpointerdown = (event) => {
@@ -92,9 +92,9 @@ export function buildPanel() {
   });
 
   for (const name of Object.keys(TOOL_HINTS))
-    part(`#tool-${name}`, HTMLButtonElement).onclick = () => chooseTool(name);
+    query(`#tool-${name}`, HTMLButtonElement).onclick = () => chooseTool(name);
   for (const [id, stand] of Object.entries({ "#clear": false, "#fill": true })) {
-    part(id, HTMLButtonElement).onclick = () =>
+    query(id, HTMLButtonElement).onclick = () =>
       onCopy((layout) => {
         setAllWalls(layout, stand);
         keep(layout);
@@ -105,8 +105,8 @@ export function buildPanel() {
     const { drawing, isDrawn, seed, size, generator, braid, ends } = earlier.pop() ?? state;
     change({ drawing, isDrawn, seed, size, generator, braid, ends }, true);
   };
-  part("#save-maze", HTMLButtonElement).onclick = offerMaze;
-  part("#choose-maze", HTMLButtonElement).onclick = () => opener.click();
+  query("#save-maze", HTMLButtonElement).onclick = offerMaze;
+  query("#choose-maze", HTMLButtonElement).onclick = () => opener.click();
   opener.onchange = async () => {
     const [file] = opener.files ?? [];
     const text = await file.slice(0, FILE_START).text();
@@ -114,7 +114,7 @@ export function buildPanel() {
     attempt(lead, () => keep(readMazeFile(text, file.size > FILE_START)));
     opener.value = ""; // so that the same file can be chosen again
   };
-  sayCommand("#maze-command", `panda-maze compare --maze ${MAZE_FILE}`);
+  setCommand("#maze-command", `panda-maze compare --maze ${MAZE_FILE}`);
   chooseTool(tool);
 
   return () => {
@@ -122,7 +122,7 @@ export function buildPanel() {
     if (state.tab !== "build" || built === mazeKey) return;
     built = mazeKey;
     show(shownMaze);
-    part("#results tbody", HTMLElement).replaceChildren(...resultRows());
+    query("#results tbody", HTMLElement).replaceChildren(...resultRows());
   };
 }
 
@@ -130,17 +130,17 @@ export function buildPanel() {
 function resultRows() {
   return [...Object.keys(PAGE.champions), ""].map((name) => {
     const policy = name ? new Network(PAGE.champions[name]).policy : followWall;
-    const game = shownMaze.hasWayOut ? playOut(shownMaze, policy) : undefined;
+    const episode = shownMaze.isSolvable ? rollout(shownMaze, policy) : undefined;
     const row = document.createElement("tr");
     row.insertCell().textContent = name ? championLabel(name) : "wall-follower";
-    const result = game ? `${game.ending} after ${game.steps}` : "–";
+    const result = episode ? `${episode.ending} after ${episode.steps}` : "–";
     Object.assign(row.insertCell(), {
       textContent: result,
-      className: game?.efficiency ? "out" : "",
+      className: episode?.efficiency ? "solved" : "",
     });
     const watch = Object.assign(document.createElement("button"), {
       textContent: "Watch",
-      disabled: !game,
+      disabled: !episode,
       onclick: () => change({ tab: "champion", champion: name || state.champion }),
     });
     row.insertCell().append(watch);

@@ -1,8 +1,8 @@
 // Champions: a network beside the wall follower, lighting up as it plays.
 
 import { championLabel, PAGE } from "../data.js";
-import { captionOf, part, say } from "../dom.js";
-import { followWall, playOut } from "../engine/rules.js";
+import { captionOf, query, setText } from "../dom.js";
+import { followWall, rollout } from "../engine/rules.js";
 import { Network } from "../neat/network.js";
 import { change, mazeKey, shownMaze, state } from "../state.js";
 import { Board } from "../widgets/board.js";
@@ -11,7 +11,7 @@ import { Transport } from "../widgets/transport.js";
 
 export function championPanel() {
   const [ours, theirs] = [new Board("#champion-board canvas"), new Board("#follower-board canvas")];
-  const choice = part("#which-champion", HTMLSelectElement);
+  const choice = query("#which-champion", HTMLSelectElement);
   choice.append(
     ...Object.keys(PAGE.champions).map((name) => new Option(championLabel(name), name)),
   );
@@ -23,28 +23,28 @@ export function championPanel() {
 
   function race() {
     const network = new Network(PAGE.champions[state.champion]);
-    /** What the network held, and chose, before each action. @type {{values: number[], action: number}[]} */
-    const thoughts = [];
-    const champion = playOut(shownMaze, (game) => {
-      const action = network.policy(game);
-      thoughts.push({ values: [...network.values], action });
+    /** The node values and the action at each step. @type {{values: number[], action: number}[]} */
+    const activations = [];
+    const champion = rollout(shownMaze, (episode) => {
+      const action = network.policy(episode);
+      activations.push({ values: [...network.values], action });
       return action;
     });
-    const follower = playOut(shownMaze, followWall);
+    const follower = rollout(shownMaze, followWall);
     show = (time) => {
       const step = Math.floor(time);
-      ours.draw(champion.poses, time, { showsCrumbs: network.seesCrumbs });
+      ours.draw(champion.poses, time, { showsCrumbs: network.observesCrumbs });
       theirs.draw(follower.poses, time);
-      say("#champion-board figcaption", captionOf(champion, step));
-      say("#follower-board figcaption", captionOf(follower, step));
-      const { values, action } = thoughts[Math.min(step, thoughts.length - 1)];
+      setText("#champion-board figcaption", captionOf(champion, step));
+      setText("#follower-board figcaption", captionOf(follower, step));
+      const { values, action } = activations[Math.min(step, activations.length - 1)];
       network.values = values;
-      drawDiagram(part("#champion svg", SVGElement), network, action);
+      drawDiagram(query("#champion svg", SVGElement), network, action);
     };
     ours.setMaze(shownMaze);
     theirs.setMaze(shownMaze);
     choice.value = state.champion;
-    say("#champion-kind", describeNetwork(network));
+    setText("#champion-kind", describeNetwork(network));
     transport.load(Math.max(champion.steps, follower.steps));
   }
 
@@ -56,10 +56,10 @@ export function championPanel() {
 }
 
 /** @param {Network} network */
-function describeNetwork({ recurrent, seesCrumbs }) {
+function describeNetwork({ recurrent, observesCrumbs }) {
   const memory = recurrent
-    ? "It has memory: its neurons read each other's values of one action ago."
-    : "It has no memory: only what it senses now decides.";
-  const crumbs = " It drops crumbs, the brown dots, and so senses where it has walked.";
-  return memory + (seesCrumbs ? crumbs : "");
+    ? "It is recurrent: its nodes read each other's values from the previous step."
+    : "It is feedforward: only the current observation decides.";
+  const crumbs = " It drops crumbs, the brown dots, and so observes where it has walked.";
+  return memory + (observesCrumbs ? crumbs : "");
 }

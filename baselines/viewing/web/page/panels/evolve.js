@@ -1,8 +1,8 @@
-// Evolve: starts the worker, shows its generations, and offers the best panda as a file.
+// Evolve: starts the worker, shows its generations, and offers the best network as a file.
 
 import { PAGE } from "../data.js";
-import { captionOf, offerFile, part, say, sayCommand } from "../dom.js";
-import { playOut } from "../engine/rules.js";
+import { captionOf, offerFile, query, setCommand, setText } from "../dom.js";
+import { rollout } from "../engine/rules.js";
 import { CRUMB_KEYS, Network, SENSOR_KEYS } from "../neat/network.js";
 import { mazeKey, shownMaze, shownRecipe, state } from "../state.js";
 import { Board } from "../widgets/board.js";
@@ -21,14 +21,14 @@ import { MAZE_FILE, offerMaze } from "./build.js";
 export function evolvePanel() {
   const board = new Board("#evolve canvas");
   const [start, stop, download, withMaze] = ["#start", "#stop", "#download", "#download-maze"].map(
-    (id) => part(id, HTMLButtonElement),
+    (id) => query(id, HTMLButtonElement),
   );
-  const [memory, crumbs] = ["#memory", "#crumbs"].map((id) => part(id, HTMLInputElement));
+  const [memory, crumbs] = ["#memory", "#crumbs"].map((id) => query(id, HTMLInputElement));
   const [chart, diagram] = [".chart", ".diagram"].map((kind) =>
-    part(`#evolve ${kind}`, SVGElement),
+    query(`#evolve ${kind}`, SVGElement),
   );
   const source = URL.createObjectURL(
-    new Blob([part("#worker", HTMLScriptElement).text], { type: "text/javascript" }),
+    new Blob([query("#worker", HTMLScriptElement).text], { type: "text/javascript" }),
   );
   /** By maze, so that a winner outlasts a look at another. @type {Map<string, LiveRun>} */
   const runs = new Map();
@@ -54,33 +54,33 @@ export function evolvePanel() {
     start.textContent = run && !worker ? "Evolve anew" : "Evolve";
     download.disabled = !run;
     withMaze.hidden = !state.isDrawn;
-    sayCommand("#evolve-command", `panda-maze compare ${winnerFile()} ${mazeFlags()}`);
+    setCommand("#evolve-command", `panda-maze compare ${winnerFile()} ${mazeFlags()}`);
     drawChart(chart, run?.curve ?? [], 2);
     if (run) return showRun(run);
     board.draw([shownMaze.firstPose], 0);
     diagram.replaceChildren();
-    say("#evolve figcaption", `minimum ${shownMaze.minActions}`);
-    say("#evolve-status", "150 random networks are waiting.");
-    say("#evolve-score", "No score yet.");
-    say("#evolve-figures", "its efficiency and fitness");
+    setText("#evolve figcaption", `minimum ${shownMaze.minActions}`);
+    setText("#evolve-status", "The initial population is 150 random networks.");
+    setText("#evolve-score", "No score yet.");
+    setText("#evolve-figures", "its efficiency and fitness");
   }
 
   /** @param {LiveRun} run */
   function showRun({ winner, latest, curve }) {
     const network = new Network(winner.network);
-    const game = playOut(shownMaze, network.policy);
+    const episode = rollout(shownMaze, network.policy);
     const crowd = latest.poses.map((pose) => [pose]);
-    board.draw(game.poses, game.steps, { crowd, showsCrumbs: network.seesCrumbs });
+    board.draw(episode.poses, episode.steps, { crowd, showsCrumbs: network.observesCrumbs });
     network.values.fill(0.6); // nothing is playing, so all is lit evenly
     drawDiagram(diagram, network, -1);
-    say("#evolve figcaption", captionOf(game));
-    const restarts = latest.attempt > 1 ? ` · fresh start ${latest.attempt - 1}` : "";
-    say("#evolve-status", `Generation ${curve.length} · ${latest.species} species${restarts}`);
+    setText("#evolve figcaption", captionOf(episode));
+    const restarts = latest.attempt > 1 ? ` · restart ${latest.attempt - 1}` : "";
+    setText("#evolve-status", `Generation ${curve.length} · ${latest.species} species${restarts}`);
     const score = Math.min(winner.best, 1.999).toFixed(3);
-    const verdict = `Best score ${score}: ${game.ending === "out" ? "it gets out" : "not out yet"}.`;
-    say("#evolve-score", winner.best === 2 ? "A perfect score of 2!" : verdict);
-    const figures = [game.efficiency, game.fitness].map((figure) => figure.toFixed(3));
-    say("#evolve-figures", `efficiency ${figures[0]} and fitness ${figures[1]}`);
+    const verdict = `Best score ${score}: ${episode.ending === "solved" ? "solved" : "not solved yet"}.`;
+    setText("#evolve-score", winner.best === 2 ? "A perfect score of 2!" : verdict);
+    const figures = [episode.efficiency, episode.fitness].map((figure) => figure.toFixed(3));
+    setText("#evolve-figures", `efficiency ${figures[0]} and fitness ${figures[1]}`);
   }
 
   /** @param {MessageEvent<Report>} message */
@@ -101,8 +101,8 @@ export function evolvePanel() {
     evolvingOn = mazeKey;
     worker = new Worker(source);
     worker.onmessage = receive;
-    const kind = { recurrent: memory.checked, inputs: crumbs.checked ? CRUMB_KEYS : SENSOR_KEYS };
-    worker.postMessage({ layout: shownMaze.layout, kind });
+    const config = { recurrent: memory.checked, inputs: crumbs.checked ? CRUMB_KEYS : SENSOR_KEYS };
+    worker.postMessage({ layout: shownMaze.layout, config });
     redraw();
   };
   stop.onclick = () => {
@@ -137,7 +137,7 @@ function mazeFlags() {
 function championText(network) {
   const ours = {
     version: PAGE.championVersion,
-    ...(new Network(network).seesCrumbs && { observation: "crumbs" }),
+    ...(new Network(network).observesCrumbs && { observation: "crumbs" }),
     trained_on: state.isDrawn ? [] : [{ task: shownRecipe(), seeds: `${state.seed}` }],
   };
   return JSON.stringify({ ...network, metadata: { panda_maze: ours } }, null, 1);

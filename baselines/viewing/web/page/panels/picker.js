@@ -1,6 +1,6 @@
 // The fields that choose the maze.
 
-import { part } from "../dom.js";
+import { query } from "../dom.js";
 import { GENERATORS } from "../engine/generators.js";
 import { ENDS, readPart, shortened } from "../link.js";
 import { attempt, change, shownMaze, state } from "../state.js";
@@ -8,9 +8,9 @@ import { attempt, change, shownMaze, state } from "../state.js";
 const DRAWN = "drawn";
 
 export function pickerPanel() {
-  const form = part("#picker", HTMLFormElement);
-  const [seed, size, braid] = ["#seed", "#size", "#braid"].map((id) => part(id, HTMLInputElement));
-  const [generator, ends] = ["#generator", "#ends"].map((id) => part(id, HTMLSelectElement));
+  const form = query("#picker", HTMLFormElement);
+  const [seed, size, braid] = ["#seed", "#size", "#braid"].map((id) => query(id, HTMLInputElement));
+  const [generator, ends] = ["#generator", "#ends"].map((id) => query(id, HTMLSelectElement));
   const drawnOption = new Option("my maze", DRAWN);
   generator.append(...Object.keys(GENERATORS).map((name) => new Option(name, name)));
   ends.append(...ENDS.map((name) => new Option(name, name)));
@@ -32,7 +32,7 @@ export function pickerPanel() {
     event.preventDefault();
     for (const field of [seed, size, braid]) field.blur(); // gives the keys back to the panda
   };
-  part("#another", HTMLButtonElement).onclick = () =>
+  query("#another", HTMLButtonElement).onclick = () =>
     change({ seed: Math.floor(Math.random() * 100_000), isDrawn: false });
 
   return () => {

@@ -1,7 +1,7 @@
 // Play yourself, with keys or touch.
 
-import { captionOf, part, say } from "../dom.js";
-import { FORWARD, Game, LEFT, RIGHT } from "../engine/rules.js";
+import { captionOf, query, setText } from "../dom.js";
+import { Episode, FORWARD, LEFT, RIGHT } from "../engine/rules.js";
 import { shownMaze, state } from "../state.js";
 import { Board } from "../widgets/board.js";
 
@@ -18,38 +18,38 @@ const ACTION_OF_KEY = new Map(
 
 export function playPanel() {
   const board = new Board("#play canvas");
-  /** @type {Game} */
-  let game;
+  /** @type {Episode} */
+  let episode;
 
   function show() {
-    board.draw(game.poses, game.steps);
-    say("#play figcaption", captionOf(game));
-    const extra = game.steps - game.maze.minActions;
+    board.draw(episode.poses, episode.steps);
+    setText("#play figcaption", captionOf(episode));
+    const extra = episode.steps - episode.maze.minActions;
     const verdict = extra
-      ? `Out, with ${extra} more than the minimum: an efficiency of ${game.efficiency.toFixed(3)}.`
-      : "Out in the minimum. Perfect!";
-    say("#verdict", game.ending ? verdict : "");
+      ? `Solved, with ${extra} more than the minimum: an efficiency of ${episode.efficiency.toFixed(3)}.`
+      : "Solved in the minimum. Perfect!";
+    setText("#verdict", episode.ending ? verdict : "");
   }
 
   /** @param {number} action */
   function act(action) {
-    if (game.ending) return;
-    game.step(action);
-    if (game.ending) board.setMaze(game.maze);
+    if (episode.ending) return;
+    episode.step(action);
+    if (episode.ending) board.setMaze(episode.maze);
     show();
   }
 
   function begin() {
     // A person may look around for as long as they like.
-    game = new Game(shownMaze, { maxSteps: Infinity, maxVisits: Infinity });
+    episode = new Episode(shownMaze, { maxSteps: Infinity, maxVisits: Infinity });
     board.setMaze(shownMaze, { showsBestPath: false });
     show();
   }
 
   for (const [name, action] of Object.entries({ forward: FORWARD, left: LEFT, right: RIGHT })) {
-    part(`#go-${name}`, HTMLButtonElement).onclick = () => act(action);
+    query(`#go-${name}`, HTMLButtonElement).onclick = () => act(action);
   }
-  part("#again", HTMLButtonElement).onclick = begin;
+  query("#again", HTMLButtonElement).onclick = begin;
   addEventListener("keydown", (event) => {
     const [action, field] = [ACTION_OF_KEY.get(event.key), event.target];
     const isTyping = field instanceof HTMLInputElement && event.key !== "ArrowUp";
@@ -61,6 +61,6 @@ export function playPanel() {
     act(action);
   });
   return () => {
-    if (state.tab === "play" && game?.maze !== shownMaze) begin();
+    if (state.tab === "play" && episode?.maze !== shownMaze) begin();
   };
 }

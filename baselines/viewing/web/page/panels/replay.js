@@ -1,22 +1,22 @@
-// Replay: all the pandas of a recorded generation, moving at once.
+// Replay: all the genomes of a recorded generation, moving at once.
 
 import { PAGE } from "../data.js";
-import { part, say } from "../dom.js";
+import { query, setText } from "../dom.js";
 import { carve } from "../engine/generators.js";
 import { Maze } from "../engine/maze.js";
-import { playLetters } from "../engine/rules.js";
+import { replayActions } from "../engine/rules.js";
 import { change, state } from "../state.js";
 import { Board } from "../widgets/board.js";
 import { drawChart } from "../widgets/chart.js";
 import { Transport } from "../widgets/transport.js";
 
-/** @param {import("../data.js").Replays} replays @param {import("../data.js").ReplayedGames} recorded */
+/** @param {import("../data.js").Replays} replays @param {import("../data.js").ReplayData} recorded */
 export function replayPanel({ mazeSeeds, numbers }, { generations, games }) {
   const board = new Board("#replay canvas");
-  const slider = part("#generation", HTMLInputElement);
-  const mazeChoice = part("#replay-maze", HTMLSelectElement);
+  const slider = query("#generation", HTMLInputElement);
+  const mazeChoice = query("#replay-maze", HTMLSelectElement);
   const top = 2 * Math.max(...generations.map(({ mazes }) => mazes));
-  /** @type {import("../engine/rules.js").Game[]} */
+  /** @type {import("../engine/rules.js").Episode[]} */
   let played = [];
   /** @type {Maze} */
   let maze;
@@ -24,10 +24,15 @@ export function replayPanel({ mazeSeeds, numbers }, { generations, games }) {
 
   /** @param {number} time */
   function show(time) {
-    const inside = played.filter((game) => game.ending !== "out" || time < game.steps);
-    board.draw(played[loaded.leader].poses, time, { crowd: inside.map((game) => game.poses) });
-    const out = `${played.length - inside.length} of ${played.length} out`;
-    say("#replay figcaption", `action ${Math.floor(time)} · ${out} · minimum ${maze.minActions}`);
+    const inside = played.filter((episode) => episode.ending !== "solved" || time < episode.steps);
+    board.draw(played[loaded.leader].poses, time, {
+      crowd: inside.map((episode) => episode.poses),
+    });
+    const solved = `${played.length - inside.length} of ${played.length} solved`;
+    setText(
+      "#replay figcaption",
+      `action ${Math.floor(time)} · ${solved} · minimum ${maze.minActions}`,
+    );
   }
 
   /** @param {number} index */
@@ -53,16 +58,16 @@ export function replayPanel({ mazeSeeds, numbers }, { generations, games }) {
     slider.valueAsNumber = numbers.indexOf(generation);
     mazeChoice.selectedIndex = mazeSeeds.indexOf(replay);
     const { leader, best, mazes, pandas } = generations[slider.valueAsNumber];
-    const picks = pandas.map((panda) => panda[mazeChoice.selectedIndex]);
+    const picks = pandas.map((genome) => genome[mazeChoice.selectedIndex]);
     const distinct = new Map(
-      [...new Set(picks)].map((pick) => [pick, playLetters(maze, games[pick])]),
+      [...new Set(picks)].map((pick) => [pick, replayActions(maze, games[pick])]),
     );
     played = picks.flatMap((pick) => distinct.get(pick) ?? []);
     loaded = { generation, replay, leader };
     const fitness = `fitness ${best.toFixed(2)} of ${2 * mazes}`;
-    say("#generation-label", `Generation ${generation} · ${fitness}`);
-    say("#replay-mazes", `${mazes}`);
-    drawChart(part("#replay svg", SVGElement), generations, top, generation);
-    transport.load(played.reduce((longest, game) => Math.max(longest, game.steps), 0));
+    setText("#generation-label", `Generation ${generation} · ${fitness}`);
+    setText("#replay-mazes", `${mazes}`);
+    drawChart(query("#replay svg", SVGElement), generations, top, generation);
+    transport.load(played.reduce((longest, episode) => Math.max(longest, episode.steps), 0));
   };
 }

@@ -1,7 +1,7 @@
 // A maze with pandas in it, on a canvas.
 
 import { PAGE } from "../data.js";
-import { part } from "../dom.js";
+import { query } from "../dom.js";
 import { Layout, NORTH, WEST } from "../engine/layout.js";
 
 /** @import { Maze } from "../engine/maze.js" */
@@ -14,7 +14,7 @@ export const spritesLoaded = Promise.all(SPRITES.map((sprite) => sprite.decode()
 export class Board {
   /** The canvas is square whatever the maze, so that a new maze moves no control. @param {string} selector */
   constructor(selector) {
-    this.canvas = part(selector, HTMLCanvasElement);
+    this.canvas = query(selector, HTMLCanvasElement);
     this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     this.backdrop = document.createElement("canvas");
     this.canvas.width = this.canvas.height = BOARD_PIXELS;
@@ -32,7 +32,7 @@ export class Board {
     this.corner = [layout.cols, layout.rows].map((side) => (BOARD_PIXELS - side * this.cell) / 2);
     pen.clearRect(0, 0, BOARD_PIXELS, BOARD_PIXELS);
     pen.lineCap = pen.lineJoin = "round";
-    if (!maze.hasWayOut) this.fillCells((cell) => maze.distances[cell] < 0, "sealed");
+    if (!maze.isSolvable) this.fillCells((cell) => maze.distances[cell] < 0, "sealed");
     if (showsBestPath) {
       const way = maze.bestPath.map((cell) => this.centre(cell));
       this.stroke([way], Math.max(0.42 * this.cell, 2), "path");

@@ -41,11 +41,11 @@ export function drawChart(svg, points, top, marked) {
     { x: PLOT.right, y: below, "text-anchor": "end" },
     points.length ? `${last}` : "",
   );
-  const freshStarts = points.filter((point, index) => point.attempt > points[index - 1]?.attempt);
-  if (freshStarts.length) {
-    const lines = freshStarts.map(({ number }) => `M${xOf(number)} ${PLOT.top}V${PLOT.bottom}`);
-    addShape(svg, "path", { d: `${lines.join("")}M226 10h18`, class: "fresh" });
-    addShape(svg, "text", { x: 250, y: 14 }, "fresh start");
+  const restarts = points.filter((point, index) => point.attempt > points[index - 1]?.attempt);
+  if (restarts.length) {
+    const lines = restarts.map(({ number }) => `M${xOf(number)} ${PLOT.top}V${PLOT.bottom}`);
+    addShape(svg, "path", { d: `${lines.join("")}M226 10h18`, class: "restart" });
+    addShape(svg, "text", { x: 250, y: 14 }, "restart");
   }
   const stride = Math.ceil(points.length / MOST_POINTS);
   const drawn = points.filter((_, index) => (points.length - 1 - index) % stride === 0);

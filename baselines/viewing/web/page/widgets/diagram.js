@@ -1,4 +1,4 @@
-// A network as SVG, with its sensors, neurons and links lit by their values.
+// A network as SVG, with its sensors, nodes and connections lit by their values.
 
 import { PAGE } from "../data.js";
 import { addShape } from "../dom.js";
@@ -13,42 +13,44 @@ const HIDDEN_A_COLUMN = 6;
  * @param {number} action the one that it has just chosen, or -1
  */
 export function drawDiagram(svg, network, action) {
-  const { values, neurons, inputs } = network;
-  const places = values.map((_, slot) => placeOfSlot(slot, values.length, inputs));
+  const { values, nodes, inputs } = network;
+  const places = values.map((_, index) => nodePosition(index, values.length, inputs));
   const strongest = Math.max(
     1e-9,
-    ...neurons.flatMap(({ links }) => links.map(({ weight }) => Math.abs(weight))),
+    ...nodes.flatMap(({ connections }) => connections.map(({ weight }) => Math.abs(weight))),
   );
   svg.replaceChildren();
-  for (const { slot, links } of neurons) {
-    for (const link of links.filter(({ weight }) => weight)) {
-      const [[x, y], [toX, toY]] = [places[link.slot], places[slot]];
+  for (const { index, connections } of nodes) {
+    for (const connection of connections.filter(({ weight }) => weight)) {
+      const [[x, y], [toX, toY]] = [places[connection.index], places[index]];
       const bend = toX > x ? `L${toX} ${toY}` : `Q${x - 30} ${(y + toY) / 2} ${toX} ${toY}`;
       addShape(svg, "path", {
-        d: `M${x} ${y}${link.slot === slot ? "c-34-46 34-46 0 0" : bend}`,
-        class: link.weight > 0 ? "link plus" : "link minus",
-        "stroke-width": 0.8 + (3 * Math.abs(link.weight)) / strongest,
-        opacity: 0.14 + 0.86 * glow(values[link.slot]),
+        d: `M${x} ${y}${connection.index === index ? "c-34-46 34-46 0 0" : bend}`,
+        class: connection.weight > 0 ? "connection plus" : "connection minus",
+        "stroke-width": 0.8 + (3 * Math.abs(connection.weight)) / strongest,
+        opacity: 0.14 + 0.86 * glow(values[connection.index]),
       });
     }
   }
-  places.forEach(([cx, cy], slot) => {
-    const isChosen = action >= 0 && slot === inputs + action;
+  places.forEach(([cx, cy], index) => {
+    const isChosen = action >= 0 && index === inputs + action;
     const circle = { cx, cy, r: DIAGRAM.radius };
-    addShape(svg, "circle", { ...circle, class: isChosen ? "neuron chosen" : "neuron" });
+    addShape(svg, "circle", { ...circle, class: isChosen ? "node chosen" : "node" });
     addShape(svg, "circle", {
       ...circle,
       r: circle.r - 2,
-      class: values[slot] > 0 ? "glow plus" : "glow minus",
-      opacity: glow(values[slot]),
+      class: values[index] > 0 ? "glow plus" : "glow minus",
+      opacity: glow(values[index]),
     });
     const label =
-      slot < inputs ? { x: cx - 17, "text-anchor": "end" } : { x: cx + 17, "text-anchor": "start" };
+      index < inputs
+        ? { x: cx - 17, "text-anchor": "end" }
+        : { x: cx + 17, "text-anchor": "start" };
     addShape(
       svg,
       "text",
       { ...label, y: cy + 4, "font-weight": isChosen ? 700 : 400 },
-      slot < inputs ? PAGE.names.inputs[slot] : (PAGE.names.actions[slot - inputs] ?? ""),
+      index < inputs ? PAGE.names.inputs[index] : (PAGE.names.actions[index - inputs] ?? ""),
     );
   });
 }
@@ -56,13 +58,13 @@ export function drawDiagram(svg, network, action) {
 /** @param {number} value */
 const glow = (value) => Math.sqrt(Math.min(Math.abs(value), 1)) || 0;
 
-/** @type {(slot: number, slots: number, inputs: number) => number[]} */
-function placeOfSlot(slot, slots, inputs) {
+/** @type {(index: number, count: number, inputs: number) => number[]} */
+function nodePosition(index, count, inputs) {
   const { sensors, actions, height } = DIAGRAM;
   const outputs = OUTPUT_KEYS.length;
-  if (slot < inputs) return [sensors, (height * (slot + 0.5)) / inputs];
-  if (slot < inputs + outputs) return [actions, (height * (slot - inputs + 0.5)) / outputs];
-  const [rank, hidden] = [slot - inputs - outputs, slots - inputs - outputs];
+  if (index < inputs) return [sensors, (height * (index + 0.5)) / inputs];
+  if (index < inputs + outputs) return [actions, (height * (index - inputs + 0.5)) / outputs];
+  const [rank, hidden] = [index - inputs - outputs, count - inputs - outputs];
   const columns = Math.ceil(hidden / HIDDEN_A_COLUMN);
   const x = sensors + ((actions - sensors) * ((rank % columns) + 1)) / (columns + 1);
   return [x, (height * (rank + 1.4)) / (hidden + 1)];

@@ -1,6 +1,6 @@
 // Play, pause, step and speed: a clock that counts actions.
 
-import { part } from "../dom.js";
+import { query } from "../dom.js";
 
 const REST_SECONDS = 0.7; // on the last frame, before whatever comes next
 const LONGEST_FRAME = 0.1; // a tab that was in the background does not leap ahead
@@ -12,10 +12,10 @@ export class Transport {
    * @param {() => boolean} [goOn] loads something further to play, if there is any
    */
   constructor(selector, show, goOn = () => false) {
-    this.root = part(selector, HTMLElement);
-    this.root.append(part("#transport", HTMLTemplateElement).content.cloneNode(true));
-    this.toggle = part(".toggle", HTMLButtonElement, this.root);
-    this.speed = part(".speed", HTMLSelectElement, this.root);
+    this.root = query(selector, HTMLElement);
+    this.root.append(query("#transport", HTMLTemplateElement).content.cloneNode(true));
+    this.toggle = query(".toggle", HTMLButtonElement, this.root);
+    this.speed = query(".speed", HTMLSelectElement, this.root);
     this.show = show;
     this.goOn = goOn;
     this.time = 0;
@@ -29,13 +29,13 @@ export class Transport {
       else if (this.time >= this.length && !goOn()) this.seek(0);
       this.setPlaying(!this.isPaused);
     };
-    part(".step", HTMLButtonElement, this.root).onclick = () => {
+    query(".step", HTMLButtonElement, this.root).onclick = () => {
       this.isPaused = true;
       this.setPlaying(false);
       if (this.time < this.length) this.seek(Math.floor(this.time) + 1);
       else goOn();
     };
-    part(".rewind", HTMLButtonElement, this.root).onclick = () => this.load(this.length);
+    query(".rewind", HTMLButtonElement, this.root).onclick = () => this.load(this.length);
     let before = 0;
     /** @param {number} now */
     const frame = (now) => {
@@ -47,7 +47,7 @@ export class Transport {
     requestAnimationFrame(frame);
   }
 
-  /** Start on a game of this many actions. @param {number} length */
+  /** Start on an episode of this many actions. @param {number} length */
   load(length) {
     this.length = length;
     this.setPlaying(!this.isPaused);
