@@ -4,7 +4,7 @@ from panda_env.engine.task import TaskOptions
 from panda_env.env import Snapshot
 from panda_env.errors import InputError, MazeFormatError, NoPathError
 from panda_env.mazes.generation.recipe import generate
-from panda_env.mazes.io.loading import LAYOUTS, load_maze
+from panda_env.mazes.loading import LAYOUTS, load_maze
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import TEST_SEEDS, TRAIN_SEEDS, VALIDATION_SEEDS
 from panda_env.mazes.solver import Route, solve

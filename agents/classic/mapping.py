@@ -13,18 +13,8 @@ from panda_env.agents.base import BatchPolicy, MazeAwareAgent
 from panda_env.agents.batching import EnvReader
 from panda_env.engine.rules import FORWARD, LAST, LEFT, RIGHT, WALL, is_on
 from panda_env.engine.state import ACTION_OF_TURN
-from panda_env.mazes.cells import (
-    COL_STEP,
-    DOOR,
-    EAST,
-    GOAL,
-    NORTH,
-    ROW_STEP,
-    SOUTH,
-    WEST,
-    best_turn,
-    flood_poses,
-)
+from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, NORTH, ROW_STEP, SOUTH, WEST
+from panda_env.mazes.search import best_turn, flood_poses
 
 PANDA = record_type(
     *((name, np.int64) for name in ("first", "stop", "cols")),  # its part of the arrays by cell

@@ -13,7 +13,7 @@ from panda_env._util.jit import Array
 from panda_env.baselines.evaluation.episodes import MazeSet, Trajectory
 from panda_env.baselines.evaluation.rollout import Player
 from panda_env.engine.reference import poses_after
-from panda_env.render import sprites, theme
+from panda_env.render import brush, theme
 from panda_env.render.plotting import BLUE, SERIES, plot
 from panda_env.render.scene import Scene, tiled
 
@@ -136,5 +136,5 @@ def _row(player: Player, trajectories: Sequence[Trajectory], lineup: MazeSet) ->
         panels.append(scene.frame(poses_after(maze, actions), len(actions), outcome))
     title = np.full((_TITLE, _SIDE * max(2, len(trajectories)), 3), theme.PAPER, np.uint8)
     verdict = "at its worst" if panels else "always takes the fewest actions"
-    sprites.write(title, f"{player.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
+    brush.write(title, f"{player.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
     return tiled([title, tiled(panels, len(panels))], 1) if panels else title

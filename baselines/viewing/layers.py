@@ -18,8 +18,7 @@ from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError, option
 from panda_env.mazes.cells import EAST, Pose
 from panda_env.mazes.maze import Maze
-from panda_env.render.network_panel import NetworkPanel
-from panda_env.render.scene import Scene
+from panda_env.render.scene import NetworkPanel, Scene
 
 LAYERS = ("fog", "crumbs", "odds", "network")
 Show = Iterable[str] | str

@@ -14,7 +14,8 @@ from panda_env.engine.rules import PLAYING
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import check_seed
-from panda_env.render.scene import SIDE, tiled
+from panda_env.render.maze import SIDE
+from panda_env.render.scene import tiled
 from panda_env.render.video import FPS, Video, write_video
 
 MAX_AGENTS = 16

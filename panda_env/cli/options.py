@@ -14,7 +14,7 @@ from panda_env._util.files import refuse_overwriting
 from panda_env.engine.task import FIELDS
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Position
-from panda_env.mazes.io.loading import load_maze
+from panda_env.mazes.loading import load_maze
 
 MazeSeed = Annotated[int | None, Option(metavar="N", help="The maze to play; 1 by default.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]

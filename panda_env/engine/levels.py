@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from panda_env._util.checks import one_of
 from panda_env.errors import InputError, NoPathError, option
 from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.io.exact import maze_from_dict
-from panda_env.mazes.io.loading import LAYOUTS, MazeLike, as_maze
-from panda_env.mazes.maze import Maze, has_thin_walls
+from panda_env.mazes.loading import LAYOUTS, MazeLike, as_maze
+from panda_env.mazes.maze import Maze, has_thin_walls, maze_from_dict
 from panda_env.mazes.seeds import as_seeds, is_endless
 
 MAX_ENTRIES = 1_000_000

@@ -14,9 +14,10 @@ from panda_env.engine.rules import FORWARD, GAMES, LANES, LEFT, RIGHT, Traces
 from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count_shared, shared_bank
 from panda_env.engine.task import MAZE_OPTIONS, Task
 from panda_env.errors import InputError, option
-from panda_env.mazes.cells import Pose, action_costs, best_turn
+from panda_env.mazes.cells import Pose
 from panda_env.mazes.generation.carving import FACTS, NO_SEED, Bank
 from panda_env.mazes.maze import Maze
+from panda_env.mazes.search import action_costs, best_turn
 from panda_env.mazes.seeds import SEED_LIMIT, check_seed
 
 RESET_OPTIONS = ("maze_seed", "maze_index", "maze")

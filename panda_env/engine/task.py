@@ -32,9 +32,8 @@ from panda_env.engine.rules import (
 from panda_env.errors import DamageError, InputError, MazeFormatError, NoPathError, option
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import RECIPE_CHECKS, Recipe, Size, check_size
-from panda_env.mazes.io.exact import maze_to_dict
-from panda_env.mazes.io.loading import MazeLike
-from panda_env.mazes.maze import Maze
+from panda_env.mazes.loading import MazeLike
+from panda_env.mazes.maze import Maze, maze_to_dict
 from panda_env.mazes.seeds import Seeds, as_seeds, format_seeds, is_endless
 
 MAX_VIEW_SIZE = 255

@@ -9,8 +9,8 @@ from panda_env.agents.classic.explorer import odds_of
 from panda_env.agents.neat.agent import activity
 from panda_env.baselines import compare, record
 from panda_env.render import theme
-from panda_env.render.board import Board
-from panda_env.render.scene import SIDE, Scene
+from panda_env.render.maze import SIDE, Board
+from panda_env.render.scene import Scene
 
 CORRIDOR = Maze.from_grid([[4, 0, 0, 0, 0, 5]])
 

@@ -83,7 +83,7 @@ def test_a_caption_counts_the_actions_that_compare_counts(wrap, tmp_path, monkey
     policy = Model("oracle", wrapper=wrap)
     row = compare(policy, seeds=[3], size=4).episodes[0]
     record(policy, maze_seed=3, size=4, out=tmp_path / "a.gif")
-    ending = {"out": "out", "looped": "looped", "timed_out": "out of time"}[row.ending]
+    ending = {"out": "solved", "looped": "looped", "timed_out": "timed out"}[row.ending]
     assert captions[-1] == f"{row.steps} actions · minimum {row.min_actions} · {ending}"
     assert not row.success or row.steps >= row.min_actions
 

@@ -24,9 +24,8 @@ from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.io.exact import exact_text
-from panda_env.mazes.maze import Maze
-from panda_env.render import sprites, theme
+from panda_env.mazes.maze import Maze, maze_to_json
+from panda_env.render import brush, theme
 from panda_env.render.draw import png_bytes
 
 MAX_SIDE = 1000
@@ -111,7 +110,7 @@ def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[s
         champions[name] = shipped[name]
     return {
         "recipe": recipe._asdict(),
-        "maze": maze and exact_text(maze),
+        "maze": maze and maze_to_json(maze),
         "champions": {name: to_data(agent) for name, agent in champions.items()},
         "championVersion": FORMAT_VERSION,
         "replays": stored and stored.replays and _replays(stored.replays, stored.history),
@@ -154,7 +153,7 @@ def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _sprite(heading: int, pointer: theme.Colour) -> str:
-    picture = png_bytes(Image.fromarray(sprites.panda(_HEAD_PIXELS, heading, pointer)))
+    picture = png_bytes(Image.fromarray(brush.panda(_HEAD_PIXELS, heading, pointer)))
     return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
 
 
