@@ -71,11 +71,14 @@ def test_a_study_of_version_2_and_its_run_open_and_resume(tmp_path):
     assert timelapse(sample, out=tmp_path / "film.gif").path.stat().st_size > 5000
 
 
-def test_the_command_that_began_a_study_of_version_1_continues_it(tmp_path):
+def test_a_study_of_version_1_whose_preset_has_changed_since_continues_with_resume(tmp_path):
     folder = shutil.copytree(SAMPLES / "study-1-best", tmp_path / "study")
-    assert study(folder, runs=1, size=5, population=8, generations=4).runs[0]["generation"] == 4
-    with pytest.raises(ValueError, match="other settings"):
-        study(folder, runs=1, size=5, population=9, generations=4)
+    options = {"runs": 1, "size": 5, "population": 8, "generations": 4}
+    with pytest.raises(ValueError, match=r"other settings.*continue it with `resume=True`"):
+        study(folder, **options)
+    assert study(folder, resume=True, **options).runs[0]["generation"] == 4
+    with pytest.raises(ValueError, match="its pop_size is 8, not 9"):
+        study(folder, resume=True, **options | {"population": 9})
 
 
 def test_a_study_of_version_1_resumes(tmp_path):

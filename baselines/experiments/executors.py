@@ -1,78 +1,149 @@
-"""Where the runs of a study are trained: in local processes, or in those of a Dask cluster.
+"""Where the runs of a study train: on this machine, or on the workers of a Dask cluster.
 
-Either way a run has a process of its own and comes back as bytes, so no disk is shared.
-
-The standard library's pool does not serve. Its spawned workers import the caller's script again,
-so one without a `__main__` guard breaks, and forking is unsafe beside threads. Its workers also
-outlive a killed parent, cannot be stopped mid-run before Python 3.14, and cannot be started from
-a Dask worker, which is a daemon.
+Either way each run has a loky process of its own, so that callbacks share no state between runs
+and a run can be stopped at any moment. Unlike the standard library's pool, loky does not import
+the caller's script again, and carries lambdas. Dask workers share no disk with the study, which
+therefore copies the runs' files from them as they train.
 """
 
-import base64
+import functools
 import json
+import multiprocessing
 import os
 import pickle
-import shutil
-import subprocess
+import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+import time
+import traceback
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import cloudpickle
 
+from panda_env._util.files import MANIFEST, atomic_path, locked, write_text
+from panda_env._util.formats import parse_json, reading
 from panda_env._util.threads import available_threads
-from panda_env.agents.neat.training.callbacks import Experiment
+from panda_env.agents.neat.training.callbacks import Callbacks
+from panda_env.agents.neat.training.run import run_trainer
+from panda_env.agents.neat.training.run_folder import (
+    CHAMPION,
+    CHECKPOINT,
+    HISTORY,
+    PLOTS,
+    REPLAYS,
+    RunWriter,
+    holds_a_run,
+    reading_checkpoint,
+    retry_while_open,
+)
+from panda_env.agents.neat.training.settings import Settings
 from panda_env.errors import InputError
 
-Files = dict[str, bytes]
-Job = dict[str, Any]  # the settings of a run, its functions, and the name of its variant
-Jobs = Mapping[Path, Job]  # by the folder that the run will get
+if TYPE_CHECKING:
+    from panda_env.agents.neat.training.trainer import Trainer
 
+STATUS = ".status"  # in the folder of an unfinished run
+
+_STATUS_VERSION = 1
+_POLL_SECONDS = 0.2
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60
-_BAD_INPUT = 2  # the child's exit status after an `InputError` or an `OSError`
-_CHILD = "from panda_env.baselines.experiments.executors import serve; serve()"
+_COPY_SECONDS = 5.0
+_COPY_OVERHEAD = 0.1  # of the time, at most: large runs are copied less often
+# In the order of writing, so that no other file is ever behind the checkpoint. Read it backward.
+_RUN_FILES = (MANIFEST, *PLOTS, STATUS, REPLAYS, HISTORY, CHAMPION, CHECKPOINT)
+
+_spawning = threading.Lock()
+_worker_folders: dict[str, Path] = {}  # on a Dask worker: those of its runs, by task key
+
+Files = dict[str, bytes]
 
 
-def packed(own: Experiment) -> dict[str, str]:
-    """The part of a job that carries the caller's functions, by value if they are a script's."""
+class Job(NamedTuple):
+    name: str  # for messages
+    settings: dict[str, Any]  # as they are stored
+    callbacks: bytes
+
+
+class _Status(TypedDict):
+    """What resuming a study's run needs besides its checkpoint, and is written just before it."""
+
+    generation: int
+    is_stopped: bool  # by `on_generation`, so the run is finished
+    has_state: bool  # in its callbacks, which no checkpoint holds
+
+
+def pickled(callbacks: Callbacks) -> bytes:
     try:
-        return {"experiment": base64.b64encode(cloudpickle.dumps(own)).decode()}
+        return bytes(cloudpickle.dumps(callbacks))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"`fitness` and `on_generation` must pickle to reach each run's process: {error}"
         ) from None
 
 
-def run_locally(jobs: Jobs, workers: int | None) -> Iterator[tuple[Path, Files]]:
-    count = max(1, min(workers or available_threads(), len(jobs)))
-    threads, stop = max(1, available_threads() // count), threading.Event()
-    with ThreadPoolExecutor(count) as pool:
-        try:
-            runs = {pool.submit(train_apart, job, threads, stop): run for run, job in jobs.items()}
-            for future in as_completed(runs):
-                yield runs.pop(future), future.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+def discard_if_stateful(folder: Path, job: Job) -> None:
+    """Remove an unfinished run that would resume to another result than it would have reached."""
+    if (status := _read_status(folder)) and status["has_state"]:
+        if status["is_stopped"] and _generations_in(folder) == status["generation"]:
+            return
+        warnings.warn(
+            f"{job.name} starts again from generation 1: its `fitness` or `on_generation` "
+            "holds state, which a checkpoint does not store",
+            stacklevel=1,
+        )
+        with locked(folder):
+            for name in reversed(_RUN_FILES):
+                (folder / name).unlink(missing_ok=True)
+
+
+def run_locally(jobs: Mapping[Path, Job], workers: int | None) -> Generator[Path, None, None]:
+    """Train each job in its folder, and yield that once it is finished. Closing stops all runs."""
+    import loky
+
+    cores = min(available_threads(), loky.cpu_count())
+    count = max(1, min(workers or cores, len(jobs)))
+    waiting = deque(jobs)
+    running: dict[Future[None], tuple[Path, ExitStack]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < count:
+                folder = waiting.popleft()
+                with ExitStack() as stack:
+                    process = _in_process(jobs[folder], folder, max(1, cores // count))
+                    future = stack.enter_context(process)
+                    running[future] = folder, stack.pop_all()
+            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                folder, stack = running.pop(future)
+                stack.close()
+                if error := _failure(jobs[folder], future):
+                    raise error
+                yield folder
+    finally:
+        for _, stack in running.values():
+            stack.close()
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator[Any]:
+    """Yield a client of the Dask scheduler at this address, once that has a worker."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError(
             "a scheduler needs Dask: install PandaMaze with the cluster extra"
         ) from None
-    connect: Any = Client
+    untyped: Any = Client
     try:
-        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = untyped(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
@@ -83,73 +154,213 @@ def cluster(address: str) -> Iterator[Any]:
         yield client
 
 
-def run_on_cluster(jobs: Jobs, client: Any) -> Iterator[tuple[Path, Files]]:
-    """Dask gives the runs of a worker that dies to another."""
-    import distributed
+def run_on_cluster(jobs: Mapping[Path, Job], client: Any) -> Generator[Path, None, None]:
+    """As `run_locally`. The runs stop when the client closes, or its process dies.
+
+    Dask gives the runs of a worker that dies to another, with the files that they were sent with.
+    """
     from distributed import KilledWorker
 
-    runs = {client.submit(train_apart, job, 1, pure=False): run for run, job in jobs.items()}
-    finishing: Any = distributed.as_completed
-    for future in finishing(runs, loop=client.loop):
-        try:
-            files = future.result()
-        except (InputError, KilledWorker) as error:
-            raise InputError(
-                f"{_name(jobs[runs[future]])} failed on the cluster: {error}"
-            ) from error
-        yield runs.pop(future), files
+    executor = client.get_executor(pure=False)
+    folders = {f"panda-maze-{uuid.uuid4().hex}": folder for folder in jobs}
+    copied = {key: _generations_in(folder) for key, folder in folders.items()}
+    running = {
+        executor.submit(_train_on_worker, jobs[folder], _read_files(folder), key=key): key
+        for key, folder in folders.items()
+    }
 
+    def copy_progress() -> None:
+        for newer in client.run(_newer_files, copied, on_error="ignore").values():
+            for key, (generation, files) in newer.items():
+                with suppress(PermissionError):  # another program has one open; see `RunWriter`
+                    _write_files(folders[key], files)
+                    copied[key] = generation
 
-def train_apart(job: Job, threads: int, stop: threading.Event | None = None) -> Files:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as complaints:
-        environment = {**os.environ, "NUMBA_NUM_THREADS": str(threads)}
-        environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # import what this process imports
-        command = [sys.executable, "-P", "-c", _CHILD, folder]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stderr=complaints, env=environment
-        ) as child:
-            assert child.stdin is not None
-            child.stdin.write(json.dumps(job).encode() + b"\n")
-            child.stdin.flush()
-            while child.poll() is None and not (stop and stop.is_set()):
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.2)
-        if child.returncode:
-            complaints.seek(0)
-            said = complaints.read().decode(errors="replace").strip()
-            failed = f"{_name(job)} failed"
-            if child.returncode == _BAD_INPUT:
-                raise InputError(f"{failed}: {said.splitlines()[-1]}")
-            if "Traceback" in said:
-                raise RuntimeError(f"{failed}:\n{said}")
-            raise InputError(f"{failed}: it was stopped")
-        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def _name(job: Job) -> str:
-    variant = f" and {job['variant']}" if job.get("variant") else ""
-    return f"the run with seed {job['seed']}{variant}"
-
-
-def serve() -> None:
-    """The child's side. Its input closes when its parent stops or dies, and then it ends too."""
-    from panda_env.agents.neat.training.run import evolve
-    from panda_env.agents.neat.training.settings import Settings
-    from panda_env.agents.neat.training.trainer import Evolution
-
-    def end_with_parent() -> None:
-        os.read(lifeline, 1)
-        shutil.rmtree(sys.argv[1], ignore_errors=True)  # a killed parent cannot
-        os._exit(1)
-
-    job = json.loads(sys.stdin.readline())
-    settings, own = Settings.from_data(job), pickle.loads(base64.b64decode(job["experiment"]))
-    # On Windows, loading SciPy hangs while a thread waits on standard input, so move the pipe.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    next_copy = time.monotonic() + _COPY_SECONDS
     try:
-        evolve(Evolution(settings, own=own), Path(sys.argv[1]))
+        while running:
+            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                folder = folders[key := running.pop(future)]
+                del copied[key]
+                try:
+                    files, error = future.result()
+                except (KilledWorker, CancelledError) as cause:
+                    reason = str(cause) or "it was cancelled"
+                    raise InputError(f"{jobs[folder].name} failed: {reason}") from cause
+                retry_while_open(functools.partial(_write_files, folder, files))
+                if error:
+                    raise error
+                yield folder
+            if (started := time.monotonic()) > next_copy:
+                copy_progress()
+                taken = time.monotonic() - started
+                next_copy = started + max(_COPY_SECONDS, taken / _COPY_OVERHEAD)
+    finally:
+        if running and client.status == "running":
+            with suppress(OSError):  # the scheduler may be gone
+                copy_progress()
+
+
+@contextmanager
+def _in_process(job: Job, folder: Path, threads: int) -> Iterator[Future[None]]:
+    """Train in a new process, which ends with the block, or with this process if that is killed."""
+    import loky
+
+    # Nested, so that it is pickled by value and runs before the slow import of PandaMaze.
+    def end_with(parent_id: int, seconds: float) -> None:
+        import psutil
+
+        def watch() -> None:
+            with suppress(psutil.NoSuchProcess):
+                parent = psutil.Process(parent_id)
+                while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(seconds)
+            os._exit(1)
+
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+        threading.Thread(target=watch, daemon=True).start()
+
+    environment = {"NUMBA_NUM_THREADS": str(threads), "PYTHONSAFEPATH": "1"}
+    executor = loky.ProcessPoolExecutor(
+        1, initializer=end_with, initargs=(os.getpid(), _POLL_SECONDS), env=environment
+    )
+    future = None
+    try:
+        # A Dask worker is a daemon, which may have no children lest they outlive it. Ours do not.
+        with _spawning:
+            process = multiprocessing.current_process()
+            was_daemon, process.daemon = process.daemon, False
+            try:
+                future = executor.submit(_train, job, folder)
+            finally:
+                process.daemon = was_daemon
+        yield future
+    finally:
+        executor.shutdown(kill_workers=future is None or not future.done())
+
+
+def _failure(job: Job, future: Future[None]) -> Exception | None:
+    if (error := future.exception()) is None:
+        return None
+    if isinstance(error, BrokenExecutor):
+        return InputError(f"{job.name} failed: its process was killed")
+    kind = InputError if isinstance(error, InputError) else RuntimeError
+    return kind(f"{job.name} failed: {error}")
+
+
+def _train(job: Job, folder: Path) -> None:
+    """In the run's process. Errors leave as strings, since a user's own may not unpickle."""
+    from panda_env.agents.neat.training.trainer import Trainer
+
+    try:
+        settings, callbacks = Settings.from_dict(job.settings), pickle.loads(job.callbacks)
+        with locked(folder):
+            if holds_a_run(folder):
+                status = _read_status(folder)
+                with reading_checkpoint(folder) as checkpoint:
+                    if other := Settings.from_dict(checkpoint["settings"]).difference(settings):
+                        raise InputError(f"it is not of this study, as {other}")
+                    trainer = Trainer(settings, callbacks, checkpoint)
+                if status and status["generation"] == len(trainer.history):
+                    trainer.is_stopped = status["is_stopped"]
+            else:
+                trainer = Trainer(settings, callbacks)
+            run_trainer(trainer, _StatusWriter(trainer, folder, callbacks))
     except (InputError, OSError) as error:
-        print(error, file=sys.stderr)
-        sys.exit(_BAD_INPUT)
+        raise InputError(str(error)) from None
+    except BaseException:
+        raise RuntimeError(f"\n{traceback.format_exc()}") from None
+
+
+class _StatusWriter(RunWriter):
+    """Writes the `_Status` with each checkpoint."""
+
+    def __init__(self, trainer: "Trainer", folder: Path, callbacks: Callbacks) -> None:
+        super().__init__(trainer, folder)
+        self._callbacks, self._initial_state = callbacks, _state_of(callbacks)
+        self._has_state = self._initial_state is None
+
+    def save(self) -> None:
+        self._has_state = self._has_state or _state_of(self._callbacks) != self._initial_state
+        status = _Status(
+            generation=len(self.trainer.history),
+            is_stopped=self.trainer.is_stopped,
+            has_state=self._has_state,
+        )
+        text = json.dumps({"version": _STATUS_VERSION, **status})
+        retry_while_open(lambda: write_text(self.folder / STATUS, text))
+        super().save()
+
+
+def _state_of(callbacks: Callbacks) -> bytes | None:
+    """Their pickle, with the globals that they use in their own modules. None if there is none."""
+    functions = (getattr(each, "func", each) for each in callbacks)  # that of a partial
+    names = {getattr(each, "__module__", None) for each in functions} & sys.modules.keys()
+    with ExitStack() as stack:
+        for name in names - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        with suppress(Exception):  # whatever a user's object raises when it is pickled
+            return pickled(callbacks)
+    return None
+
+
+def _read_status(folder: Path) -> _Status | None:
+    if not (path := folder / STATUS).exists():
+        return None
+    with reading(path, "status") as text:
+        return parse_json(text, _Status, _STATUS_VERSION)
+
+
+def _generations_in(folder: Path) -> int:
+    if not holds_a_run(folder):
+        return 0
+    with reading_checkpoint(folder) as checkpoint:
+        return len(checkpoint["history"])
+
+
+def _train_on_worker(job: Job, files: Files) -> tuple[Files, Exception | None]:
+    """A Dask task. Dask cannot stop one that has started, so it watches for its cancellation."""
+    from distributed import get_worker
+
+    worker: Any = get_worker()
+    key = worker.get_current_task()
+    task = worker.state.tasks[key]
+    with tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch:
+        _write_files(folder := Path(scratch) / "run", files)
+        _worker_folders[key] = folder
+        try:
+            with _in_process(job, folder, threads=1) as future:
+                while not wait([future], _POLL_SECONDS).done:
+                    if task.state == "cancelled" or worker.status.name in ("closing", "closed"):
+                        return {}, InputError(f"{job.name} failed: it was cancelled")
+        finally:
+            _worker_folders.pop(key, None)
+        return _read_files(folder), _failure(job, future)
+
+
+def _newer_files(copied: Mapping[str, int]) -> dict[str, tuple[int, Files]]:
+    """On a Dask worker: the generation and files of each run that is ahead of the study's copy."""
+    newer = {}
+    for key, folder in _worker_folders.copy().items():
+        status = _read_status(folder) if key in copied else None
+        if status and status["generation"] > copied[key]:
+            files = _read_files(folder)
+            if CHECKPOINT in files:
+                newer[key] = len(json.loads(files[CHECKPOINT])["history"]), files
+    return newer
+
+
+def _read_files(folder: Path) -> Files:
+    files = {}
+    for name in reversed(_RUN_FILES):
+        with suppress(FileNotFoundError):
+            files[name] = (folder / name).read_bytes()
+    return files
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    with locked(folder):
+        for name in filter(files.__contains__, _RUN_FILES):
+            with atomic_path(folder / name) as scratch:
+                scratch.write_bytes(files[name])

@@ -1,27 +1,48 @@
-"""`study`: the same training from many seeds, or several variants of it side by side."""
+"""`study`: the same training from many seeds, or several variants of it side by side.
 
+A run trains in `unfinished-seed-N`, which is renamed to `seed-N` once it is complete. So whatever
+reads `seed-N` sees only finished runs.
+"""
+
+import functools
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, TypedDict, overload
 
 from panda_env._util.checks import whole_number
-from panda_env._util.files import PathLike, locked, scratch_folder, write_text
-from panda_env._util.formats import check_version, reading
-from panda_env._util.stored_json import parse_json, shaped
-from panda_env.agents.neat.training.run_folder import holds_a_run, version_of
-from panda_env.agents.neat.training.saved_run import read_finished
+from panda_env._util.files import PathLike, locked, write_text
+from panda_env._util.formats import parse_json, reading
+from panda_env.agents.neat.training.callbacks import Callbacks
+from panda_env.agents.neat.training.run_folder import (
+    claim_reports,
+    holds_a_run,
+    read_outcome,
+    retry_while_open,
+    version_of,
+)
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.baselines.experiments.executors import cluster, packed, run_locally, run_on_cluster
+from panda_env.baselines.experiments.executors import (
+    STATUS,
+    Job,
+    connect,
+    discard_if_stateful,
+    pickled,
+    run_locally,
+    run_on_cluster,
+)
 from panda_env.baselines.experiments.study_report import (
-    Findings,
+    STUDY_REPORTS,
+    SWEEP_REPORTS,
     Study,
     Sweep,
-    sum_up_study,
-    sum_up_sweep,
+    VariantResults,
+    report_study,
+    report_sweep,
 )
 from panda_env.baselines.experiments.sweep import (
+    SWEEP,
     Variant,
     Vary,
     axes_in,
@@ -29,12 +50,18 @@ from panda_env.baselines.experiments.sweep import (
     variants_of,
     write_axes,
 )
-from panda_env.errors import InputError
+from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import check_seed
 
 FORMAT_VERSION = 2  # the newest, as for a checkpoint
 MAX_RUNS = 10_000
-_PLAN = "study.json"
+_STUDY = "study.json"
+_UNFINISHED = "unfinished-"
+
+
+class _StoredStudy(TypedDict):
+    format: Literal["panda-maze study"]
+    settings: dict[str, Any]
 
 
 class _Plan(NamedTuple):
@@ -43,19 +70,22 @@ class _Plan(NamedTuple):
     variant: Variant
     folder: Path
     settings: Settings
-    job: dict[str, Any]
-    runs: dict[int, Path]  # by seed
+    callbacks: bytes
+    runs: dict[int, Path]  # the folders of the finished runs, by seed
 
     def write(self) -> None:
-        if any(self.folder.glob("seed-*")):
-            return  # the stored plan is this one, and stays as it is
-        data = self.settings.data()
-        plan = {"format": "panda-maze study", "version": version_of(data), "settings": data}
-        write_text(self.folder / _PLAN, json.dumps(plan, indent=1) + "\n")
+        if not _has_runs(self.folder):  # or else the stored study is this one, and stays as it is
+            data = self.settings.to_dict()
+            study = {"format": "panda-maze study", "version": version_of(data), "settings": data}
+            write_text(self.folder / _STUDY, json.dumps(study, indent=1) + "\n")
 
-    def findings(self) -> Findings:
-        runs = {seed: read_finished(run) for seed, run in self.runs.items()}
-        return Findings(self.variant.names, self.folder, self.settings, runs)
+    def job(self, seed: int) -> Job:
+        name = f"the run with seed {seed}" + f" and {self.variant}" * bool(self.variant.names)
+        return Job(name, self.settings.to_dict() | {"seed": seed}, self.callbacks)
+
+    def results(self) -> VariantResults:
+        outcomes = {seed: read_outcome(run) for seed, run in self.runs.items()}
+        return VariantResults(self.variant.names, self.folder, self.settings, outcomes)
 
 
 @overload
@@ -75,7 +105,7 @@ def study(
 ) -> Study | Sweep:
     """Train `runs` times, from `seed` (1) upward, into `out/seed-N`, and report the spread.
 
-    Finished runs are kept, so the same call continues an interrupted study or adds runs to it.
+    The same call continues an interrupted study, each run from its checkpoint, or adds runs to it.
 
     Args:
         vary: Makes it a `Sweep`: a study for each combination of these values, as in
@@ -101,26 +131,27 @@ def study(
             for variant in variants:
                 stack.enter_context(locked(variant.folder_in(folder)))
         plans = [_plan(variant, folder, options, runs, resume) for variant in variants]
-        client = None if scheduler is None else stack.enter_context(cluster(scheduler))
+        holds_results = (folder / SWEEP).exists() or _has_runs(folder)
+        reports = claim_reports(folder, SWEEP_REPORTS if axes else STUDY_REPORTS, holds_results)
+        client = None if scheduler is None else stack.enter_context(connect(scheduler))
         for plan in plans:
             plan.write()
         if axes:
             write_axes(folder, axes)
-        jobs = _missing_runs(plans)
-        results: Any = (
-            run_locally(jobs, workers) if client is None else run_on_cluster(jobs, client)
-        )
+        with reports.writing():  # records that any report which appears from now on is not ours
+            pass
+        jobs = _unfinished_runs(plans)
+        finished = run_locally(jobs, workers) if client is None else run_on_cluster(jobs, client)
         report = progress or (lambda done, total: None)
         report(done := total - len(jobs), total)
-        for run, files in stack.enter_context(closing(results)):
-            with scratch_folder(run.parent) as scratch:
-                (whole := scratch / run.name).mkdir()
-                for name, content in files.items():
-                    (whole / Path(name).name).write_bytes(content)
-                whole.rename(run)
+        for run in stack.enter_context(closing(finished)):
+            target = run.with_name(run.name.removeprefix(_UNFINISHED))
+            retry_while_open(functools.partial(run.rename, target))
+            (target / STATUS).unlink(missing_ok=True)
             report(done := done + 1, total)
-        found = {str(plan.variant): plan.findings() for plan in plans}
-        return sum_up_sweep(folder, found) if axes else sum_up_study(*found.values())
+        results = {str(plan.variant): plan.results() for plan in plans}
+        with reports.writing():
+            return report_sweep(folder, results) if axes else report_study(*results.values())
 
 
 def _plan(variant: Variant, out: Path, given: Mapping[str, Any], runs: int, resume: bool) -> _Plan:
@@ -129,31 +160,49 @@ def _plan(variant: Variant, out: Path, given: Mapping[str, Any], runs: int, resu
         options = variant.options(given)
         settings = _settings(folder, options, resume)
         variant.refuse_overridden(settings)
-        job = settings.data() | packed(options.experiment) | {"variant": str(variant)}
+        callbacks = pickled(Callbacks.of(options))
     seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
-    return _Plan(variant, folder, settings, job, {seed: folder / f"seed-{seed}" for seed in seeds})
+    return _Plan(variant, folder, settings, callbacks, {n: folder / f"seed-{n}" for n in seeds})
 
 
-def _missing_runs(plans: list[_Plan]) -> dict[Path, dict[str, Any]]:
+def _unfinished_runs(plans: list[_Plan]) -> dict[Path, Job]:
     """Seed by seed, so that a sweep that is stopped early has something of each variant."""
-    runs = [(seed, run, plan.job) for plan in plans for seed, run in plan.runs.items()]
-    runs.sort(key=lambda each: each[0])
-    return {run: job | {"seed": seed} for seed, run, job in runs if not run.exists()}
+    runs = [(seed, run, plan) for plan in plans for seed, run in plan.runs.items()]
+    jobs = {
+        run.with_name(_UNFINISHED + run.name): plan.job(seed)
+        for seed, run, plan in sorted(runs, key=lambda each: each[0])
+        if not run.exists()
+    }
+    for folder, job in jobs.items():
+        discard_if_stateful(folder, job)
+    return jobs
 
 
 def _settings(folder: Path, options: Options, resume: bool) -> Settings:
-    if not resume and not (any(folder.glob("seed-*")) and (folder / _PLAN).exists()):
+    """Those of the study in `folder` if it has runs, and `options` must then agree with them."""
+    if not (resume or (folder / _STUDY).exists()):
         _refuse_runs_in(folder)
         return Settings.new(options)
-    with reading(folder / _PLAN, "study") as text:
-        plan = parse_json(text, {"version": object})
-        check_version(plan["version"], FORMAT_VERSION)
-        stored = Settings.from_data(shaped(plan, {"settings": dict})["settings"])
-    if not (stored.agree_with(stored.resumed(options)) if resume else stored.follow_from(options)):
-        raise InputError(f"{folder} holds a study with other settings: choose another folder")
+    with reading(folder / _STUDY, "study") as text:  # which refuses someone else's study.json
+        stored = Settings.from_dict(parse_json(text, _StoredStudy, FORMAT_VERSION)["settings"])
+    if not (resume or _has_runs(folder)):
+        _refuse_runs_in(folder)
+        return Settings.new(options)
+    if difference := stored.difference(
+        stored.resumed(options) if resume else Settings.new(options)
+    ):
+        advice = "" if resume else f"continue it with {option('resume', True)}, or "
+        raise InputError(
+            f"{folder} holds a study with other settings ({difference}): "
+            f"{advice}choose another folder"
+        )
     return stored
 
 
+def _has_runs(folder: Path) -> bool:
+    return any(folder.glob("seed-*")) or any(folder.glob(f"{_UNFINISHED}seed-*"))
+
+
 def _refuse_runs_in(folder: Path) -> None:
-    if holds_a_run(folder) or any(folder.glob("seed-*")):
+    if holds_a_run(folder) or _has_runs(folder):
         raise InputError(f"{folder} already holds a run: choose another folder")

@@ -8,22 +8,21 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from panda_env._util.files import write_text
-from panda_env._util.formats import check_version, reading
-from panda_env._util.stored_json import parse_json, shaped
+from panda_env._util.formats import parse_json, reading
 from panda_env.agents.neat.training.config import (
+    Sections,
     all_keys,
-    given_sections,
+    load_sections,
     overlaid,
-    read_sections,
+    parse_sections,
     refuse_unknown,
     section_of,
 )
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.settings import Options, Settings, split_options
 from panda_env.engine.task import OPTIONS
 from panda_env.errors import DamageError, InputError, option
 from panda_env.mazes.seeds import format_seeds
@@ -34,9 +33,13 @@ Axes = dict[str, dict[str, Any]]  # by key, the values under their names
 SWEEP = "sweep.json"
 SWEEP_VERSION = 1
 MAX_VARIANTS = 200
-_OPTIONS = ({each.name for each in fields(Options)} - {"task"}) | {*OPTIONS["train"]}
+_OPTIONS = (Options.__annotations__.keys() - {"task"}) | {*OPTIONS["train"]}
 _LONGEST_FOLDER = 80
 _AS_STORED = object()  # the value of a sweep that is resumed from its folder
+
+
+class _StoredSweep(TypedDict):
+    vary: dict[str, list[str]]
 
 
 class Variant(NamedTuple):
@@ -49,7 +52,7 @@ class Variant(NamedTuple):
         return ", ".join(f"{key} = {name}" for key, name in self.names.items())
 
     def folder_in(self, sweep: Path) -> Path:
-        """Its name is part of the format. One that loses anything gets a hash, to stay its own."""
+        """Its name is part of the format. One that had to be changed gets a hash, to be unique."""
         whole = "_".join(f"{key}-{name}" for key, name in self.names.items())
         safe = re.sub(r"[^A-Za-z0-9_.-]+|\.$", "-", whole)[:_LONGEST_FOLDER]
         digest = hashlib.sha256(json.dumps(self.names).encode()).hexdigest()[:8]
@@ -58,12 +61,9 @@ class Variant(NamedTuple):
     def options(self, given: Mapping[str, Any]) -> Options:
         """The caller's, with these values as options, or as keys written over their config."""
         options = {**given, **{key: value for key, value in self.values.items() if key in _OPTIONS}}
-        if keys := self._config():
-            config: Any = options.get("config") or {}
-            is_dict = isinstance(config, Mapping)
-            own = given_sections(config) if is_dict else read_sections(Path(config))
-            options["config"] = overlaid(own, keys)
-        return Options.of(**options)
+        if any((keys := self._config()).values()):
+            options["config"] = overlaid(load_sections(options.get("config")), keys)
+        return split_options(options)
 
     def refuse_overridden(self, settings: Settings) -> None:
         for section, keys in self._config().items():
@@ -80,12 +80,12 @@ class Variant(NamedTuple):
                 raise
             raise InputError(f"with {self}: {error}") from None
 
-    def _config(self) -> dict[str, dict[str, str]]:
-        sections: dict[str, dict[str, Any]] = {}
+    def _config(self) -> Sections:
+        sections: Sections = {}
         for key, value in self.values.items():
             if key not in _OPTIONS:
-                sections.setdefault(str(section_of(key)), {})[key] = value
-        return given_sections(sections)
+                sections.setdefault(section_of(key), {})[key] = value
+        return parse_sections(sections)
 
 
 def axes_of(vary: Vary | None, given: Mapping[str, Any]) -> Axes:
@@ -96,10 +96,11 @@ def axes_of(vary: Vary | None, given: Mapping[str, Any]) -> Axes:
         )
     axes: Axes = {}
     for key, values in (vary or {}).items():
-        refuse_unknown("setting to vary", [str(key)], [*sorted(_OPTIONS), *all_keys()])
+        refuse_unknown("setting to vary", str(key), [*sorted(_OPTIONS), *all_keys()])
         if key == "seed":
             raise InputError(
-                f"each variant is trained from several seeds: pass {option('runs')} and {option('seed')}"
+                "each variant is trained from several seeds: "
+                f"pass {option('runs')} and {option('seed')}"
             )
         if given.get(key) is not None:
             raise InputError(f"{option(key)} is both given and varied: leave one out")
@@ -118,13 +119,11 @@ def variants_of(axes: Axes) -> list[Variant]:
 
 
 def axes_in(folder: Path, axes: Axes, resume: bool) -> Axes:
-    """The axes to go on with, if the folder may already hold a sweep."""
+    """`axes` in the order of the sweep that `folder` holds, if any; to resume, its own."""
     if not (folder / SWEEP).exists():
         return axes
     with reading(folder / SWEEP, "sweep") as text:
-        plan = parse_json(text, {"version": object})
-        check_version(plan["version"], SWEEP_VERSION)
-        names = shaped(plan, {"vary": {str: [str]}})["vary"]
+        names = parse_json(text, _StoredSweep, SWEEP_VERSION)["vary"]
         if not names or not all(names.values()):
             raise DamageError("it varies nothing")
         stored = {key: dict.fromkeys(each, _AS_STORED) for key, each in names.items()}

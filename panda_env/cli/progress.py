@@ -29,7 +29,7 @@ class Bar:
 
     def generation(self, row: dict[str, Any], total: int) -> None:
         success, efficiency = row["validation_success"], row["validation_efficiency"]
-        note = f"best so far: {success:.1%} out · efficiency {efficiency:.3f}"
+        note = f"best so far: success {success:.1%} · efficiency {efficiency:.3f}"
         self.count(row["generation"], total, note)
 
     def say(self, text: str) -> None:

@@ -14,9 +14,11 @@ from panda_env.mazes.generation.recipe import Recipe
 
 _RUN_HELP = "The folder of a run."
 _TRAINING_HELP = {
-    "observation": "sensors (the default), or crumbs for a panda that leaves any kind of maze.",
+    "observation": "sensors (the default), or crumbs for an agent that solves any kind of maze.",
     "maze": "Train in this text or picture maze, or this named layout.",
 }
+_INTEGERS = ("generations", "population")
+_SWITCHES = ("recurrent", "replays", "choose_on_validation")
 
 
 @takes_task(Recipe._fields)
@@ -25,11 +27,11 @@ def demo(
     *,
     task: dict[str, Any],
 ) -> None:
-    """Evolve pandas, compare the champion with the baselines, and film it."""
+    """Evolve an agent, compare it with the baselines, and record a video."""
     from panda_env import baselines
 
     with progress_bar("Generation", "The same command continues the demo.") as bar:
-        bar.say("Evolving pandas. The first run also compiles PandaMaze, which takes a moment.")
+        bar.say("Evolving an agent. The first run also compiles PandaMaze, which takes a moment.")
         baselines.demo(out, progress=bar.generation, say=bar.say, **task)
 
 
@@ -49,7 +51,7 @@ def train(
     *,
     task: dict[str, Any],
 ) -> None:
-    """Evolve a panda with NEAT."""
+    """Evolve an agent with NEAT."""
     from panda_env import agents
 
     with progress_bar("Generation", f"--resume continues the run in {out}.") as bar:
@@ -103,7 +105,7 @@ def study(
     """Train from many seeds, and report the spread. With --vary, compare settings."""
     from panda_env import baselines
 
-    with progress_bar("Run", "Finished runs are kept; the same command continues.") as bar:
+    with progress_bar("Run", "The same command resumes each run from its checkpoint.") as bar:
         result = baselines.study(
             out,
             runs=runs,
@@ -138,7 +140,7 @@ def timelapse(
     ] = None,
     fps: options.Fps = 25,
 ) -> None:
-    """Film the populations of a run that was trained with --replays."""
+    """Make a video of the populations of a run that was trained with --replays."""
     from panda_env import baselines
 
     video = baselines.timelapse(run, out=out, generations=generations, maze_seed=maze_seed, fps=fps)
@@ -158,18 +160,12 @@ def export_web(
     print(f"Wrote {baselines.export_web(run, out=out, **task)}")
 
 
-_HELP = {
-    "observation": "sensors (the default) or crumbs.",
-    "maze": "Train in this text or picture maze, or this named layout.",
-}
-
-
-@takes_task(OPTIONS["train"], **_HELP)
+@takes_task(OPTIONS["train"], **_TRAINING_HELP)
 def train_ppo(
     out: Annotated[Path, Option(metavar="FILE.npz", help="The weights to write.")],
     seed: Annotated[int, Option(metavar="N", help="The seed of training.")] = 1,
     steps: Annotated[
-        int | None, Option(metavar="N", help="Of all pandas together; 180 million by default.")
+        int | None, Option(metavar="N", help="Environment steps in all; 180 million by default.")
     ] = None,
     train_seeds: Annotated[
         str | None, Option(metavar="SEEDS", help="endless (the default) or a list like 1-20,35.")
@@ -177,13 +173,13 @@ def train_ppo(
     *,
     task: dict[str, Any],
 ) -> None:
-    """Train a panda with memory by PPO: on a mix, unless an option such as --size names mazes."""
+    """Train a recurrent policy with PPO: on a mix, unless an option such as --size names mazes."""
     from panda_env import baselines
 
     with progress_bar("Step", f"{out} holds the weights as they were last saved.") as bar:
 
         def report(row: dict[str, Any], total: int) -> None:
-            note = f"in training: {row['success']:.1%} out · efficiency {row['efficiency']:.3f}"
+            note = f"in training: success {row['success']:.1%} · efficiency {row['efficiency']:.3f}"
             bar.count(row["steps"], total, note)
 
         agent = baselines.train_ppo(
@@ -194,12 +190,8 @@ def train_ppo(
     print(f"Wrote {out}. To score it: panda-maze compare {out} --suite --seeds validation")
 
 
-_WHOLE = ("generations", "population")
-_SWITCHES = ("recurrent", "replays", "choose_on_validation")
-
-
 def parse_vary(typed: list[str]) -> dict[str, dict[str, Any]]:
-    """Commas part the values, or semicolons if there are any. Each is named as it was typed."""
+    """Values are split at commas, or at semicolons if there are any, and named as typed."""
     vary: dict[str, dict[str, Any]] = {}
     for text in typed:
         key, _, values = text.partition("=")
@@ -222,6 +214,6 @@ def parse_vary(typed: list[str]) -> dict[str, dict[str, Any]]:
 def _value(key: str, text: str) -> Any:
     if key in _SWITCHES:
         return bool(["false", "true"].index(text.lower()))
-    if key in _WHOLE:
+    if key in _INTEGERS:
         return int(text)
     return Path(text) if key == "config" else task_value(key, text)

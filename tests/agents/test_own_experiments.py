@@ -1,4 +1,4 @@
-"""A fitness function, a config and a hook of one's own, inside `train`."""
+"""A fitness function, a config and a callback of one's own, inside `train`."""
 
 import pickle
 import threading
@@ -21,7 +21,7 @@ def roaming(games):
     return games.visited.sum(axis=1)
 
 
-def test_games_tell_the_cells_visited_and_the_ending():
+def test_episodes_tell_the_cells_visited_and_the_ending():
     seen, task = [], {"size": 5, "ends": "random", "max_steps": 25}
     train(generations=6, on_generation=seen.append, **SMALL | task)
     env, endings = gym.make("PandaMaze-v0", **task), set()
@@ -29,17 +29,17 @@ def test_games_tell_the_cells_visited_and_the_ending():
         games = pickle.loads(pickle.dumps(generation.games))
         success, steps = games.success, games.steps
         assert (success == (games.ending == "out")).all()
-        for panda, maze in np.ndindex(steps.shape):
+        for genome, maze in np.ndindex(steps.shape):
             episode = Episode(generate(5, maze + 1, ends="random"), max_steps=25)
-            for letter in play_episode(env, generation.agent(panda), maze + 1)[0]:
+            for letter in play_episode(env, generation.agent(genome), maze + 1)[0]:
                 episode.step("FLR".index(letter))
-            assert games.visited[panda, maze] == len({pose[:2] for pose in episode.poses})
-            assert games.ending[panda, maze] == episode.ending
+            assert games.visited[genome, maze] == len({pose[:2] for pose in episode.poses})
+            assert games.ending[genome, maze] == episode.ending
             endings.add(episode.ending)
     assert endings == {"out", "looped", "timed_out"}
 
 
-def test_pandas_breed_by_the_function_and_its_best_is_the_champion():
+def test_selection_uses_the_fitness_function_and_its_best_is_the_champion():
     seen = []
 
     def staying(games):
@@ -56,7 +56,7 @@ def test_pandas_breed_by_the_function_and_its_best_is_the_champion():
         compare(run.champion, size=5, seeds="1-9")
 
 
-def test_a_hook_sees_the_population_changes_nothing_and_can_stop_the_run(tmp_path):
+def test_on_generation_sees_the_population_changes_nothing_and_can_stop_the_run(tmp_path):
     seen = []
 
     def watch(generation):
@@ -75,10 +75,10 @@ def test_a_hook_sees_the_population_changes_nothing_and_can_stop_the_run(tmp_pat
     ("fault", "error", "cause"),
     [
         (lambda games: 1 / 0, ZeroDivisionError, "division"),
-        (lambda games: games.steps, ValueError, r"each of the 20 pandas, not the shape \(20, 6\)"),
+        (lambda games: games.steps, ValueError, r"each of the 20 genomes, not the shape \(20, 6\)"),
         slow(lambda games: None, ValueError, "not None"),
         slow(lambda games: [[1], [1, 2]], ValueError, r"not \[\[1\]"),
-        (lambda games: [1.0] * 19 + [np.nan], ValueError, "panda 19 got nan"),
+        (lambda games: [1.0] * 19 + [np.nan], ValueError, "genome 19 got nan"),
         slow(lambda games: games.fitness.fill(0), ValueError, "read-only"),
     ],
 )
@@ -97,9 +97,9 @@ def test_a_faulty_function_stops_a_run_that_then_resumes(fault, error, cause, tm
     assert (resumed.history, to_data(resumed.champion)) == (whole.history, to_data(whole.champion))
 
 
-def test_a_run_resumes_only_with_the_function_that_bred_it(small_run, tmp_path):
+def test_a_run_resumes_only_with_the_function_it_was_trained_with(small_run, tmp_path):
     train(tmp_path, fitness=roaming, generations=1, **SMALL)
-    with pytest.raises(ValueError, match="bred by the function roaming"):
+    with pytest.raises(ValueError, match="trained with the fitness function roaming"):
         train(tmp_path, resume=True)
     with pytest.raises(ValueError, match="its fitness is roaming, not <lambda>"):
         train(tmp_path, resume=True, fitness=lambda games: 0)

@@ -14,7 +14,7 @@ from support import run_python, slow
 from panda_env import generate
 from panda_env._util.files import _remove_leftovers, atomic_path
 from panda_env.agents import train
-from panda_env.agents.neat.training.saved_run import read_run
+from panda_env.agents.neat.training.run_folder import read_run
 from panda_env.baselines import export_web, record, study
 
 SMALL = {"preset": "classic", "size": 5, "population": 20, "replays": True}  # as `small_run`

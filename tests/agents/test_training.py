@@ -19,8 +19,7 @@ from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
 from panda_env.agents.neat.agent import network_of, to_data
 from panda_env.agents.neat.training import checkpoint, schedule
-from panda_env.agents.neat.training.run_folder import read_replays
-from panda_env.agents.neat.training.saved_run import read_run
+from panda_env.agents.neat.training.run_folder import read_replays, read_run
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
@@ -106,7 +105,7 @@ def test_a_thread_that_draws_from_random_does_not_disturb_a_run():
         thread.join()
 
 
-def test_replays_change_nothing_and_hold_the_champions_games(small_run):
+def test_replays_change_nothing_and_hold_the_champions_episodes(small_run):
     plain, champion = (
         train(preset="classic", generations=8, **SMALL),
         NeatAgent.load(small_run / "champion.json"),
@@ -120,7 +119,8 @@ def test_replays_change_nothing_and_hold_the_champions_games(small_run):
 
 
 def test_the_files_of_a_run_say_what_it_did(small_run):
-    assert {path.name for path in small_run.iterdir()} == {*RESULTS, "fitness.png", "network.png"}
+    reports = "fitness.png", "network.png", ".panda-maze"
+    assert {path.name for path in small_run.iterdir()} == {*RESULTS, *reports}
     header, *rows = (
         line.split(",") for line in (small_run / "history.csv").read_text().splitlines()
     )
@@ -239,9 +239,9 @@ def test_more_species_than_the_population_can_hold_do_not_crash(tmp_path):
         ("[DefaultStagnation]\nspecies_fitness_func = avg", "species_fitness_func 'avg'"),
         ("[DefaultGenome]\nweight_init_type = flat", "weight_init_type 'flat'"),
         ("[NEAT]\nreset_on_extinction = maybe", "reset_on_extinction must be True or False"),
-        ("[NEAT]\nfitness_criterion = 5%", "'%'"),
+        ("[NEAT]\nfitness_criterion = 5%", "fitness_criterion '5%'"),
         ("[DefaultGenome]\ninitial_connection = dense", "initial_connection 'dense'"),
-        ("[DefaultGenome]\ninitial_connection = partial", "needs a share"),
+        ("[DefaultGenome]\ninitial_connection = partial", "needs a fraction"),
         ("[DefaultGenome]\ninitial_connection = partial 2", "between 0.0 and 1.0"),
         ("[DefaultGenome]\nnum_hidden = -1", "num_hidden"),
         ("[DefaultGenome]\nnum_hidden = 1000000", "over the limit"),

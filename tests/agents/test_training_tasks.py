@@ -12,7 +12,7 @@ from support import ROOM, TheirNetwork, genome_config, play_episode, slow
 
 from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
-from panda_env.agents.neat.training.saved_run import read_run
+from panda_env.agents.neat.training.run_folder import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.agents.splits import seen_mazes
 from panda_env.baselines import compare, export_web, study, timelapse
@@ -28,8 +28,8 @@ def files(folder):
     return {name: (folder / name).read_bytes() for name in names}
 
 
-def course(**task):
-    return Settings.new(Options(task=task)).course
+def schedule(**task):
+    return Settings.new(Options(task=task)).schedule
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,8 @@ def test_a_mix_is_validated_entry_by_entry_with_its_weights():
         assert 0 < run.history[-1][f"validation_{ours}"] == pytest.approx(expected)
 
 
-def test_generations_share_their_places_by_weight_and_the_champion_names_what_they_played():
-    mixed, played = course(mazes=[*MIX, {"size": 7}], weights=[5, 1, 1, 0]), []
+def test_generations_draw_their_mazes_by_weight_and_the_champion_names_what_they_played():
+    mixed, played = schedule(mazes=[*MIX, {"size": 7}], weights=[5, 1, 1, 0]), []
     for generation in range(20):
         played += mixed.bank(generation).facts[["rows", "cols", "seed"]].tolist()
     shapes = Counter((rows, cols) for rows, cols, _ in played)
@@ -113,7 +113,7 @@ def test_generations_share_their_places_by_weight_and_the_champion_names_what_th
 
 
 def test_more_given_mazes_than_a_generation_plays_all_get_their_turn():
-    many = course(mazes=[generate((2, cols), 1) for cols in range(2, 202)])
+    many = schedule(mazes=[generate((2, cols), 1) for cols in range(2, 202)])
     assert (
         len({cols for turn in range(8) for cols in many.bank(turn).facts["cols"].tolist()}) == 200
     )

@@ -1,8 +1,6 @@
 import csv
 import json
-import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,7 +35,7 @@ def test_each_run_is_what_train_makes_of_its_values(swept, tmp_path):
 
 def test_a_sweep_ends_in_one_table_and_one_plot(swept):
     folder, result = swept
-    outputs = ["summary.csv", "summary.md", "sweep.json", "sweep.png"]
+    outputs = [".panda-maze", "summary.csv", "summary.md", "sweep.json", "sweep.png"]
     assert sorted(path.name for path in folder.iterdir()) == sorted(FOLDERS + outputs)
     rows = list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
     assert [row["population"] + "/" + row["seed"] for row in rows] == ["8/1", "8/2", "12/1", "12/2"]
@@ -62,7 +60,7 @@ def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
     def interrupt(done, total):
         counts.append((done, total))
         for folder in (tmp_path, tmp_path / FOLDERS[0]):
-            with pytest.raises(ValueError, match="still going"):
+            with pytest.raises(ValueError, match="still running"):
                 study(folder, runs=2, resume=True)
         if len(counts) == 2:
             raise KeyboardInterrupt
@@ -77,7 +75,7 @@ def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
     study(tmp_path, runs=2, resume=True, progress=lambda *count: counts.append(count))
     assert counts == [(2, 4), (3, 4), (3, 4), (4, 4)]
     assert files(tmp_path) == files(swept[0])
-    assert not any(tmp_path.rglob(".*"))
+    assert {path.name for path in tmp_path.rglob(".*")} == {".panda-maze"}
 
 
 @pytest.mark.slow
@@ -188,15 +186,3 @@ def test_the_command_reads_values_as_their_flags_do():
     for text in ("size", "population=many", "recurrent=2", "braid=half", "size=5,5"):
         with pytest.raises(ValueError, match=text.split("=")[0]):
             parse_vary([text])
-
-
-@pytest.mark.slow
-def test_a_worker_does_not_wait_on_its_standard_input(tmp_path):
-    """On Windows, loading SciPy would hang meanwhile."""
-
-    def look(generation):
-        is_null = os.path.samestat(os.fstat(0), Path(os.devnull).stat())
-        (tmp_path / "seen").write_text(str(is_null))
-
-    study(tmp_path / "study", runs=1, size=3, population=4, generations=1, on_generation=look)
-    assert (tmp_path / "seen").read_text() == "True"

@@ -1,1 +1,1 @@
-"""Runs of evolution, and their files."""
+"""Training with NEAT: the config, the training loop, and the files of a run."""

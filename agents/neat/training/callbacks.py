@@ -1,7 +1,7 @@
-"""A user's own parts of a run: a fitness function, and a hook that sees each generation."""
+"""A user's callbacks in a run: a fitness function, and one that sees each generation."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,13 +17,13 @@ from panda_env.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Generation:
-    """What `train` shows to `on_generation`. Its arrays have a row for each panda.
+    """What `train` passes to `on_generation`.
 
     Attributes:
         row: Its row of the history, with its number as `generation`.
-        games: Every panda's game in every training maze.
-        fitness: What the pandas bred by.
-        species: The number of each panda's species.
+        games: Every genome's episode in every training maze.
+        fitness: float64 `(genomes,)`: the fitness that selection used.
+        species: int64 `(genomes,)`: the key of each genome's species.
         champion: The run's champion so far.
     """
 
@@ -36,32 +36,33 @@ class Generation:
     _config: Any = field(kw_only=True)
 
     def genome(self, index: int) -> Any:
-        """A copy of one panda's genome, as neat-python's."""
-        place = range(len(self.fitness))[index]
-        genome = self._genomes.plain(place).for_neat_python(self._config)
-        genome.fitness = float(self.fitness[place])
+        """A copy of one genome, as neat-python's."""
+        index = range(len(self.fitness))[index]
+        genome = self._genomes.plain(index).for_neat_python(self._config)
+        genome.fitness = float(self.fitness[index])
         return genome
 
     def agent(self, index: int) -> NeatAgent:
-        """One panda, to play, compare or save."""
+        """One genome as an agent, to play, compare or save."""
         return NeatAgent.from_genome(self.genome(index), self._config)
 
 
 Fitness = Callable[[Games], ArrayLike]
-Hook = Callable[[Generation], object]
+OnGeneration = Callable[[Generation], object]
 
 
-class Experiment(NamedTuple):
-    """Functions are not stored with a run, so they travel beside its settings."""
+class Callbacks(NamedTuple):
+    """Functions are not stored with a run, so they are passed beside its settings."""
 
     fitness: Fitness | None = None
-    on_generation: Hook | None = None
+    on_generation: OnGeneration | None = None
 
-    def checked(self) -> "Experiment":
-        for name, given in self._asdict().items():
-            if given is not None and not callable(given):
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Callbacks":
+        for name in cls._fields:
+            if (given := options.get(name)) is not None and not callable(given):
                 raise InputError(f"`{name}` must be a function, not {reprlib.repr(given)}")
-        return self
+        return cls._make(map(options.get, cls._fields))
 
     @property
     def fitness_name(self) -> str | None:
@@ -71,12 +72,12 @@ class Experiment(NamedTuple):
         return str(getattr(function, "__name__", type(function).__name__))
 
 
-def own_scores(fitness: Fitness, games: Games) -> Array:
-    """What a user's function makes of the games, which it cannot change."""
+def call_fitness(fitness: Fitness, games: Games) -> Array:
+    """A user's fitness as float64 `(genomes,)`. The function cannot change the episodes."""
     for array in vars(games).values():
         array.setflags(write=False)
     given, count = fitness(games), len(games.steps)
-    wanted = f"`fitness` must return a finite number for each of the {count:,} pandas"
+    wanted = f"`fitness` must return a finite number for each of the {count:,} genomes"
     try:
         values = np.asarray(given)
     except ValueError:  # rows of different lengths
@@ -86,5 +87,5 @@ def own_scores(fitness: Fitness, games: Games) -> Array:
     if values.shape != (count,):
         raise InputError(f"{wanted}, not the shape {values.shape}")
     if (is_bad := ~np.isfinite(values)).any():
-        raise InputError(f"{wanted}, but panda {is_bad.argmax()} got {values[is_bad][0]}")
+        raise InputError(f"{wanted}, but genome {is_bad.argmax()} got {values[is_bad][0]}")
     return values.astype(np.float64)

@@ -1,16 +1,16 @@
-"""A population as plain data. Saving changes nothing, and restoring is exact.
+"""The population and random state in a checkpoint. Saving changes nothing; restoring is exact.
 
-Kernels trust what they are given, so restoring checks all that they rely on.
+Kernels do not check their input, so restoring checks all that they rely on.
 """
 
 import graphlib
 import math
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
+from msgspec import Meta
 
-from panda_env._util.jit import Record
-from panda_env._util.stored_json import shaped
+from panda_env._util.formats import convert
 from panda_env.agents.neat.genetics.cpython_compat import twister_from
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
 from panda_env.agents.neat.genetics.population import Population, Species
@@ -18,30 +18,42 @@ from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, OUTPUTS
 from panda_env.errors import DamageError
 from panda_env.mazes.generation.rng import WORDS
 
-_COUNTS = ("generation", "next_genome", "next_species", "last_innovation")
-_MAX_COUNT = 2**60
-_GENOME = {
-    "key": int,
-    "nodes": [[int, float, float, float, str, str]],
-    "links": [[int, int, int, float, bool]],
-}
-_SPECIES = {
-    **dict.fromkeys(("key", "created", "last_improved", "representative"), int),
-    "record": (float, None),
-    "members": [int],
-}
-_POPULATION = {
-    **dict.fromkeys(_COUNTS, int),
-    "next_node": (int, None),
-    "threshold": float,
-    "genomes": [_GENOME],
-    "species": [_SPECIES],
-}
+_Counter = Annotated[int, Meta(ge=0, lt=2**60)]
+_Word = Annotated[int, Meta(ge=0, lt=2**32)]
+_RandomState = tuple[int, list[_Word], float | None]  # as `random.getstate` gives it
+
+
+class _Genome(TypedDict):
+    key: int
+    # key, bias, response, time constant, activation, aggregation
+    nodes: list[tuple[int, float, float, float, str, str]]
+    links: list[tuple[int, int, int, float, bool]]  # source, target, innovation, weight, enabled
+
+
+class _Species(TypedDict):
+    key: _Counter
+    created: int
+    last_improved: int
+    record: float | None  # its best fitness so far
+    representative: int  # a genome's key, as are the members
+    members: list[int]
+
+
+class _Population(TypedDict):
+    generation: _Counter
+    next_genome: _Counter
+    next_species: _Counter
+    next_node: _Counter | None
+    last_innovation: _Counter
+    threshold: float
+    genomes: list[_Genome]
+    species: list[_Species]
 
 
 def population_data(population: Population) -> dict[str, Any]:
     """Call this between generations. Genes keep their order, which later draws follow."""
     keys = population.genomes.keys
+    genomes = map(population.genomes.plain, range(len(keys)))
     next_genome, next_node, last_innovation = population.counters.item()
     return {
         "generation": population.generation,
@@ -50,7 +62,7 @@ def population_data(population: Population) -> dict[str, Any]:
         "next_node": None if next_node == len(OUTPUTS) else next_node,
         "last_innovation": last_innovation,
         "threshold": population.threshold,
-        "genomes": [population.genomes.plain(index)._asdict() for index in range(len(keys))],
+        "genomes": [dict(zip(_Genome.__annotations__, each, strict=True)) for each in genomes],
         "species": [
             {
                 **vars(species),
@@ -62,37 +74,31 @@ def population_data(population: Population) -> dict[str, Any]:
     }
 
 
-def restore_twister(data: Any) -> Record:
-    _, numbers, _ = shaped(data, [int, [int], (float, None)], "random")
+def restore_population(stored: Any, random_state: Any, config: Any) -> Population:
+    """From `population_data`, the state of Python's `random`, and neat-python's `Config`."""
+    state: Any = convert(random_state, _RandomState, "random")
+    words = state[1]
     _require(
-        len(numbers) == WORDS + 1
-        and all(0 <= word < 2**32 for word in numbers)
-        and numbers[-1] <= WORDS
-        and any(numbers[1:-1]),
+        len(words) == WORDS + 1 and words[-1] <= WORDS and any(words[1:-1]),
         "its random state is not one of Python's",
     )
-    return twister_from(data)
-
-
-def restore_population(data: Any, config: Any, twister: Record) -> Population:
-    shaped(data, _POPULATION, "population")
+    data = convert(stored, _Population, "population")
     next_node = len(OUTPUTS) if data["next_node"] is None else data["next_node"]
-    counts = next_node, *(data[name] for name in _COUNTS)
-    _require(all(0 <= count < _MAX_COUNT for count in counts), "a counter is out of range")
+    for each in data["genomes"]:
+        key = each["key"]
+        _require(0 <= key < data["next_genome"], f"the genome key {key} is out of range")
+        _check_nodes(each, next_node)
+        _check_connections(each, data["last_innovation"], config.genome_config)
     genomes = [PlainGenome(each["key"], each["nodes"], each["links"]) for each in data["genomes"]]
-    for genome in genomes:
-        _require(0 <= genome.key < data["next_genome"], f"genome {genome.key} is not born yet")
-        _check_nodes(genome, next_node)
-        _check_links(genome, data["last_innovation"], config.genome_config)
     indices = {genome.key: index for index, genome in enumerate(genomes)}
     _require(
         len(indices) == len(genomes) == config.pop_size,
         f"it does not hold {config.pop_size:,} different genomes",
     )
-    population = Population(config, twister)
+    population = Population(config, twister_from(state))
     population.genomes, population.species = Genomes.of(genomes), _species(data, indices)
     population.generation, population.next_species = data["generation"], data["next_species"]
-    population.threshold, counters = float(data["threshold"]), population.counters
+    population.threshold, counters = data["threshold"], population.counters
     counters.next_genome, counters.next_node = data["next_genome"], next_node
     counters.last_innovation = data["last_innovation"]
     return population
@@ -103,15 +109,15 @@ def _require(holds: bool, fault: str) -> None:
         raise DamageError(fault)
 
 
-def _check_nodes(genome: PlainGenome, next_node: int) -> None:
-    keys = [key for key, *_ in genome.nodes]
+def _check_nodes(genome: _Genome, next_node: int) -> None:
+    keys = [key for key, *_ in genome["nodes"]]
     _require(
         tuple(keys[: len(OUTPUTS)]) == OUTPUTS
         and len(set(keys)) == len(keys)
         and all(0 <= key < next_node for key in keys),
-        f"genome {genome.key} lacks an output, or has a wrongly numbered node",
+        f"genome {genome['key']} lacks an output, or has a wrongly numbered node",
     )
-    for key, *numbers, activation, aggregation in genome.nodes:
+    for key, *numbers, activation, aggregation in genome["nodes"]:
         _require(
             activation in ACTIVATIONS and aggregation in AGGREGATIONS,
             f"node {key} has the unknown function {activation!r} or {aggregation!r}",
@@ -119,25 +125,26 @@ def _check_nodes(genome: PlainGenome, next_node: int) -> None:
         _require(all(map(math.isfinite, numbers)), f"node {key} has a number that is not finite")
 
 
-def _check_links(genome: PlainGenome, last_innovation: int, shape: Any) -> None:
-    sources: dict[int, set[int]] = {key: set() for key, *_ in genome.nodes}
+def _check_connections(genome: _Genome, last_innovation: int, genome_config: Any) -> None:
+    sources: dict[int, set[int]] = {key: set() for key, *_ in genome["nodes"]}
     innovations = set()
-    for source, target, innovation, weight, _ in genome.links:
-        if target not in sources or not (source in sources or source in shape.input_keys):
-            raise DamageError(f"a link from {source} to {target} has no such node")
+    for source, target, innovation, weight, _ in genome["links"]:
+        name = f"the connection from {source} to {target}"
+        if target not in sources or not (source in sources or source in genome_config.input_keys):
+            raise DamageError(f"{name} names a node that does not exist")
         is_new = source not in sources[target] and innovation not in innovations
         if not (is_new and 0 < innovation <= last_innovation and math.isfinite(weight)):
-            raise DamageError(f"a link from {source} to {target} is doubled, or has a wrong number")
+            raise DamageError(f"{name} is a duplicate, or has a bad innovation number or weight")
         sources[target].add(source)
         innovations.add(innovation)
-    if shape.feed_forward:
+    if genome_config.feed_forward:
         try:
             graphlib.TopologicalSorter(sources).prepare()
         except graphlib.CycleError:
-            raise DamageError(f"genome {genome.key} is feed-forward, but has a cycle") from None
+            raise DamageError(f"genome {genome['key']} is feed-forward, but has a cycle") from None
 
 
-def _species(data: dict[str, Any], indices: dict[int, int]) -> list[Species]:
+def _species(data: _Population, indices: dict[int, int]) -> list[Species]:
     entries = data["species"]
     keys = {each["key"] for each in entries}
     _require(

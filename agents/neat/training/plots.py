@@ -1,4 +1,4 @@
-"""The pictures of a run: its learning curve and its champion's network."""
+"""The plots of a run: its learning curve and its champion's network."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,17 +16,17 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
     generations = [row["generation"] for row in history]
     panels = {
         f"Fitness, summed over {history[-1]['mazes']:,} training mazes": (
-            ("best_fitness", "best panda", BLUE),
+            ("best_fitness", "best genome", BLUE),
             ("mean_fitness", "mean", GREY),
         ),
         "The champion so far, on the validation mazes": (
-            ("validation_success", "gets out", GREEN),
+            ("validation_success", "success rate", GREEN),
             ("validation_efficiency", "efficiency", VERMILION),
         ),
     }
     with plot(path, 10, 4) as figure:
         if (attempts := history[-1]["attempt"]) > 1:
-            figure.suptitle(f"{attempts} attempts: a population that is stuck starts afresh")
+            figure.suptitle(f"{attempts} attempts: a stagnant population is restarted")
         for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
             for column, label, colour in lines:
                 values, marker = [row[column] for row in history], "o" * (len(history) == 1)
@@ -39,39 +39,39 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
 
 
 def plot_network(network: Network, path: Path) -> None:
-    shares, links, names = diagram_of(network)
-    places = {key: (1.5 * x, y) for key, (x, y) in shares.items()}
-    strongest = max((abs(weight) for *_, weight in links), default=1)
+    layout, connections, names = diagram_of(network)
+    positions = {key: (1.5 * x, y) for key, (x, y) in layout.items()}
+    strongest = max((abs(weight) for *_, weight in connections), default=1)
     with plot(path, 9, 6) as figure:
         axes = figure.subplots()
         axes.set(xlim=(-0.3, 1.8), ylim=(1.05, -0.1), aspect="equal")
         axes.set_axis_off()
-        for source, target, weight in links:
-            share = abs(weight) / strongest
-            pen = {
+        for source, target, weight in connections:
+            strength = abs(weight) / strongest
+            style = {
                 "color": BLUE if weight > 0 else VERMILION,
-                "linewidth": 0.4 + 2.6 * share,
+                "linewidth": 0.4 + 2.6 * strength,
                 "alpha": 0.75,
             }
-            axes.add_patch(_link(places[source], places[target], pen))
-        across, down = zip(*places.values(), strict=True)
-        axes.scatter(across, down, 330, "white", edgecolors="black", zorder=3)
+            axes.add_patch(_arrow(positions[source], positions[target], style))
+        xs, ys = zip(*positions.values(), strict=True)
+        axes.scatter(xs, ys, 330, "white", edgecolors="black", zorder=3)
         for key, name in names.items():
             shift, align = (-15, "right") if key < 0 else (15, "left")
             axes.annotate(
-                name, places[key], (shift, 0), textcoords="offset points", ha=align, va="center"
+                name, positions[key], (shift, 0), textcoords="offset points", ha=align, va="center"
             )
         kind = "Recurrent" if network.recurrent else "Feed-forward"
-        hidden = len(places) - len(names)
+        hidden = len(positions) - len(names)
         axes.set_title(
-            f"{kind} champion · hidden neurons: {hidden} · links: {len(links)}\n"
-            "blue excites, orange inhibits, thicker is stronger"
+            f"{kind} champion · hidden nodes: {hidden} · connections: {len(connections)}\n"
+            "blue weights are positive, orange ones negative; thicker is larger"
         )
 
 
-def _link(start: tuple[float, float], end: tuple[float, float], pen: dict[str, Any]) -> Any:
+def _arrow(start: tuple[float, float], end: tuple[float, float], style: dict[str, Any]) -> Any:
     if start == end:
-        return Arc((start[0], start[1] - 0.05), 0.07, 0.08, **pen)
+        return Arc((start[0], start[1] - 0.05), 0.07, 0.08, **style)
     bend = f"arc3,rad={0 if end[0] > start[0] else 0.3}"
     ends: Any = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 9, "shrinkB": 10}
-    return FancyArrowPatch(start, end, connectionstyle=bend, **ends, **pen)
+    return FancyArrowPatch(start, end, connectionstyle=bend, **ends, **style)

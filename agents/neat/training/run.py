@@ -1,23 +1,22 @@
-"""`train`: evolution, with its files kept up to date."""
+"""`train`: a run of NEAT, with its files kept up to date."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from panda_env._util.files import PathLike, writable_folder
+from panda_env._util.files import PathLike
 from panda_env.agents.neat.agent import NeatAgent
-from panda_env.agents.neat.training import run_folder
-from panda_env.agents.neat.training.callbacks import Fitness, Hook
-from panda_env.agents.neat.training.keeper import RunWriter
+from panda_env.agents.neat.training.callbacks import Callbacks, Fitness, OnGeneration
+from panda_env.agents.neat.training.config import NEAT
+from panda_env.agents.neat.training.run_folder import RunWriter, claim_folder, reading_checkpoint
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.agents.neat.training.stopping import explanation
 from panda_env.engine.task import TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds
 
 if TYPE_CHECKING:
-    from panda_env.agents.neat.training.trainer import Evolution
+    from panda_env.agents.neat.training.trainer import Trainer
 
 Progress = Callable[[dict[str, Any], int], object]
 
@@ -39,10 +38,10 @@ class Run:
 
     def __repr__(self) -> str:
         last = self.history[-1]
-        pace = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
+        ratio = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
         return (
             f"After {len(self.history):,} generation{'s' * (len(self.history) > 1)}, the champion "
-            f"gets out of {last['validation_success']:.1%} of {self._scored_on}{pace or ''}. "
+            f"solves {last['validation_success']:.1%} of {self._scored_on}{ratio or ''}. "
             + self._remarks
         )
 
@@ -59,13 +58,13 @@ def train(
     config: PathLike | Mapping[str, Any] | None = None,
     choose_on_validation: bool | None = None,
     fitness: Fitness | None = None,
-    on_generation: Hook | None = None,
+    on_generation: OnGeneration | None = None,
     replays: bool = False,
     resume: bool = False,
     progress: Progress | None = None,
     **task: Unpack[TaskOptions],
 ) -> Run:
-    """Evolve a panda from random networks. The same arguments give the same champion.
+    """Evolve an agent with NEAT, from random networks. The same arguments give the same champion.
 
     Arguments override `config`, which overrides the preset.
 
@@ -79,47 +78,78 @@ def train(
         config: A neat-python config, whole or in part: a file, or a dict of sections.
         choose_on_validation: `False` lets the validation mazes decide nothing: neither the
             champion, nor a restart, nor when to stop. They are still reported on.
-        fitness: Your own function from a generation's `Games` to a number for each panda, which
-            it breeds by. A run does not store it, so pass it again to resume.
-        on_generation: Called with each `Generation` once it has played. Return `True` to stop.
-        replays: Keep every panda's games on three mazes, for `timelapse` and `export_web`.
+        fitness: Your own function from a generation's `Games` to the fitness of each genome,
+            of shape `(genomes,)`. A run does not store it, so pass it again to resume.
+        on_generation: Called with each `Generation` once it is evaluated. Return `True` to stop.
+        replays: Keep every genome's episodes in three mazes, for `timelapse` and `export_web`.
         resume: Continue the run in `out` with its own settings, up to `generations` in all.
         task: The environment's `size`, `generator`, `braid`, `ends`, `maze`, `mazes`, `weights`,
             `max_steps` and `max_visits`, and its `observation`: `sensors` or `crumbs`.
         progress: Called after each generation with its history row and the number planned.
     """
-    from panda_env.agents.neat.training.trainer import Evolution  # neat-python is slow to import
+    from panda_env.agents.neat.training.trainer import Trainer  # neat-python is slow to import
 
-    choices = recurrent, preset, generations, population, seed, train_seeds, config, replays
-    options = Options(*choices, choose_on_validation, fitness, on_generation, task)
-    folder, own = None if out is None else Path(out), options.experiment
-    if folder is None and (resume or replays):
-        raise InputError(
-            f"{option('resume')} and {option('replays')} need a folder: pass {option('out')}"
-        )
-    with run_folder.claimed(folder, resume):
-        if folder is None or not resume:
-            return evolve(Evolution(Settings.new(options), own=own), folder, progress)
-        with run_folder.reading_checkpoint(folder) as state:
-            stored = Settings.from_data(state["settings"])
-        settings = stored.resumed(options)
-        with run_folder.reading_checkpoint(folder) as state:
-            evolution = Evolution(settings, state, own)
-        return evolve(evolution, folder, progress)
+    options = Options(
+        recurrent=recurrent,
+        preset=preset,
+        generations=generations,
+        population=population,
+        seed=seed,
+        train_seeds=train_seeds,
+        config=config,
+        choose_on_validation=choose_on_validation,
+        fitness=fitness,
+        on_generation=on_generation,
+        replays=replays,
+        task=task,
+    )
+    callbacks = Callbacks.of(options)
+    if out is None:
+        if resume or replays:
+            raise InputError(
+                f"{option('resume')} and {option('replays')} need a folder: pass {option('out')}"
+            )
+        return run_trainer(Trainer(Settings.new(options), callbacks), None, progress)
+    with claim_folder(folder := Path(out), resume):
+        if resume:
+            with reading_checkpoint(folder) as checkpoint:
+                stored = Settings.from_dict(checkpoint["settings"])
+            settings = stored.resumed(options)  # outside the block, as the file is not to blame
+            with reading_checkpoint(folder) as checkpoint:
+                trainer = Trainer(settings, callbacks, checkpoint)
+        else:
+            trainer = Trainer(Settings.new(options), callbacks)
+        return run_trainer(trainer, RunWriter(trainer, folder), progress)
 
 
-def evolve(evolution: "Evolution", folder: Path | None, progress: Progress | None = None) -> Run:
-    keeper = None if folder is None else RunWriter(evolution, writable_folder(folder))
-    planned = evolution.settings.method.generations
-    while not evolution.is_finished:
-        evolution.step()
-        if keeper:
-            keeper.add_generation()
+def run_trainer(
+    trainer: "Trainer", writer: RunWriter | None, progress: Progress | None = None
+) -> Run:
+    settings = trainer.settings
+    if writer:
+        writer.start()
+    while not trainer.is_finished:
+        trainer.step()
+        if writer:
+            writer.add_generation()
         if progress:
-            progress(dict(evolution.history[-1]), planned)
-    if keeper:
-        keeper.finish()
-    assert evolution.champion is not None
-    settings, reason = evolution.settings, evolution.stop_reason
-    remarks = f"{settings.choice} {explanation(reason, settings)}"
-    return Run(evolution.champion, evolution.history, reason, settings.scored_on, remarks)
+            progress(dict(trainer.history[-1]), settings.config.generations)
+    if writer:
+        writer.finish()
+    assert trainer.champion is not None
+    reason = trainer.stop_reason
+    remarks = f"{settings.selection_note} The run ended because {_explained(reason, settings)}."
+    return Run(trainer.champion, trainer.history, reason, settings.scored_on, remarks)
+
+
+def _explained(stop_reason: str, settings: Settings) -> str:
+    config, neat = settings.config, settings.config.neat[NEAT]
+    return {
+        "generations": "it reached its last generation",
+        "goal": f"a champion met the goal of {config.goal_success:.1%} at {config.goal_ratio:g} ×",
+        "fitness_threshold": (
+            f"the {neat['fitness_criterion']} of the summed fitness reached the config's "
+            f"fitness_threshold of {neat['fitness_threshold']:g}"
+        ),
+        "on_generation": "on_generation returned True",
+    }[stop_reason]

@@ -1,4 +1,4 @@
-"""Which mazes each generation plays, and on which its best panda is validated."""
+"""Which mazes each generation plays, and on which its best genome is validated."""
 
 import math
 from collections.abc import Sequence
@@ -21,22 +21,24 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover the unit interval most e
 
 
 class MazeSchedule:
-    """Generated entries without seeds of their own take `seeds`. `at_once` is 0 for all mazes.
+    """The mazes of each generation: `per_generation` of them, or all if that is 0.
 
-    A generation plays every maze if they fit and have no weights. Otherwise its places are shared
-    among the entries by their weights, and each entry's mazes come in turn.
+    A generation plays every maze if they fit and have no weights. Otherwise the entries get mazes
+    in proportion to their weights, and each entry's mazes come in turn. Generated entries without
+    seeds of their own take `seeds`.
     """
 
-    def __init__(self, task: Task, seeds: Sequence[int], at_once: int) -> None:
+    def __init__(self, task: Task, seeds: Sequence[int], per_generation: int) -> None:
         sources = task.sources_with(seeds)
         refuse_test_mazes(sources, task.is_mix)
         weights = np.ones(len(sources)) if task.weights is None else task.weights
         self._sources = [each for each, weight in zip(sources, weights, strict=True) if weight]
-        self._shares = weights[weights > 0] / weights.max()
-        self._shares /= self._shares.sum()
+        self._probabilities = weights[weights > 0] / weights.max()
+        self._probabilities /= self._probabilities.sum()
         total = sum(source.maze_count for source in self._sources)
         has_weights = task.weights is not None
-        self.count = (at_once or total) if has_weights else min(at_once or total, total)
+        wanted = per_generation or total
+        self.count = wanted if has_weights else min(wanted, total)
         self.rotates = has_weights or self.count < total
         self._validated = [
             source if source.maze else source._replace(seeds=VALIDATION_SEEDS)
@@ -54,27 +56,27 @@ class MazeSchedule:
         if not self.rotates:
             return shared_bank(self._sources, _counts(self._sources))
         bank = Bank.with_room(np.full(self.count, self._area))
-        self.deal(bank, generations_before)
+        self.refill(bank, generations_before)
         return bank
 
-    def deal(self, bank: Bank, generations_before: int) -> None:
+    def refill(self, bank: Bank, generations_before: int) -> None:
         """Put a generation's mazes in place of those of the one before."""
         points = (np.arange(self.count) + generations_before * _GOLDEN % 1) / self.count
-        entries = np.searchsorted(np.cumsum(self._shares)[:-1], points, "right")
+        entries = np.searchsorted(np.cumsum(self._probabilities)[:-1], points, "right")
         for entry in np.unique(entries).tolist():
-            source, places = self._sources[entry], np.flatnonzero(entries == entry)
+            source, indices = self._sources[entry], np.flatnonzero(entries == entry)
             if source.maze is not None:
-                for place in places.tolist():
-                    bank.put(place, source.maze)
+                for index in indices.tolist():
+                    bank.put(index, source.maze)
                 continue
             first, seeds = int(generations_before * self._rate(entry)), source.seeds or ()
-            turn = [seeds[index % len(seeds)] for index in range(first, first + len(places))]
-            source.recipe.carve_into(bank, places, turn)
+            turn = [seeds[index % len(seeds)] for index in range(first, first + len(indices))]
+            source.recipe.carve_into(bank, indices, turn)
 
     def validation(self) -> tuple[Bank, Array | None]:
-        """The validation mazes of each generated entry and the given ones, with their weights."""
+        """The validation mazes of each generated entry and the given ones, and their weights."""
         counts = _counts(self._validated)
-        weights = np.repeat(self._shares / counts, counts) if len(counts) > 1 else None
+        weights = np.repeat(self._probabilities / counts, counts) if len(counts) > 1 else None
         return shared_bank(self._validated, counts), weights
 
     def replayed(self) -> tuple[dict[str, Any], list[int]]:
@@ -105,7 +107,7 @@ class MazeSchedule:
 
     def _rate(self, entry: int) -> float:
         """An entry's mazes a generation, on average."""
-        return self.count * float(self._shares[entry])
+        return self.count * float(self._probabilities[entry])
 
 
 def _counts(sources: Sequence[Source]) -> list[int]:

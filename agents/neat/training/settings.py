@@ -1,127 +1,46 @@
-"""All that decides a run. Options override a config file, which overrides the preset."""
+"""All that decides a run. Options override a config, which overrides the preset."""
 
 import reprlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from panda_env._util.checks import one_of, true_or_false, whole_number
 from panda_env._util.files import PathLike
-from panda_env._util.stored_json import shaped
+from panda_env._util.formats import convert
 from panda_env.agents.neat.genetics.reproduction import initial_genome_size
 from panda_env.agents.neat.network import check_shape, width_of
-from panda_env.agents.neat.training.callbacks import Experiment, Fitness, Hook
+from panda_env.agents.neat.training.callbacks import Callbacks, Fitness, OnGeneration
 from panda_env.agents.neat.training.config import (
     GENOME,
+    MAX_GENERATIONS,
+    MAX_POPULATION,
     NEAT,
     OURS,
-    SECTIONS,
+    PRESET_FOLDER,
     SPECIES,
-    Method,
+    Config,
     Sections,
-    given_sections,
-    implied_by,
+    format_sections,
+    load_sections,
     neat_config,
     overlaid,
-    parsed,
-    read_sections,
+    parse_sections,
+    parse_train_seeds,
 )
 from panda_env.agents.neat.training.schedule import MazeSchedule
 from panda_env.engine.task import LEVEL_OPTIONS, Task
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.seeds import (
-    ENDLESS,
-    FIRST_DRAWN_SEED,
-    Seeds,
-    as_seeds,
-    check_seed,
-    format_seeds,
-    is_endless,
-)
+from panda_env.mazes.seeds import ENDLESS, FIRST_DRAWN_SEED, Seeds, as_seeds, check_seed
 
-MAX_GENERATIONS = 1_000_000
-MAX_POPULATION = 100_000
-_UNAIDED = {"restart_after": "0", "goal_success": "0", "goal_ratio": "0"}  # by validation
+__all__ = ["CRUMBS_MIX", "PRESET_FOLDER", "History", "Options", "Settings", "split_options"]
 
-
-@dataclass(frozen=True)
-class Options:
-    """What the caller of `train` gave. `None` leaves a choice to the config or the preset."""
-
-    recurrent: bool | None = None
-    preset: str | None = None
-    generations: int | None = None
-    population: int | None = None
-    seed: int | None = None
-    train_seeds: Seeds | None = None
-    config: PathLike | Mapping[str, Any] | None = None
-    replays: bool | None = None
-    choose_on_validation: bool | None = None
-    fitness: Fitness | None = None
-    on_generation: Hook | None = None
-    task: Mapping[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, **given: Any) -> "Options":
-        """From `train`'s keywords, among which are those of the task."""
-        own = {each.name for each in fields(cls)} - {"task"}
-        return cls(task={name: given.pop(name) for name in given.keys() - own}, **given)
-
-    @property
-    def experiment(self) -> Experiment:
-        return Experiment(self.fitness, self.on_generation).checked()
-
-
-def own_sections(options: Options) -> Sections:
-    """The caller's config file, with the options that stand for its keys written over it."""
-    if isinstance(options.config, Mapping):
-        own = given_sections(options.config)
-    else:
-        own = {} if options.config is None else read_sections(Path(options.config))
-    keys: Sections = {OURS: {}, NEAT: {}, GENOME: {}}
-    # These parts of the method would override the file's own numbers, so it has to ask for them.
-    for section, key, part in (
-        (SPECIES, "compatibility_threshold", "species_target"),
-        (GENOME, "weight_mutate_power", "weight_step"),
-    ):
-        if key in own.get(section, {}) and part not in own.get(OURS, {}):
-            keys[OURS][part] = "0"
-    for kind in ("activation", "aggregation"):  # the default has to be among the options
-        default, choices = (
-            own.get(GENOME, {}).get(f"{kind}_{key}") for key in ("default", "options")
-        )
-        if choices and not default:
-            keys[GENOME][f"{kind}_default"] = "random"
-        elif default and not choices and default.lower() not in ("random", "none"):
-            keys[GENOME][f"{kind}_options"] = default
-    if options.recurrent is not None:
-        keys[GENOME]["feed_forward"] = str(not options.recurrent)
-    if options.choose_on_validation is not None:
-        chooses = true_or_false("choose_on_validation", options.choose_on_validation)
-        keys[OURS] |= {"choose_on_validation": str(chooses)} | ({} if chooses else _UNAIDED)
-    if options.population is not None:
-        keys[NEAT]["pop_size"] = str(
-            whole_number("population", options.population, 2, MAX_POPULATION)
-        )
-    if options.generations is not None:
-        keys[OURS]["generations"] = str(
-            whole_number("generations", options.generations, 1, MAX_GENERATIONS)
-        )
-    if (seeds := options.train_seeds) is not None:
-        keys[OURS]["train_seeds"] = (
-            ENDLESS if is_endless(seeds) else format_seeds(as_seeds(seeds, "train_seeds"))
-        )
-    return overlaid(own, keys)
-
+History = list[dict[str, Any]]  # a row a generation
 
 PRESETS = ("best", "classic")
-_MAX_GAMES = 50_000_000  # in one generation
-_MAX_GENES = 100_000_000  # in the first
-PRESET_FOLDER = Path(__file__).parents[1] / "presets"
-# What `best` trains a panda with crumbs on, unless the caller names mazes.
+# What `best` trains on with the crumbs observation, unless the caller names mazes.
 CRUMBS_MIX: dict[str, Any] = {
     "mazes": (
         {"generator": "wilson", "braid": 1.0, "ends": "random"},  # where wall followers fail
@@ -132,23 +51,40 @@ CRUMBS_MIX: dict[str, Any] = {
     ),
     "weights": (8, 3, 1, 2, 2),
 }
-# As they stand for a run stored without them.
-_LATER_KEYS = {
-    "efficiency_first": "False",
-    "failure_cost": "0",
-    "warm_up": "0",
-    "validate_every": "0",
-}
-_STORED = {
-    "preset": str,
-    "seed": int,
-    "replays": bool,
-    "stops_early": bool,
-    "task": dict,
-    "fitness?": str,
-    "config": {name: {str: str} for name in SECTIONS},
-}
-_ENDLESS_BLOCK = 2**32  # each seed of a run has a block of mazes of its own
+
+_MAX_EPISODES = 50_000_000  # in one generation
+_MAX_GENES = 100_000_000  # in the initial population
+_ENDLESS_BLOCK = 2**32  # each seed of a run has a block of maze seeds of its own
+_WITHOUT_VALIDATION = {"restart_after": 0, "goal_success": 0.0, "goal_ratio": 0.0}
+# The values that these keys have in a run that was stored before they existed.
+_LATER_KEYS = {"efficiency_first": False, "failure_cost": 0.0, "warm_up": 0, "validate_every": 0}
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `train`. `None` leaves a choice to the config or the preset."""
+
+    recurrent: bool | None
+    preset: str | None
+    generations: int | None
+    population: int | None
+    seed: int | None
+    train_seeds: Seeds | None
+    config: PathLike | Mapping[str, Any] | None
+    replays: bool | None
+    choose_on_validation: bool | None
+    fitness: Fitness | None
+    on_generation: OnGeneration | None
+    task: Mapping[str, Any]
+
+
+class _StoredSettings(TypedDict):
+    preset: str
+    seed: int
+    replays: bool
+    stops_early: bool
+    fitness: NotRequired[str]
+    task: dict[str, Any]
+    config: dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,159 +94,225 @@ class Settings:
     preset: str
     seed: int
     replays: bool
-    stops_early: bool  # not when the caller names the number of generations
+    stops_early: bool  # False when the caller names the number of generations
     task: Task
-    sections: Sections
+    config: Config
     fitness: str | None = None  # the name of the user's own function
 
-    @classmethod
-    def new(cls, options: Options, nearest: bool = False, implies: bool = True) -> "Settings":
-        preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
-        own, task = own_sections(options), Task.of(options.task, "train")
-        inputs = {GENOME: {"num_inputs": str(width_of(task.observation))}}
-        layers = {"classic": True, "best": preset == "best"}
-        if preset == "best" and task.observation == "crumbs":
-            layers["best-crumbs"] = True
-            if all(options.task.get(name) is None for name in LEVEL_OPTIONS):
-                task = task.changed(CRUMBS_MIX)
-        elif preset == "best":
-            layers["best-nearest"] = nearest
-            layers["best-recurrent"] = own[GENOME].get("feed_forward", "").lower() == "false"
-            layers["best-other-mazes"] = any(
-                source.maze or source.recipe != Recipe(source.shape) for source in task.sources
+    def __post_init__(self) -> None:
+        genome = self.config.neat[GENOME]
+        check_shape(genome["num_inputs"], genome["num_outputs"], width_of(self.task.observation))
+        config = neat_config(self.sections)
+        reproduction, size = config.reproduction_config, config.pop_size
+        least = max(2, reproduction.elitism + 1, reproduction.min_species_size)
+        whole_number("population", size, least, MAX_POPULATION)
+        if (genes := size * sum(initial_genome_size(config.genome_config))) > _MAX_GENES:
+            raise InputError(
+                f"{size:,} genomes with num_hidden = {genome['num_hidden']:,} "
+                f"start with up to {genes:,} genes, over the limit of {_MAX_GENES:,}"
             )
-        files = (PRESET_FOLDER / f"{name}.cfg" for name, applies in layers.items() if applies)
-        base = overlaid(*map(read_sections, files), inputs, implied_by(own) if implies else {})
-        return cls(preset, 1, False, True, task, base)._with(replace(options, task={}), own)
+        if (mazes := self.schedule.count) * size > _MAX_EPISODES:
+            raise InputError(
+                f"{size:,} genomes on {mazes:,} mazes pass the limit of {_MAX_EPISODES:,} "
+                "episodes a generation: set a lower mazes_per_generation, but not 0"
+            )
 
-    def agree_with(self, other: "Settings") -> bool:
-        return self.data() == other.data()
-
-    def follow_from(self, options: Options) -> bool:
-        """Whether `options` give these settings, or gave them in an earlier release."""
-        readings = (False, True), (False, False), (True, False)
-        return any(self.agree_with(Settings.new(options, *reading)) for reading in readings)
+    @classmethod
+    def new(cls, options: Options) -> "Settings":
+        name = options.get("preset")
+        preset = one_of("preset", "best" if name is None else name, PRESETS)
+        config, given = load_sections(options.get("config")), options.get("task", {})
+        task = Task.of(given, "train")
+        has_mazes = any(given.get(each) is not None for each in LEVEL_OPTIONS)
+        if preset == "best" and task.observation == "crumbs" and not has_mazes:
+            task = task.changed(CRUMBS_MIX)
+        _refuse_unused_seeds(task, options)
+        is_recurrent = not resolve_config({}, config, options)[GENOME].get("feed_forward", True)
+        base = _preset_sections(preset, task, is_recurrent)
+        if "fitness_threshold" in config[NEAT]:  # or the preset would turn it off
+            base[NEAT]["no_fitness_termination"] = False
+        return cls(
+            preset,
+            _seed(options, config, 1),
+            bool(options.get("replays")),
+            options.get("generations") is None,
+            task,
+            Config.of(resolve_config(base, config, options)),
+            Callbacks.of(options).fitness_name,
+        )
 
     def resumed(self, options: Options) -> "Settings":
         """These settings with a new number of generations. Other options must agree with them."""
-        if self.fitness is not None and options.fitness is None:
+        if self.fitness is not None and options.get("fitness") is None:
             raise InputError(
-                f"this run was bred by the function {self.fitness}, which it does not store: "
-                "resume it from Python, and pass that as `fitness`"
+                f"this run was trained with the fitness function {self.fitness}, which it does "
+                "not store: resume it from Python, and pass that as `fitness`"
             )
-        own = own_sections(options)
-        generations = own.setdefault(OURS, {}).pop("generations", None)
-        ours, theirs = self._flat(), self._with(replace(options, generations=None), own)._flat()
-        if changed := [name for name in theirs | ours if theirs.get(name) != ours.get(name)]:
-            name = changed[0]
-            difference = f"its {name} is {_shown(ours.get(name))}, not {_shown(theirs.get(name))}"
-            if {"maze", "mazes"} & {*changed}:
-                difference = "it has other mazes"
+        config, preset = load_sections(options.get("config")), options.get("preset")
+        task = self.task.changed(options.get("task", {}), "train")
+        _refuse_unused_seeds(task, options)
+        asked = replace(
+            self,
+            preset=self.preset if preset is None else preset,
+            seed=_seed(options, config, self.seed),
+            replays=self.replays or bool(options.get("replays")),
+            stops_early=self.stops_early and options.get("generations") is None,
+            task=task,
+            config=Config.of(resolve_config(self.sections, config, options)),
+            fitness=Callbacks.of(options).fitness_name,
+        )
+        if difference := self.difference(asked, ignored=("generations", "stops_early")):
             raise InputError(f"a run resumes with its own settings, and {difference}")
-        if generations is None:
-            return self
-        named = Options(generations=options.generations)
-        return self._with(named, {OURS: {"generations": generations}})
+        return replace(asked, task=self.task)
+
+    def difference(self, other: "Settings", ignored: Sequence[str] = ()) -> str | None:
+        """The first setting that `other` changes, as a clause for a message."""
+        ours, theirs = _flat(self), _flat(other)
+        names = (name for name in theirs | ours if name not in ignored)
+        if not (changed := [name for name in names if theirs.get(name) != ours.get(name)]):
+            return None
+        if {"maze", "mazes"} & {*changed}:
+            return "it has other mazes"
+        name = changed[0]
+        return f"its {name} is {_shown(ours.get(name))}, not {_shown(theirs.get(name))}"
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Settings":
-        shaped(data, _STORED, "settings")
-        sections = overlaid(data["config"])
-        sections[OURS] |= {key: sections[OURS].get(key, off) for key, off in _LATER_KEYS.items()}
-        seed, task = check_seed(data["seed"], "seed"), Task.from_dict(data["task"], "train")
-        flags = data["replays"], data["stops_early"]
-        return cls(data["preset"], seed, *flags, task, sections, data.get("fitness"))._checked()
+    def from_dict(cls, data: Any) -> "Settings":
+        stored = convert(data, _StoredSettings, "settings")
+        sections = overlaid({OURS: _LATER_KEYS}, parse_sections(stored["config"], is_stored=True))
+        return cls(
+            stored["preset"],
+            check_seed(stored["seed"], "seed"),
+            stored["replays"],
+            stored["stops_early"],
+            Task.from_dict(stored["task"], "train"),
+            Config.of(sections),
+            stored.get("fitness"),
+        )
 
-    def data(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
+        """As a checkpoint and a study store them."""
         plain = {name: getattr(self, name) for name in ("preset", "seed", "replays", "stops_early")}
         own = {} if self.fitness is None else {"fitness": self.fitness}
-        return {**plain, **own, "task": self._task_data, "config": self.sections}
+        return {**plain, **own, "task": self._task_dict, "config": format_sections(self.sections)}
+
+    @property
+    def sections(self) -> Sections:
+        return self.config.sections
 
     @cached_property
-    def _task_data(self) -> dict[str, Any]:
-        return self.task.to_dict()
-
-    @cached_property
-    def course(self) -> MazeSchedule:
-        return MazeSchedule(self.task, self.training_seeds(), self.method.mazes_per_generation)
-
-    @property
-    def method(self) -> Method:
-        return Method.of(self.sections[OURS])
-
-    @property
-    def has_threshold(self) -> bool:
-        return not neat_config(self.sections).no_fitness_termination
-
-    @property
-    def scored_on(self) -> str:
-        """What the history's validation scores are of."""
-        if not self.course.is_given:
-            return "the validation mazes"
-        return "the given maze" + "s" * (len(self.task.sources) > 1)
-
-    @property
-    def choice(self) -> str:
-        """A sentence on how the champion is chosen."""
-        if self.course.is_given:
-            return "It was trained there too, so that says nothing of other mazes."
-        if self.method.choose_on_validation:
-            return "It was chosen on those mazes."
-        restarts = ", but those mazes decided the restarts" * bool(self.method.restart_after)
-        return f"It was chosen on its training mazes alone{restarts}."
+    def schedule(self) -> MazeSchedule:
+        return MazeSchedule(self.task, self.training_seeds(), self.config.mazes_per_generation)
 
     def training_seeds(self) -> Sequence[int]:
-        if self.method.train_seeds != ENDLESS:
-            return as_seeds(self.method.train_seeds, "train_seeds")
+        if self.config.train_seeds != ENDLESS:
+            return as_seeds(self.config.train_seeds, "train_seeds")
         # The upper half only: Python seeds s + (s - 1) * 2**32 like s, which may be a named maze.
         block = FIRST_DRAWN_SEED + self.seed % 2**20 * _ENDLESS_BLOCK
         return range(block + _ENDLESS_BLOCK // 2, block + _ENDLESS_BLOCK)
 
-    def _with(self, options: Options, own: Sections) -> "Settings":
-        seed = own.get(NEAT, {}).pop("seed", "None")
-        if options.seed is None and seed.lower() != "none":
-            options = replace(options, seed=parsed("seed", int, seed))
-        task = self.task.changed(options.task, "train")
-        if all(source.maze_count for source in task.sources):
-            task.refuse_unless_generated(train_seeds=options.train_seeds)
-        return Settings(
-            self.preset if options.preset is None else options.preset,
-            self.seed if options.seed is None else check_seed(options.seed, "seed"),
-            self.replays or bool(options.replays),
-            self.stops_early and options.generations is None,
-            task,
-            overlaid(self.sections, own),
-            options.experiment.fitness_name or self.fitness,
-        )._checked()
+    @property
+    def scored_on(self) -> str:
+        """What the history's validation scores are of."""
+        if not self.schedule.is_given:
+            return "the validation mazes"
+        return "the given maze" + "s" * (len(self.task.sources) > 1)
 
-    def _checked(self) -> "Settings":
-        config, method = neat_config(self.sections), self.method
-        shape = config.genome_config
-        check_shape(shape.num_inputs, shape.num_outputs, width_of(self.task.observation))
-        whole_number("generations", method.generations, 1, MAX_GENERATIONS)
-        breeding = config.reproduction_config
-        least = max(2, breeding.elitism + 1, breeding.min_species_size)
-        whole_number("population", config.pop_size, least, MAX_POPULATION)
-        if (genes := config.pop_size * sum(initial_genome_size(config.genome_config))) > _MAX_GENES:
-            raise InputError(
-                f"{config.pop_size:,} pandas with num_hidden = {config.genome_config.num_hidden:,} "
-                f"start with up to {genes:,} genes, over the limit of {_MAX_GENES:,}"
-            )
-        if not config.no_fitness_termination:
-            one_of("fitness_criterion", config.fitness_criterion, ["max", "min", "mean"])
-        if (mazes := self.course.count) * config.pop_size > _MAX_GAMES:
-            raise InputError(
-                f"{config.pop_size:,} pandas on {mazes:,} mazes pass the limit of "
-                f"{_MAX_GAMES:,} games a generation: set a lower mazes_per_generation, but not 0"
-            )
-        return self
+    @property
+    def selection_note(self) -> str:
+        """A sentence on how the champion is chosen."""
+        if self.schedule.is_given:
+            return "It was trained there too, so that says nothing of other mazes."
+        if self.config.choose_on_validation:
+            return "It was chosen on those mazes."
+        restarts = ", but those mazes decided the restarts" * bool(self.config.restart_after)
+        return f"It was chosen on its training mazes alone{restarts}."
 
-    def _flat(self) -> dict[str, Any]:
-        keys = {key: value for section in self.sections.values() for key, value in section.items()}
-        own = {"preset": self.preset, "seed": self.seed, "replays": self.replays}
-        rules = {name: getattr(self.task, name) for name in ("observation", "max_visits")}
-        task = self.task.recipe._asdict() | rules | self._task_data
-        return {**own, "fitness": self.fitness, **task, **keys}
+    def has_met_goal(self, history: History) -> bool:
+        scores = ((row["validation_success"], row["validation_ratio"]) for row in history)
+        return any(self.config.meets_goal(*each) for each in scores)
+
+    def stop_reason(self, history: History, reached: bool) -> str:
+        """Of a run that has ended. `reached` is whether it met its goal or `fitness_threshold`."""
+        if reached and self.stops_early:
+            is_threshold = self.config.has_threshold and not self.has_met_goal(history)
+            return "fitness_threshold" if is_threshold else "goal"
+        return "generations" if len(history) >= self.config.generations else "on_generation"
+
+    @cached_property
+    def _task_dict(self) -> dict[str, Any]:
+        return self.task.to_dict()
+
+
+def split_options(keywords: Mapping[str, Any]) -> Options:
+    """From `train`'s keywords, among which are those of the task."""
+    own = Options.__annotations__.keys() - {"task"}
+    task = {name: value for name, value in keywords.items() if name not in own}
+    return cast(Options, {name: keywords[name] for name in own & keywords.keys()} | {"task": task})
+
+
+def resolve_config(preset: Sections, config: Sections, options: Options) -> Sections:
+    """Lay the options that stand for keys over a user's config, and that over a preset."""
+    ours: dict[str, Any] = {}
+    genome: dict[str, Any] = {}
+    neat: dict[str, Any] = {}
+    # These keys of the preset would override the user's own numbers, so the user must set them.
+    if "compatibility_threshold" in config[SPECIES]:
+        ours["species_target"] = config[OURS].get("species_target", 0)
+    if "weight_mutate_power" in config[GENOME]:
+        ours["weight_step"] = config[OURS].get("weight_step", 0.0)
+    for kind in ("activation", "aggregation"):  # the default has to be among the options
+        default, choices = (config[GENOME].get(f"{kind}_{key}") for key in ("default", "options"))
+        if choices and not default:
+            genome[f"{kind}_default"] = "random"
+        elif not choices and default not in (None, "random"):
+            genome[f"{kind}_options"] = (default,)
+    if (recurrent := options.get("recurrent")) is not None:
+        genome["feed_forward"] = not recurrent
+    if (chooses := options.get("choose_on_validation")) is not None:
+        ours["choose_on_validation"] = true_or_false("choose_on_validation", chooses)
+        ours |= {} if chooses else _WITHOUT_VALIDATION
+    if (population := options.get("population")) is not None:
+        neat["pop_size"] = whole_number("population", population, 2, MAX_POPULATION)
+    if (generations := options.get("generations")) is not None:
+        ours["generations"] = whole_number("generations", generations, 1, MAX_GENERATIONS)
+    if (seeds := options.get("train_seeds")) is not None:
+        ours["train_seeds"] = parse_train_seeds(seeds)
+    sections = overlaid(preset, config, {OURS: ours, NEAT: neat, GENOME: genome})
+    sections[NEAT].pop("seed", None)  # it is `Settings.seed`; neat-python would seed `random`
+    return sections
+
+
+def _preset_sections(preset: str, task: Task, is_recurrent: bool) -> Sections:
+    files = {"classic": True, "best": preset == "best"}
+    if preset == "best" and task.observation == "crumbs":
+        files["best-crumbs"] = True
+    elif preset == "best":
+        files["best-recurrent"] = is_recurrent
+        files["best-other-mazes"] = any(
+            source.maze or source.recipe != Recipe(source.shape) for source in task.sources
+        )
+    layers = (load_sections(PRESET_FOLDER / f"{name}.cfg") for name in files if files[name])
+    return overlaid(*layers, {GENOME: {"num_inputs": width_of(task.observation)}})
+
+
+def _seed(options: Options, config: Sections, default: int) -> int:
+    seeds = options.get("seed"), config[NEAT].get("seed"), default
+    return check_seed(next(seed for seed in seeds if seed is not None), "seed")
+
+
+def _refuse_unused_seeds(task: Task, options: Options) -> None:
+    if all(source.maze_count for source in task.sources):
+        task.refuse_unless_generated(train_seeds=options.get("train_seeds"))
+
+
+def _flat(settings: Settings) -> dict[str, Any]:
+    """Every setting by its name."""
+    data, task = settings.to_dict(), settings.task
+    own = {name: getattr(settings, name) for name in ("preset", "seed", "replays", "fitness")}
+    defaults = task.recipe._asdict() | task.observation_options | {"max_visits": task.max_visits}
+    keys = {key: value for section in settings.sections.values() for key, value in section.items()}
+    return own | defaults | data["task"] | keys | {"stops_early": settings.stops_early}
 
 
 def _shown(value: object) -> str:
