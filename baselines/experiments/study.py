@@ -180,17 +180,15 @@ def _unfinished_runs(plans: list[_Plan]) -> dict[Path, Job]:
 
 def _settings(folder: Path, options: Options, resume: bool) -> Settings:
     """Those of the study in `folder` if it has runs, and `options` must then agree with them."""
-    if not (resume or (folder / _STUDY).exists()):
+    stored = None
+    if resume or (folder / _STUDY).exists():
+        with reading(folder / _STUDY, "study") as text:  # which refuses someone else's study.json
+            stored = Settings.from_dict(parse_json(text, _StoredStudy, FORMAT_VERSION)["settings"])
+    if stored is None or not (resume or _has_runs(folder)):
         _refuse_runs_in(folder)
         return Settings.new(options)
-    with reading(folder / _STUDY, "study") as text:  # which refuses someone else's study.json
-        stored = Settings.from_dict(parse_json(text, _StoredStudy, FORMAT_VERSION)["settings"])
-    if not (resume or _has_runs(folder)):
-        _refuse_runs_in(folder)
-        return Settings.new(options)
-    if difference := stored.difference(
-        stored.resumed(options) if resume else Settings.new(options)
-    ):
+    asked = stored.resumed(options) if resume else Settings.new(options)
+    if difference := stored.difference(asked):
         advice = "" if resume else f"continue it with {option('resume', True)}, or "
         raise InputError(
             f"{folder} holds a study with other settings ({difference}): "

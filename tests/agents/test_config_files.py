@@ -1,5 +1,6 @@
 """Configs as people type them give the clean one's run, or a message that says where and what."""
 
+import json
 import shutil
 
 import pytest
@@ -87,6 +88,11 @@ def test_another_spelling_gives_the_same_run(typed, clean, config):
         ),
         ("[PandaMaze]\npop_size = 9", r"pop_size belongs in \[NEAT\]"),
         ("[NEAT]\ngenerations = 9", r"generations belongs in \[PandaMaze\]"),
+        ("[NEAT]\nfitness_criterion = max.", "fitness_criterion 'max.'; choose from max, min"),
+        (f"{GENOME}conn_add_prob = 50", "conn_add_prob must be from 0 to 1, not '50'"),
+        (f"{GENOME}bias_init_stdev = -1", "bias_init_stdev must be at least 0"),
+        ("[PandaMaze]\ngoal_success = 99", "goal_success must be from 0 to 1"),
+        ("[PandaMaze]\ngoal_ratio = 0.5", "goal_ratio must be 0 or at least 1"),
         ("[NEAT]\npopsize = 9", "is it pop_size"),
         ("[NEAT]\npop_size = 9\n[neat]\nseed = 2", r"\[NEAT\] twice"),
         (f"{TWO}activation_default = sin", r"one of activation_options \(relu, tanh\), not 'sin'"),
@@ -118,3 +124,35 @@ def test_no_value_of_any_key_ends_in_a_traceback(value, config):
         except InputError:
             refused.add(key)
     assert {"num_inputs", "num_hidden", "feed_forward"} <= refused
+
+
+@pytest.mark.parametrize("value", ["max.", "", "-2"])
+def test_a_bad_value_of_any_key_is_refused_even_if_it_is_unused(value, config):
+    overriding = {"seed": 1, "generations": 1, "train_seeds": "1", "recurrent": False, **SMALL}
+    signed = ("_init_mean", "_min_value", "_max_value", "fitness_threshold")
+    for key in all_keys():
+        if value != "-2" or not key.endswith(signed):
+            path = config(f"[{section_of(key)}]\n{key} = {value}")
+            with pytest.raises(InputError, match=r"my\.cfg"):
+                train(config=path, choose_on_validation=False, **overriding)
+
+
+def test_a_checkpoint_with_values_that_are_now_refused_still_resumes(small_run, tmp_path):
+    folder = shutil.copytree(small_run, tmp_path / "run")
+    state = json.loads((path := folder / "checkpoint.json").read_text())
+    stored = state["settings"]["config"]
+    stored["NEAT"]["fitness_criterion"] = "max."
+    stored["DefaultGenome"] |= {"conn_add_prob": "50", "bias_replace_rate": "-1"}
+    stored["PandaMaze"] |= {"goal_success": "99", "goal_ratio": "0.5"}
+    path.write_text(json.dumps(state))
+    for generations in (9, 10):
+        assert len(train(folder, resume=True, generations=generations).history) == generations
+
+
+def test_equal_values_in_another_spelling_resume(small_run, tmp_path, config):
+    folder = shutil.copytree(small_run, tmp_path / "run")
+    text = "[PandaMaze]\nhide_compass = 0\ntrain_seeds = train\n[NEAT]\nreset_on_extinction = yes\n"
+    text += f"{GENOME}bias_mutate_power = 0.50\nfeed_forward = true\nenabled_default = on"
+    assert len(train(folder, resume=True, config=config(text), generations=9).history) == 9
+    with pytest.raises(InputError, match=r"its bias_mutate_power is 0\.5, not 0\.51"):
+        train(folder, resume=True, config=config(text.replace("0.50", "0.51")))

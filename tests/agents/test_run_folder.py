@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from support import run_python, slow
@@ -132,6 +133,83 @@ def test_results_without_a_checkpoint_are_kept_and_not_called_a_run(name, small_
     with pytest.raises(ValueError, match=f"holds a {name}, and no checkpoint"):
         train(tmp_path, **SMALL)
     assert results(tmp_path, names_in(tmp_path)) == results(small_run, [name])
+
+
+@pytest.mark.parametrize("name", [*RESULTS, "fitness.png", "network.png"])
+def test_someone_elses_file_is_refused_at_once_and_stays(name, tmp_path):
+    (tmp_path / name).write_text('{"mine": true}\n')
+    with pytest.raises(ValueError, match=f"{name}|already holds a run"):
+        train(tmp_path, progress=pytest.fail, **SMALL)
+    assert results(tmp_path, names_in(tmp_path)) == {name: b'{"mine": true}\n'}
+
+
+def test_plots_are_replaced_only_if_this_or_an_earlier_release_drew_them(run):
+    (run / ".panda-maze").unlink()  # the earlier release had no manifest
+    train(run, resume=True, generations=9)
+    (run / "fitness.png").write_text("mine")
+    with pytest.raises(ValueError, match=r"fitness\.png has been edited"):
+        train(run, resume=True, generations=10, progress=pytest.fail)
+    assert (run / "fitness.png").read_text() == "mine"
+
+
+@pytest.fixture
+def held_open(monkeypatch):
+    """The names of files that can be neither replaced nor appended to, as on Windows."""
+    names, replace, open_ = set(), Path.replace, Path.open
+
+    def check(path):
+        if Path(path).name in names:
+            raise PermissionError(errno.EACCES, "used by another process", str(path))
+
+    def checked_open(path, mode="r", *arguments, **keywords):
+        if "a" in mode:
+            check(path)
+        return open_(path, mode, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "replace", lambda path, to: check(to) or replace(path, to))
+    monkeypatch.setattr(Path, "open", checked_open)
+    monkeypatch.setattr("panda_env._util.files._RETRY_SECONDS", ())
+    monkeypatch.setattr(f"{read_run.__module__}._CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(f"{read_run.__module__}._CHECKPOINT_OVERHEAD", 1)
+    return names
+
+
+@pytest.mark.parametrize("from_start", [False, True])
+def test_a_run_goes_on_while_its_files_are_open_and_catches_up(
+    from_start, held_open, small_run, tmp_path
+):
+    def reader(row, total):
+        if row["generation"] == 3:
+            held_open.update(RESULTS)
+        elif row["generation"] == 6:
+            held_open.clear()
+        elif row["generation"] == 7:
+            assert len(read_run(tmp_path).replays.generations) == 7
+            assert (tmp_path / "history.csv").read_text().count("\n") == 8
+
+    train(tmp_path, generations=2, **SMALL)
+    held_open.update(RESULTS * from_start)
+    with pytest.warns(UserWarning, match="open in another program") as warned:
+        train(tmp_path, resume=True, generations=8, progress=reader)
+    assert len(warned) == len(RESULTS)
+    assert results(tmp_path) == results(small_run)
+
+
+@pytest.mark.parametrize("name", ["champion.json", slow("history.csv"), slow("checkpoint.json")])
+def test_the_last_write_waits_for_a_reader_but_not_for_ever(
+    name, held_open, small_run, tmp_path, monkeypatch
+):
+    options = {"generations": 8, "progress": lambda row, total: held_open.add(name), **SMALL}
+    monkeypatch.setattr("time.sleep", lambda seconds: held_open.clear())
+    with pytest.warns(UserWarning, match=name):
+        train(tmp_path / "a", **options)
+    assert results(tmp_path / "a") == results(small_run)
+    monkeypatch.setattr(f"{read_run.__module__}._WAIT_SECONDS", 0)
+    with pytest.warns(UserWarning, match=name), pytest.raises(PermissionError, match=name):
+        train(tmp_path / "b", **options)
+    held_open.clear()
+    train(tmp_path / "b", resume=True)
+    assert results(tmp_path / "b") == results(small_run)
 
 
 @posix

@@ -20,7 +20,7 @@ from panda_env.mazes.generation.rng import WORDS
 
 _Counter = Annotated[int, Meta(ge=0, lt=2**60)]
 _Word = Annotated[int, Meta(ge=0, lt=2**32)]
-_RandomState = tuple[int, list[_Word], float | None]  # as `random.getstate` gives it
+_RandomState: Any = tuple[int, list[_Word], float | None]  # as `random.getstate` gives it
 
 
 class _Genome(TypedDict):

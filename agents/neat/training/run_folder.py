@@ -192,7 +192,7 @@ class RunWriter:
             self._refused.pop(name, None)
 
     def _replays_so_far(self) -> list[str]:
-        """The header and a line for each generation in the history, or none if any is lost.
+        """The stored header and a line for each generation so far, or none if any is lost.
 
         A line's position is its generation, so no line can be added after a gap.
         """

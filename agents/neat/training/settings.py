@@ -193,8 +193,7 @@ class Settings:
     def to_dict(self) -> dict[str, Any]:
         """As a checkpoint and a study store them."""
         plain = {name: getattr(self, name) for name in ("preset", "seed", "replays", "stops_early")}
-        own = {} if self.fitness is None else {"fitness": self.fitness}
-        return {**plain, **own, "task": self._task_dict, "config": format_sections(self.sections)}
+        return plain | ({} if self.fitness is None else {"fitness": self.fitness}) | self._stored
 
     @property
     def sections(self) -> Sections:
@@ -240,8 +239,8 @@ class Settings:
         return "generations" if len(history) >= self.config.generations else "on_generation"
 
     @cached_property
-    def _task_dict(self) -> dict[str, Any]:
-        return self.task.to_dict()
+    def _stored(self) -> dict[str, Any]:
+        return {"task": self.task.to_dict(), "config": format_sections(self.sections)}
 
 
 def split_options(keywords: Mapping[str, Any]) -> Options:
@@ -312,7 +311,7 @@ def _flat(settings: Settings) -> dict[str, Any]:
     own = {name: getattr(settings, name) for name in ("preset", "seed", "replays", "fitness")}
     defaults = task.recipe._asdict() | task.observation_options | {"max_visits": task.max_visits}
     keys = {key: value for section in settings.sections.values() for key, value in section.items()}
-    return own | defaults | data["task"] | keys | {"stops_early": settings.stops_early}
+    return {**own, **defaults, **data["task"], **keys, "stops_early": settings.stops_early}
 
 
 def _shown(value: object) -> str:
