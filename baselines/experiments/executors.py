@@ -293,11 +293,11 @@ class _StatusWriter(RunWriter):
 
 
 def _state_of(callbacks: Callbacks) -> bytes | None:
-    """Their pickle, with the globals that they use in their own modules. None if there is none."""
+    """Their pickle, with the globals that they use in their own modules, or None if that fails."""
     functions = (getattr(each, "func", each) for each in callbacks)  # that of a partial
     names = {getattr(each, "__module__", None) for each in functions} & sys.modules.keys()
     with ExitStack() as stack:
-        for name in names - cloudpickle.list_registry_pickle_by_value():
+        for name in names - sys.stdlib_module_names - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         with suppress(Exception):  # whatever a user's object raises when it is pickled

@@ -71,7 +71,7 @@ def test_an_interrupted_sweep_continues_and_has_one_writer(swept, tmp_path):
         shutil.rmtree(tmp_path / name / "seed-2")
     with pytest.raises(KeyboardInterrupt):
         study(tmp_path, runs=2, vary=dict(reversed(VARY.items())), progress=interrupt, **OPTIONS)
-    (tmp_path / FOLDERS[1] / ".partial-abcd_123").mkdir()
+    (tmp_path / FOLDERS[1] / ".partial-00000000-1-abcd_123").mkdir()
     study(tmp_path, runs=2, resume=True, progress=lambda *count: counts.append(count))
     assert counts == [(2, 4), (3, 4), (3, 4), (4, 4)]
     assert files(tmp_path) == files(swept[0])
