@@ -16,8 +16,7 @@ from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path
 from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent, to_data
 from panda_env.agents.neat.network import ACTION_NAMES
-from panda_env.agents.neat.training.run_folder import Replays
-from panda_env.agents.neat.training.saved_run import StoredRun, read_run
+from panda_env.agents.neat.training.run_folder import Replays, StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.engine.levels import Source
 from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES
