@@ -176,7 +176,7 @@ def find_test_seed(source: Source) -> int | None:
     """One of its seeds that gives a test maze, or the seed of the test maze that it is."""
     if source.maze is None:
         seeds = source.seeds if isinstance(source.seeds, range) else set(source.seeds or ())
-        alike = (each for seed in TEST_SEEDS for each in source.recipe.seeds_alike(seed))
+        alike = (each for seed in TEST_SEEDS for each in source.recipe.equivalent_seeds(seed))
         return next((seed for seed in alike if seed in seeds), None)
     rows, cols = source.shape
     size = source.shape if source.is_thin else ((rows - 1) / 2, (cols - 1) / 2)

@@ -23,7 +23,6 @@ from typing import Any
 
 from panda_env._util.files import writable_folder, write_text
 from panda_env.agents import LstmAgent, NeatAgent, train
-from panda_env.agents.neat.agent import network_of
 from panda_env.agents.neat.network import OUTPUTS
 from panda_env.agents.neat.training.callbacks import Generation
 from panda_env.agents.neat.training.settings import CRUMBS_MIX, PRESET_FOLDER
@@ -273,7 +272,7 @@ def _train_neat(recipe: Mapping[str, Any], seed: int) -> tuple[NeatAgent, Figure
     train(seed=seed, generations=2, **recipe)  # so that compiling is not counted
     started = time.process_time()
     champion = train(seed=seed, on_generation=count, **recipe).champion
-    hidden = sum(node.key not in OUTPUTS for node in network_of(champion).nodes)
+    hidden = sum(node.key not in OUTPUTS for node in champion.network.nodes)
     return champion, _cost(sum(steps), started) | {"hidden nodes": hidden}
 
 

@@ -31,8 +31,8 @@ def test_random_ends_keep_the_inner_walls_and_have_no_door(recipe):
 
 
 def test_random_ends_are_uniform_over_pairs_of_cells_and_fixed_for_good():
-    facts = Recipe((2, 3), ends="random").bank(range(30_000)).facts
-    counts = Counter(zip(facts["start"], facts["south"] * 3 + facts["east"], strict=True))
+    meta = Recipe((2, 3), ends="random").bank(range(30_000)).meta
+    counts = Counter(zip(meta["start"], meta["south"] * 3 + meta["east"], strict=True))
     assert len(counts) == 30
     assert all(offset and 880 < count < 1120 for (_, offset), count in counts.items())
     mazes = [generate(seed=seed, ends="random") for seed in (1, 2**40)]

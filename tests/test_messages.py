@@ -80,7 +80,7 @@ def test_json_that_does_not_fit_says_where(text, cause):
 
 def damaged(data):
     """Copies in which one value, at any depth, is missing or of another kind."""
-    yield from (None, "x", -1, 0.5, [], {}, [[]], 10**400)
+    yield from (None, "x", "\ud800", -1, 0.5, [], {}, [[]], 10**400)
     if isinstance(data, dict):
         for key, value in data.items():
             yield {name: each for name, each in data.items() if name != key}

@@ -24,7 +24,7 @@ from panda_env.mazes.cells import DOOR, EAST, GOAL, SOUTH, Position
 
 _REACHED = 16  # a known path leads to this cell; the bits below are its sides that are known open
 CUT_OFF = -1  # the distance of a cell that has no path to a goal through unexplored cells
-MAX_ODDS_CELLS = 2048  # larger mazes get no probabilities, and rarer updates of distances
+MAX_PROBABILITY_CELLS = 2048  # larger mazes get no probabilities, and rarer updates of distances
 
 # A frontier cell's score is its log-probability, plus terms with these weights. They were fitted by
 # policy gradient to the efficiency of whole episodes, so they also value what follows the move.
@@ -120,10 +120,6 @@ class Explorer(MappingAgent):
         return dict(zip(positions, (hits[hits > 0] / hits.sum()).tolist(), strict=True))
 
 
-def odds_of(explorer: Explorer) -> dict[Position, float]:
-    return explorer.frontier_probabilities()
-
-
 @lean_kernel
 def _observe(state: Record, belief: _Belief, sensors: Array) -> bool:
     """Update the map, and say whether it shows a new passage."""
@@ -153,14 +149,14 @@ def _plan(state: Record, belief: _Belief, pose: int) -> None:
     area = len(belief.known)
     if state.until_refresh == 0:
         _bfs_from_goals(belief.known, belief.opened, belief.cols, belief.distances, belief.queue)
-        state.until_refresh = 1 + (area - 1) // MAX_ODDS_CELLS
+        state.until_refresh = 1 + (area - 1) // MAX_PROBABILITY_CELLS
     state.until_refresh -= 1
     searched, frontier_size, target = _search(belief, pose)
     if not frontier_size:  # every path there breaks the loop rule, which may not be in force
         _clear_costs(belief, searched)
         belief.visits[:] = 0
         searched, frontier_size, target = _search(belief, pose)
-    if frontier_size > 1 and area <= MAX_ODDS_CELLS:
+    if frontier_size > 1 and area <= MAX_PROBABILITY_CELLS:
         walk = walk_from_goals(belief.known, belief.distances, belief.cols)
         target = _best_frontier_pose(belief, searched, walk)
     elif frontier_size > 1:
@@ -192,7 +188,7 @@ def _search(belief: _Belief, start: int) -> tuple[int, int, int]:
             if risk < least_risk:
                 least_risk, limit = risk, costs[pose] + _HORIZON
         # The risk only grows along a path, so in a large maze this prunes all paths behind.
-        if len(belief.known) > MAX_ODDS_CELLS and (risk, costs[pose]) > (least_risk, limit):
+        if len(belief.known) > MAX_PROBABILITY_CELLS and (risk, costs[pose]) > (least_risk, limit):
             continue
         ahead = pose
         if belief.opened[cell] >> heading & 1:

@@ -96,22 +96,6 @@ class NeatAgent(Learner):
         return f"NeatAgent({kind}, hidden={hidden}, connections={connections})"
 
 
-def network_of(agent: NeatAgent) -> Network:
-    return agent.network
-
-
-def to_data(agent: NeatAgent) -> dict[str, Any]:
-    return agent.to_dict()
-
-
-def from_data(data: Any) -> NeatAgent:
-    return NeatAgent.from_dict(data)
-
-
-def activity(agent: NeatAgent) -> dict[int, float]:
-    return agent.activations()
-
-
 class _File(msgspec.Struct):
     metadata: dict[str, Any] = {}
 

@@ -15,7 +15,7 @@ from panda_env.agents.neat.forward import Networks, forward, greedy_action
 from panda_env.agents.neat.network import ACTIONS, Network, width_of
 from panda_env.engine.rules import (
     ACTION_LETTERS,
-    GAMES,
+    BLOCK,
     LANES,
     LEFT,
     OUT,
@@ -116,7 +116,7 @@ class Evaluator:
         threads = max(1, min(self._threads or available_threads(), len(listed)))
         size = max(1, -(-len(listed) // (_CHUNKS_PER_THREAD * threads)))
         chunks = iter([slice(first, first + size) for first in range(0, len(listed), size)])
-        results = _Results.empty(len(listed), len(self._bank.facts))
+        results = _Results.empty(len(listed), len(self._bank.meta))
 
         def play_chunks(_: int) -> None:
             # One thread builds its phenotypes, which needs the GIL, while the others play theirs.
@@ -129,7 +129,7 @@ class Evaluator:
         return results.as_games()
 
 
-class Arena:
+class NetworkEvaluator:
     """Plays compiled networks in a bank of mazes, which may be refilled between calls."""
 
     def __init__(
@@ -142,14 +142,14 @@ class Arena:
 
         `actions`, uint8 `(networks, mazes, max_steps)`, receives what was played.
         """
-        results = _Results.empty(len(networks.spans), len(self.bank.facts))
+        results = _Results.empty(len(networks.spans), len(self.bank.meta))
         _play_on_threads(networks, self.bank, self._rules, self._threads, results, actions)
         return results.as_games()
 
     def replay(self, networks: Networks) -> list[list[str]]:
         """Each network's episode in each maze, as a string of F, L and R."""
         longest = self._rules.max_steps or STEPS_PER_CELL * int(self.bank.areas.max())
-        actions = np.zeros((len(networks.spans), len(self.bank.facts), longest), np.uint8)
+        actions = np.zeros((len(networks.spans), len(self.bank.meta), longest), np.uint8)
         steps = self.play(networks, actions).steps.tolist()
         letters = actions.tobytes().translate(ACTION_LETTERS.encode().ljust(256)).decode()
         starts = iter(range(0, len(letters), longest))
@@ -195,8 +195,8 @@ class _Worker(NamedTuple):
     threads: int
     stride: int  # the jobs of one network, which take its mazes in turn
     order: Array  # int64 (mazes,): the longest first, so that few lanes wait for the last episode
-    actions: Array  # as in `Arena.play`, or empty
-    block: Array  # one `GAMES` record: the episodes of all lanes
+    actions: Array  # as in `NetworkEvaluator.play`, or empty
+    block: Array  # one `BLOCK` record: the episodes of all lanes
     traces: Traces
     memory: Array
     jobs: Array  # `_JOB` (vectors,): each SIMD vector works on its own
@@ -210,11 +210,11 @@ def _play_on_threads(
     results: _Results,
     actions: Array = _NO_ACTIONS,
 ) -> None:
-    count, mazes, area = len(networks.spans), len(bank.facts), int(bank.areas.max())
+    count, mazes, area = len(networks.spans), len(bank.meta), int(bank.areas.max())
     most_jobs = -(-mazes // SIMD_WIDTH)  # of one network, so that each fills a SIMD vector
     threads = max(1, min(threads or available_threads(), count * most_jobs // _VECTORS))
     stride = min(-(-threads * _VECTORS // max(1, count)), most_jobs)
-    order = np.argsort(-bank.facts["min_actions"])
+    order = np.argsort(-bank.meta["min_actions"])
     lanes = LANES if area < _LARGE_AREA else min(SIMD_WIDTH, mazes)
     workers = [  # made beforehand, so that no thread waits for the GIL
         _Worker(
@@ -223,7 +223,7 @@ def _play_on_threads(
             stride,
             order,
             actions,
-            block=aligned_zeros((1,), GAMES),
+            block=aligned_zeros((1,), BLOCK),
             traces=Traces.blank(lanes, area, networks.inputs > SENSORS),
             memory=networks.memory(LANES),
             jobs=np.zeros(-(-lanes // SIMD_WIDTH), _JOB),
@@ -237,7 +237,7 @@ def _play_on_threads(
 def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results: _Results) -> None:
     """A lane whose episode ends takes its job's next maze, and a finished vector the next job."""
     block, traces, memory, jobs = worker.block, worker.traces, worker.memory, worker.jobs
-    spans, mazes = networks.spans, len(bank.facts)
+    spans, mazes = networks.spans, len(bank.meta)
     episodes, values, inputs = block[0], memory[0], memory[0, ACTIONS * LANES :]
     lanes = min(len(jobs) * SIMD_WIDTH, LANES)
     usable, active, next_job = ~(-2 << (len(traces.visits) - 1)), 0, worker.first
@@ -289,7 +289,7 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
             ended &= ended - 1
             network, maze = jobs[lane // SIMD_WIDTH].network, episodes.maze[lane]
             _write_result(results, network, episodes, lane)
-            start = bank.facts[maze].start
+            start = bank.meta[maze].start
             results.visited[network, maze] = _cells_visited(episodes, lane, traces.visits, start)
 
 

@@ -98,7 +98,7 @@ def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) 
         seeds, same_seeds = source.seeds or (), members if source.recipe == recipe else ()
         scored = zip(seeds, _layouts(source.recipe, seeds), strict=True)
         count += sum(
-            layout in known or any(each in same_seeds for each in recipe.seeds_alike(seed))
+            layout in known or any(each in same_seeds for each in recipe.equivalent_seeds(seed))
             for seed, layout in scored
         )
     return count

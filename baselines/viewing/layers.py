@@ -8,8 +8,8 @@ import numpy as np
 
 from panda_env._util.checks import one_of
 from panda_env._util.jit import Array
-from panda_env.agents.classic.explorer import MAX_ODDS_CELLS, Explorer, odds_of
-from panda_env.agents.neat.agent import NeatAgent, activity, diagram_of, network_of
+from panda_env.agents.classic.explorer import MAX_PROBABILITY_CELLS, Explorer
+from panda_env.agents.neat.agent import NeatAgent, diagram_of
 from panda_env.baselines.evaluation.rollout import Runner
 from panda_env.engine.reference import move
 from panda_env.engine.rules import PLAYING, SENSORS, STEP_LIMIT
@@ -33,8 +33,10 @@ def check_layers(show: Show, runners: Sequence[Runner], maze: Maze) -> set[str]:
         unavailable["network"] = (
             f"no agent here is a NEAT network, so {option('show')} has no network to draw"
         )
-    if np.prod(maze.shape) > MAX_ODDS_CELLS:
-        unavailable["odds"] = f"the odds layer needs a maze of up to {MAX_ODDS_CELLS:,} cells"
+    if np.prod(maze.shape) > MAX_PROBABILITY_CELLS:
+        unavailable["odds"] = (
+            f"the odds layer needs a maze of up to {MAX_PROBABILITY_CELLS:,} cells"
+        )
     for name in sorted(names & unavailable.keys()):
         raise InputError(unavailable[name])
     return set(LAYERS) - unavailable.keys() if "all" in names else names
@@ -51,7 +53,7 @@ class Explainer:
         if "network" in layers and isinstance(runner.agent, NeatAgent):
             self._network = copy.deepcopy(runner.agent)
             self._network.reset()
-            self._panel = NetworkPanel(*diagram_of(network_of(runner.agent)), self._scene.height)
+            self._panel = NetworkPanel(*diagram_of(runner.agent.network), self._scene.height)
         if "odds" in layers or self._network:
             free = {"observation": "crumbs", "max_visits": None, "max_steps": STEP_LIMIT}
             self._env = PandaMazeEnv.of(Task.of({"maze": maze, **free}))
@@ -69,15 +71,15 @@ class Explainer:
             if self._network or self._explorer:
                 self._observation = self._env.step(action)[0]
                 self._forward()
-        odds = odds_of(self._explorer) if self._explorer else {}
+        odds = self._explorer.frontier_probabilities() if self._explorer else {}
         canvas = self._scene.frame(poses, len(actions), outcome, odds)
         if self._network is None or self._panel is None:
             return canvas
         next_action = self._action if outcome == PLAYING else None
-        return np.hstack([canvas, self._panel.frame(activity(self._network), next_action)])
+        return np.hstack([canvas, self._panel.frame(self._network.activations(), next_action)])
 
     def _forward(self) -> None:
         if self._explorer:
             self._explorer.act(self._observation[:SENSORS])
         if self._network:
-            self._action = self._network.act(self._observation[: network_of(self._network).inputs])
+            self._action = self._network.act(self._observation[: self._network.network.inputs])

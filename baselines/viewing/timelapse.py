@@ -77,7 +77,7 @@ def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Ite
             ]
             solved = f"{len(episodes) - len(inside)} of {len(episodes)} solved"
             text = f"action {step:,} · {solved} · minimum {maze.min_actions:,}"
-            yield (frame := scene.crowd(inside, episodes[best][0][: step + 1], text))
+            yield (frame := scene.population_frame(inside, episodes[best][0][: step + 1], text))
         yield from [frame] * (fps // 2)
 
 

@@ -61,6 +61,8 @@ def convert(data: Any, schema: type[Schema], place: str = "") -> Schema:
     """Parsed JSON as an instance of `schema`, or a `DamageError` that says where in `place`."""
     try:
         return msgspec.convert(data, schema)
+    except UnicodeEncodeError:  # JSON can spell a lone surrogate, which msgspec cannot read
+        raise DamageError("it holds a string that is not valid Unicode") from None
     except (msgspec.ValidationError, OverflowError) as error:
         cause, _, path = str(error).partition(" - at ")
         path = (place + path.strip("`").removeprefix("$")).lstrip(".")

@@ -34,7 +34,7 @@ _FLOOR, _GREEN, _BODY, _NOSE = (255, 255, 255), (0, 200, 0), (0, 0, 255), (255, 
 class BatchState(NamedTuple):
     """All episodes of an environment. Slot `i` is lane `i % LANES` of `blocks[i // LANES]`."""
 
-    blocks: Array  # GAMES
+    blocks: Array  # BLOCK
     traces: Traces
     bank: Bank
 
@@ -120,11 +120,11 @@ def _open_slot(state: BatchState, slot: int) -> tuple[_Layout, int, int, int]:
     This also brings the marks of the panda's cell up to date.
     """
     block, lane = state.blocks[slot // LANES], slot % LANES
-    fact, cell = state.bank.facts[block.maze[lane]], np.int64(block.cell[lane])
+    meta, cell = state.bank.meta[block.maze[lane]], np.int64(block.cell[lane])
     if state.traces.marks.shape[1]:
         state.traces.marks[slot, cell] = block.cell_marks[lane]
-    rows, cols = fact.rows + 0, fact.cols + 0
-    maze = _Layout(state.bank.cells[fact.offset :][: rows * cols], rows, cols, int(fact.thin))
+    rows, cols = meta.rows + 0, meta.cols + 0
+    maze = _Layout(state.bank.cells[meta.offset :][: rows * cols], rows, cols, int(meta.thin))
     return maze, int(cell // cols), int(cell % cols), block.heading[lane] + 0
 
 

@@ -1,7 +1,7 @@
 """The rules, rewards and sensors of `reference.py`, compiled for many episodes at once.
 
 The single environment, the vector environment and the NEAT evaluator all inline these functions.
-A `block` is one `GAMES` record: a struct of arrays, with an episode in each of its 64 SIMD lanes.
+A `block` is one `BLOCK` record: a struct of arrays, with an episode in each of its 64 SIMD lanes.
 The loops over lanes have no branches and no tables, so that they vectorise.
 """
 
@@ -39,7 +39,7 @@ _INT_FIELDS = (
     "previous",  # its cell before the last action
     *("lowest", "highest"),  # only the cells between these two have traces to clear
 )
-GAMES = record_type(
+BLOCK = record_type(
     ("seed", np.int64, LANES),
     ("fitness", np.float64, LANES),
     ("episode_return", np.float64, LANES),
@@ -80,7 +80,7 @@ class Rules(NamedTuple):
 
 
 class Traces(NamedTuple):
-    """Visit counts and marks, each `(episodes, cells)`. The panda's own cell is in `GAMES`."""
+    """Visit counts and marks, each `(episodes, cells)`. The panda's own cell is in `BLOCK`."""
 
     visits: Array  # uint32: a byte for each heading
     marks: Array  # uint16; without columns if no observation reads them
@@ -124,20 +124,20 @@ def begin(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) ->
     traces.visits[row, block.lowest[at] : block.highest[at] + 1] = 0
     if traces.marks.shape[1]:
         traces.marks[row, block.lowest[at] : block.highest[at] + 1] = 0
-    fact = bank.facts[_u32(block.maze[at])]
-    start = _u32(fact.offset + fact.start)
+    meta = bank.meta[_u32(block.maze[at])]
+    start = _u32(meta.offset + meta.start)
     block.seed[at], block.min_actions[at], block.offset[at] = (
-        fact.seed,
-        fact.min_actions,
-        fact.offset,
+        meta.seed,
+        meta.min_actions,
+        meta.offset,
     )
-    block.cols[at], block.span[at] = fact.cols, max(fact.rows, fact.cols)
-    block.max_steps[at] = rules.max_steps or STEPS_PER_CELL * fact.rows * fact.cols
-    block.cell[at] = block.lowest[at] = block.highest[at] = fact.start
+    block.cols[at], block.span[at] = meta.cols, max(meta.rows, meta.cols)
+    block.max_steps[at] = rules.max_steps or STEPS_PER_CELL * meta.rows * meta.cols
+    block.cell[at] = block.lowest[at] = block.highest[at] = meta.start
     block.cell_bits[at], block.cell_visits[at] = bank.cells[start], 0
     block.cell_marks[at] = _sensed_facing(_i32(EAST))
     block.first[at] = block.best[at] = bank.distances[start]
-    block.south[at], block.east[at] = fact.south, fact.east
+    block.south[at], block.east[at] = meta.south, meta.east
     block.heading[at], block.action[at], block.outcome[at] = EAST, _NO_ACTION, PLAYING
     block.steps[at], block.fitness[at], block.episode_return[at] = 0, 0.0, 0.0
 

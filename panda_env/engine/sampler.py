@@ -19,7 +19,7 @@ from panda_env.engine.levels import Source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.rules import LANES, Rules, begin
 from panda_env.engine.task import Task
-from panda_env.mazes.generation.carving import FACTS, NO_SEED, Bank, Plan, carve_mazes
+from panda_env.mazes.generation.carving import MAZE_META, NO_SEED, Bank, CarveParams, carve_mazes
 from panda_env.mazes.generation.rng import draw_below, draw_weighted
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT
 
@@ -31,7 +31,7 @@ _MAX_SHARED_CELLS = 4_000_000  # generated mazes up to this many cells are carve
 _ENDLESS = range(FIRST_DRAWN_SEED, SEED_LIMIT)
 
 _SOURCE = record_type(
-    *Plan.__annotations__.items(),
+    *CarveParams.__annotations__.items(),
     *((name, np.int64) for name in ("first", "step", "count")),  # seed `i` is `first + i * step`
     ("listed_from", np.int64),  # or it is `listed[listed_from + i]`, unless this is -1
     ("shared_from", np.int64),  # the bank's place of maze 0, or -1 to carve at each reset
@@ -51,13 +51,13 @@ class LevelSampler(NamedTuple):
     rngs: Array  # uint64 `(slots,)`: SplitMix64 states
     turns: Array  # int64 `(slots,)`: at first a slot's own number, then on by the number of slots
     requests: Array  # REQUEST `(slots,)`: scratch
-    prefetched: Array  # FACTS `(slots,)` of each slot's next maze; empty without prefetching
+    prefetched: Array  # MAZE_META `(slots,)` of each slot's next maze; empty without prefetching
 
     @classmethod
     def unseeded(cls, count: int) -> "LevelSampler":
         rngs = np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
         nothing = np.empty(0, _SOURCE), np.empty(0, np.int64), np.empty(0)
-        by_slot = rngs, np.arange(count), np.empty(count, REQUEST), np.empty(0, FACTS)
+        by_slot = rngs, np.arange(count), np.empty(count, REQUEST), np.empty(0, MAZE_META)
         return cls(*nothing, False, False, *by_slot)
 
     def with_sources(self, sources: Sequence[Source], shared: Sequence[int]) -> "LevelSampler":
@@ -69,7 +69,7 @@ class LevelSampler(NamedTuple):
             is_range = isinstance(seeds, range)
             draws = seeds[0], seeds[1] - seeds[0] if len(seeds) > 1 else 0, len(seeds)
             origins = -1 if is_range else len(listed), place if count else -1
-            rows.append((*source.recipe.plan, *draws, *origins, seeds is _ENDLESS))
+            rows.append((*source.recipe.carve_params, *draws, *origins, seeds is _ENDLESS))
             listed += () if is_range else seeds
             place += count
         return self._replace(sources=np.array(rows, _SOURCE), listed=np.array(listed, np.int64))
@@ -93,7 +93,7 @@ def count_shared(sources: Sequence[Source], slots: int) -> list[int]:
 
 
 def shared_bank(sources: Sequence[Source], counts: Sequence[int]) -> Bank:
-    bank, place = Bank.with_room(np.repeat([source.area for source in sources], counts)), 0
+    bank, place = Bank.allocate(np.repeat([source.area for source in sources], counts)), 0
     for source, count in zip(sources, counts, strict=True):
         if source.maze is not None:
             bank.put(place, source.maze)
@@ -136,8 +136,8 @@ def _choose(sampler: LevelSampler, request: Record) -> int:
 
 
 @inline
-def _plan_of(source: Record) -> Plan:
-    return Plan(source.rows, source.cols, source.generator, source.braid, source.random_ends)
+def _carve_params_of(source: Record) -> CarveParams:
+    return CarveParams(source.rows, source.cols, source.generator, source.braid, source.random_ends)
 
 
 @kernel
@@ -152,7 +152,7 @@ def _carve(bank: Bank, sources: Array, requests: Array) -> None:
             if request.entry == entry and request.seed != PLACED:
                 slots[count], seeds[count], request.seed = request.slot, request.seed, PLACED
                 count += 1
-        carve_mazes(bank, slots[:count], seeds[:count], _plan_of(sources[max(entry, 0)]))
+        carve_mazes(bank, slots[:count], seeds[:count], _carve_params_of(sources[max(entry, 0)]))
 
 
 @kernel
@@ -167,15 +167,15 @@ def _prefetch(state: BatchState, sampler: LevelSampler, low: int, high: int) -> 
             sampler.rngs[slot], sampler.turns[slot] = rng, turn
             slots[count], seeds[count], count = slot, request.seed, count + 1
     ready = Bank(state.bank.cells, state.bank.distances, sampler.prefetched)
-    carve_mazes(ready, slots[:count], seeds[:count], _plan_of(sampler.sources[0]))
+    carve_mazes(ready, slots[:count], seeds[:count], _carve_params_of(sampler.sources[0]))
 
 
 @inline
 def _take_prefetched(bank: Bank, prefetched: Array, request: Record) -> None:
     """Swap in the prefetched maze, if it is the one wanted. Either way it is spent."""
-    ready, room = prefetched[request.slot], bank.facts[request.slot].offset
+    ready, room = prefetched[request.slot], bank.meta[request.slot].offset
     if ready.seed == request.seed:
-        bank.facts[request.slot], request.seed = ready, PLACED
+        bank.meta[request.slot], request.seed = ready, PLACED
         ready.offset = room
     ready.seed = NO_SEED
 

@@ -10,19 +10,19 @@ from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_cop
 from panda_env.engine.levels import Source, given_source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
-from panda_env.engine.rules import FORWARD, GAMES, LANES, LEFT, RIGHT, Traces
+from panda_env.engine.rules import FORWARD, BLOCK, LANES, LEFT, RIGHT, Traces
 from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count_shared, shared_bank
 from panda_env.engine.task import MAZE_OPTIONS, Task
 from panda_env.errors import InputError, option
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.carving import FACTS, NO_SEED, Bank
+from panda_env.mazes.generation.carving import MAZE_META, NO_SEED, Bank
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.search import action_costs, best_turn
 from panda_env.mazes.seeds import SEED_LIMIT, check_seed
 
 RESET_OPTIONS = ("maze_seed", "maze_index", "maze")
 MAX_BYTES = 8 * 2**30
-_SLOT_BYTES = GAMES.itemsize // LANES + FACTS.itemsize + 120  # and its request and its output
+_SLOT_BYTES = BLOCK.itemsize // LANES + MAZE_META.itemsize + 120  # and its request and its output
 _OBSERVATION_COPIES = 5  # this step's, the last one's, and the bounds that its space holds
 _BANK_CELL_BYTES = 5
 # Fewer slots gain nothing from prefetching mazes, and nor do larger mazes.
@@ -53,7 +53,7 @@ class Slots(OwnsItsArrays):
         self._check_memory(task.area, 0, 0)
         self.rules, self.sampler = task.rules, LevelSampler.unseeded(count)
         traces = Traces.blank(count, 0, False)
-        self.state = BatchState(np.zeros(-(-count // LANES), GAMES), traces, Bank.with_room([]))
+        self.state = BatchState(np.zeros(-(-count // LANES), BLOCK), traces, Bank.allocate([]))
         self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
         self._policy_table: Array | None = None
@@ -66,7 +66,7 @@ class Slots(OwnsItsArrays):
         vars(twin).update(vars(self), _given=dict(self._given))
         blocks, traces, bank = self.state
         if self._own_cells or self._policy_table is None:
-            bank = own_copy(bank) if self._own_cells else bank._replace(facts=bank.facts.copy())
+            bank = own_copy(bank) if self._own_cells else bank._replace(meta=bank.meta.copy())
             twin._policy_table = own_copy(self._policy_table)
         twin.state = BatchState(blocks.copy(), own_copy(traces), bank)
         changing = ("rngs", "turns", "requests", "prefetched")
@@ -122,12 +122,12 @@ class Slots(OwnsItsArrays):
         """Load a given maze into each of these slots, which must then be reset."""
         area = max(maze.shape[0] * maze.shape[1] for maze in mazes.values())
         if area > self._own_cells:
-            cells, distances, facts = self.state.bank
+            cells, distances, meta = self.state.bank
             shared, prefetches = self._shared_cells, len(self.sampler.prefetched) > 0
             kept = {place: maze for place, maze in self._given.items() if place >= self.count}
             own = max(area, self._area_under_way())
             self._check_memory(max(own, self.task.area), own * (1 + prefetches), shared)
-            bank = Bank(cells[:shared], distances[:shared], facts[self.count :])
+            bank = Bank(cells[:shared], distances[:shared], meta[self.count :])
             self._move_to(bank, kept, own, max(own, self.task.area), prefetches)
         for slot, maze in mazes.items():
             self.state.bank.put(slot, maze)
@@ -157,7 +157,7 @@ class Slots(OwnsItsArrays):
         return row, col, self.value("heading", slot)
 
     def field(self, name: str) -> Array:
-        """`(count,)`: one field of `GAMES`."""
+        """`(count,)`: one field of `BLOCK`."""
         return self.state.blocks[name].ravel()[: self.count]
 
     def value(self, name: str, slot: int) -> int:
@@ -188,18 +188,18 @@ class Slots(OwnsItsArrays):
     ) -> None:
         """Move to a bank with these shared mazes. Each episode under way takes its maze along."""
         (blocks, old_traces, old), count, kept = self.state, self.count, self._area_under_way()
-        room = Bank.with_room(np.full(count * (1 + prefetches), own))
+        room = Bank.allocate(np.full(count * (1 + prefetches), own))
         begun = np.flatnonzero(self.field("cols"))
-        places, offsets = self.field("maze")[begun], len(shared.cells) + room.facts["offset"]
-        taken = old.facts["offset"][places, None] + np.arange(kept, dtype=np.int32)
+        places, offsets = self.field("maze")[begun], len(shared.cells) + room.meta["offset"]
+        taken = old.meta["offset"][places, None] + np.arange(kept, dtype=np.int32)
         for target, source in ((room.cells, old.cells), (room.distances, old.distances)):
-            target.reshape(len(room.facts), own)[begun, :kept] = source.take(taken, mode="clip")
-        room.facts[begun] = old.facts[places]
-        room.facts["offset"] = offsets
-        room.facts["seed"][count:] = NO_SEED
-        self.sampler = self.sampler._replace(prefetched=room.facts[count:].copy())
-        facts = np.concatenate([room.facts[:count], shared.facts], dtype=FACTS).view(FACTS)
-        facts["advised"] = False
+            target.reshape(len(room.meta), own)[begun, :kept] = source.take(taken, mode="clip")
+        room.meta[begun] = old.meta[places]
+        room.meta["offset"] = offsets
+        room.meta["seed"][count:] = NO_SEED
+        self.sampler = self.sampler._replace(prefetched=room.meta[count:].copy())
+        meta = np.concatenate([room.meta[:count], shared.meta], dtype=MAZE_META).view(MAZE_META)
+        meta["has_best_actions"] = False
         cells, distances = map(np.concatenate, zip(shared[:2], room[:2], strict=True))
         traces = Traces.blank(count, largest, self.observer.reads_marks)
         for target, source in zip(traces, old_traces, strict=True):
@@ -208,7 +208,7 @@ class Slots(OwnsItsArrays):
         blocks["maze"][lanes], blocks["offset"][lanes] = begun, offsets[begun]
         for slot in np.flatnonzero(self.field("seed") == NO_SEED).tolist():
             given[slot] = self._given[int(places[np.searchsorted(begun, slot)])]
-        self.state, self._given = BatchState(blocks, traces, Bank(cells, distances, facts)), given
+        self.state, self._given = BatchState(blocks, traces, Bank(cells, distances, meta)), given
         self._own_cells, self._shared_cells, self._policy_table = own, len(shared.cells), None
 
     def _check_memory(self, largest: int, own: int, shared: int) -> None:
@@ -240,12 +240,12 @@ def _best_actions(state: BatchState, policy_table: Array, actions: Array) -> Non
     """`policy_table` has a byte for each cell of the bank."""
     for slot in range(len(actions)):
         block, lane = state.blocks[slot // LANES], slot % LANES
-        fact = state.bank.facts[block.maze[lane]]
-        if not fact.advised:
-            low, high = fact.offset, fact.offset + fact.rows * fact.cols
-            _fill_policy_table(state.bank.cells[low:high], int(fact.cols), policy_table[low:high])
-            fact.advised = True
-        actions[slot] = policy_table[fact.offset + block.cell[lane]] >> 2 * block.heading[lane] & 3
+        meta = state.bank.meta[block.maze[lane]]
+        if not meta.has_best_actions:
+            low, high = meta.offset, meta.offset + meta.rows * meta.cols
+            _fill_policy_table(state.bank.cells[low:high], int(meta.cols), policy_table[low:high])
+            meta.has_best_actions = True
+        actions[slot] = policy_table[meta.offset + block.cell[lane]] >> 2 * block.heading[lane] & 3
 
 
 BEST_ACTIONS = Unchecked(_best_actions)

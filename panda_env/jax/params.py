@@ -85,19 +85,19 @@ def carve(task: Task) -> Params:
     counts = [source.maze_count for source in sources]
     _check_memory(counts, frame)
     bank = shared_bank(sources, counts)
-    rows, cols = bank.facts["rows"], bank.facts["cols"]
+    rows, cols = bank.meta["rows"], bank.meta["cols"]
     is_inside = (np.arange(frame[0])[:, None] < rows[:, None, None]) & (
         np.arange(frame[1]) < cols[:, None, None]
     )
     cells = np.full(is_inside.shape, WALLS, np.uint8)
     distances = np.zeros(is_inside.shape, np.int32)
     cells[is_inside], distances[is_inside] = bank.cells, bank.distances
-    row, col = np.divmod(bank.facts["start"], cols)
+    row, col = np.divmod(bank.meta["start"], cols)
     has_less_time = (bank.areas < task.area) & (task.max_steps is None)
     facts = [
-        *(row, col, row + bank.facts["south"], col + bank.facts["east"], np.maximum(rows, cols)),
-        bank.distances[bank.facts["offset"] + bank.facts["start"]],
-        bank.facts["min_actions"],
+        *(row, col, row + bank.meta["south"], col + bank.meta["east"], np.maximum(rows, cols)),
+        bank.distances[bank.meta["offset"] + bank.meta["start"]],
+        bank.meta["min_actions"],
         np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),
     ]
     weights = _weights(task, counts)

@@ -92,7 +92,7 @@ class Scene:
         self._caption(canvas, caption(self.maze, steps, outcome))
         return canvas
 
-    def crowd(self, others: Sequence[Pose], best: Sequence[Pose], text: str) -> Array:
+    def population_frame(self, others: Sequence[Pose], best: Sequence[Pose], text: str) -> Array:
         """A population: small pandas at `others`, and a large one with the trail `best`."""
         board, canvas = self._board, self._empty.copy()
         trail = board.centres([pose[:2] for pose in best])

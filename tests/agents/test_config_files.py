@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from panda_env.agents import train
-from panda_env.agents.neat.agent import network_of
 from panda_env.agents.neat.training.config import all_keys, section_of
 from panda_env.agents.neat.training.settings import Settings, split_options
 from panda_env.agents.neat.training.trainer import Trainer
@@ -67,7 +66,7 @@ def test_another_spelling_gives_the_same_run(typed, clean, config):
     if clean == GENOME:  # drawing one of one option still takes a random number
         clean += "activation_default = random\naggregation_default = random"
     one, other = (train(config=config(text), generations=3, **SMALL) for text in (typed, clean))
-    assert (one.history, network_of(one.champion)) == (other.history, network_of(other.champion))
+    assert (one.history, one.champion.network) == (other.history, other.champion.network)
 
 
 @pytest.mark.parametrize(

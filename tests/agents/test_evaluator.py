@@ -8,11 +8,11 @@ import pytest
 from support import TheirNetwork, genome_config, play_episode
 
 from panda_env.agents import Evaluator, NeatAgent, make_agent
-from panda_env.agents.neat.evaluator import Arena
+from panda_env.agents.neat.evaluator import NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
 from panda_env.agents.neat.genetics.genes import parameters_of
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
-from panda_env.agents.neat.genetics.phenotype import networks_of
+from panda_env.agents.neat.genetics.phenotype import create_phenotypes
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
 from panda_env.mazes.generation.recipe import Recipe
 
@@ -29,7 +29,7 @@ def evolved(config, generations):
 def assert_plays_as_neat_python(genomes, config, seeds=range(4)):
     env, episodes = gym.make("PandaMaze-v0", size=5), Evaluator(seeds, size=5).play(genomes, config)
     networks = [Network.from_genome(genome, config) for genome in genomes]
-    evaluator = Arena(Recipe((5, 5)).bank(seeds))
+    evaluator = NetworkEvaluator(Recipe((5, 5)).bank(seeds))
     actions, compared = evaluator.replay(Networks.of(networks)), 0
     for row, genome in enumerate(genomes):
         theirs = TheirNetwork(genome, config)
@@ -146,8 +146,8 @@ def test_phenotypes_play_as_the_pruned_networks_of_their_genomes(inputs, feed_fo
             connection.weight = float(round(connection.weight))  # many are 0
             connection.enabled &= number % 5 > 0 or connection.key[1] != number % 3
     networks = [Network.from_genome(genome, config, inputs).pruned() for genome in genomes]
-    compiled = networks_of(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(settings))
-    actions = Arena(Recipe((5, 5)).bank(range(3))).replay(compiled)
+    compiled = create_phenotypes(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(settings))
+    actions = NetworkEvaluator(Recipe((5, 5)).bank(range(3))).replay(compiled)
     env = gym.make("PandaMaze-v0", size=5, observation="sensors" if inputs == 8 else "crumbs")
     sizes = (compiled.spans["stop"] - compiled.spans["first"]).tolist()
     assert sizes == [len(network.nodes) for network in networks]
@@ -163,9 +163,9 @@ def test_episodes_are_the_same_however_they_are_split_among_threads(networks, ma
         Network.from_genome(each, config) for each in evolved(config, 5)[:networks]
     )
     recipe = Recipe((4, 4))
-    together = Arena(recipe.bank(range(mazes)), threads=3).play(compiled)
+    together = NetworkEvaluator(recipe.bank(range(mazes)), threads=3).play(compiled)
     for maze in range(0, mazes, 7):
-        alone = Arena(recipe.bank([maze]), threads=1).play(compiled)
+        alone = NetworkEvaluator(recipe.bank([maze]), threads=1).play(compiled)
         for whole, part in zip(astuple(together), astuple(alone), strict=True):
             assert whole[:, maze].tolist() == part[:, 0].tolist()
 

@@ -73,7 +73,7 @@ def set_scores(genomes, config):
 
 def assert_same_run(config, generations, seed=1):
     """Returns the number of extinctions."""
-    ours = Population(config, cpython_compat.twister_from(random.Random(seed).getstate()))
+    ours = Population(config, cpython_compat.rng_from_state(random.Random(seed).getstate()))
     ours.initialize()
     theirs, extinctions = neat.Population(config, seed=seed), 0
     for _ in range(generations):
@@ -87,8 +87,8 @@ def assert_same_run(config, generations, seed=1):
             (each.key, each.last_improved, each.representative.key, list(each.members))
             for each in theirs.species.species.values()
         ]
-        assert cpython_compat.state_of(ours.twister) == random.getstate()
-        extinctions += not ours.advance(np.array([score(each) for each in genomes]))
+        assert cpython_compat.rng_state(ours.rng) == random.getstate()
+        extinctions += not ours.next_generation(np.array([score(each) for each in genomes]))
         theirs.run(set_scores, 1)
     return extinctions
 

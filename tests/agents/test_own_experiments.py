@@ -10,7 +10,6 @@ from support import play_episode, slow
 
 from panda_env import generate
 from panda_env.agents import train
-from panda_env.agents.neat.agent import to_data
 from panda_env.baselines import compare, study
 from panda_env.engine.reference import Episode
 
@@ -94,7 +93,10 @@ def test_a_faulty_function_stops_a_run_that_then_resumes(fault, error, cause, tm
         train(tmp_path, resume=True, fitness=mine),
         train(fitness=roaming, generations=4, **SMALL),
     )
-    assert (resumed.history, to_data(resumed.champion)) == (whole.history, to_data(whole.champion))
+    assert (resumed.history, resumed.champion.to_dict()) == (
+        whole.history,
+        whole.champion.to_dict(),
+    )
 
 
 def test_a_run_resumes_only_with_the_function_it_was_trained_with(small_run, tmp_path):
@@ -162,6 +164,6 @@ def test_without_choosing_on_validation_those_mazes_decide_nothing(cli, tmp_path
         monkeypatch.setattr("panda_env.agents.neat.training.schedule.VALIDATION_SEEDS", seeds)
         config = {"PandaMaze": {"generations": 100}}
         run = train(choose_on_validation=False, config=config, **SMALL)
-        champions.append((to_data(run.champion), [row["mean_fitness"] for row in run.history]))
+        champions.append((run.champion.to_dict(), [row["mean_fitness"] for row in run.history]))
     assert champions[0] == champions[1]
     assert run.champion.metadata["panda_maze"]["chosen_on"] == []

@@ -17,7 +17,6 @@ from support import COMMAND, ROOT, play_episode, run_python, slow
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
-from panda_env.agents.neat.agent import network_of, to_data
 from panda_env.agents.neat.training import checkpoint, schedule
 from panda_env.agents.neat.training.run_folder import read_replays, read_run
 from panda_env.agents.neat.training.settings import Options, Settings
@@ -110,7 +109,7 @@ def test_replays_change_nothing_and_hold_the_champions_episodes(small_run):
         train(preset="classic", generations=8, **SMALL),
         NeatAgent.load(small_run / "champion.json"),
     )
-    assert to_data(plain.champion) == to_data(champion)
+    assert plain.champion.to_dict() == champion.to_dict()
     replays = read_replays(small_run, 8)
     best, games = replays.generations[champion.metadata["panda_maze"]["generation"] - 1]
     env = gym.make("PandaMaze-v0", size=5)
@@ -181,7 +180,7 @@ def test_the_documented_command_remakes_a_shipped_champion(name, cli, tmp_path, 
     options = re.search(rf"\| `{name}` \| `panda-maze train --out \S+ (.*)`", page)[1]
     monkeypatch.chdir(ROOT)
     assert cli("train", "--out", tmp_path, *options.split())[0] == 0
-    assert to_data(NeatAgent.load(tmp_path / "champion.json")) == to_data(make_agent(name))
+    assert NeatAgent.load(tmp_path / "champion.json").to_dict() == make_agent(name).to_dict()
 
 
 def test_resuming_takes_the_generations_of_a_config_unless_they_are_named(small_run, tmp_path):
@@ -204,7 +203,7 @@ def test_options_override_the_config_which_overrides_the_preset(tmp_path):
             len(state["population"]["genomes"]),
             state["settings"]["seed"],
             len(run.history),
-            network_of(run.champion).recurrent,
+            run.champion.network.recurrent,
         ) == expected
 
 
@@ -213,7 +212,7 @@ def test_one_key_is_enough_to_change_the_activation(key, tmp_path):
     run = train(
         config=config_file(tmp_path, f"[DefaultGenome]\n{key} = tanh"), generations=1, **SMALL
     )
-    assert {node.activation for node in network_of(run.champion).nodes} == {"tanh"}
+    assert {node.activation for node in run.champion.network.nodes} == {"tanh"}
 
 
 def test_an_extinction_counts_as_a_new_attempt(tmp_path):

@@ -100,11 +100,11 @@ def test_a_mix_is_validated_entry_by_entry_with_its_weights():
 def test_generations_draw_their_mazes_by_weight_and_the_champion_names_what_they_played():
     mixed, played = schedule(mazes=[*MIX, {"size": 7}], weights=[5, 1, 1, 0]), []
     for generation in range(20):
-        played += mixed.bank(generation).facts[["rows", "cols", "seed"]].tolist()
+        played += mixed.bank(generation).meta[["rows", "cols", "seed"]].tolist()
     shapes = Counter((rows, cols) for rows, cols, _ in played)
     expected = {(4, 4): 1280 * 5 / 7, (4, 6): 1280 / 7, (3, 3): 1280 / 7}
     assert shapes == pytest.approx(expected, abs=3)
-    champion = NeatAgent(make_agent("neat")._network, {"panda_maze": {}})
+    champion = NeatAgent(make_agent("neat").network, {"panda_maze": {}})
     champion.metadata["panda_maze"]["trained_on"] = mixed.trained_on(20)
     named = {(*recipe.size, seed) for _, recipe, seeds in seen_mazes(champion) for seed in seeds}
     generated = {each for each in played if each[2] >= 0}
@@ -114,9 +114,7 @@ def test_generations_draw_their_mazes_by_weight_and_the_champion_names_what_they
 
 def test_more_given_mazes_than_a_generation_plays_all_get_their_turn():
     many = schedule(mazes=[generate((2, cols), 1) for cols in range(2, 202)])
-    assert (
-        len({cols for turn in range(8) for cols in many.bank(turn).facts["cols"].tolist()}) == 200
-    )
+    assert len({cols for turn in range(8) for cols in many.bank(turn).meta["cols"].tolist()}) == 200
 
 
 @pytest.mark.parametrize(

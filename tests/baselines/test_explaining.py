@@ -5,8 +5,6 @@ from PIL import Image
 
 from panda_env import InputError, Maze
 from panda_env.agents import make_agent
-from panda_env.agents.classic.explorer import odds_of
-from panda_env.agents.neat.agent import activity
 from panda_env.baselines import compare, record
 from panda_env.render import theme
 from panda_env.render.maze import SIDE, Board
@@ -43,14 +41,14 @@ def test_the_odds_are_the_share_of_mazes_that_lead_on_there():
         observation, _ = env.reset(seed=seed)
         if not observation[[0, 2]].any():
             explorer.reset(), explorer.act(observation)
-            odds = odds_of(explorer)
+            odds = explorer.frontier_probabilities()
             firsts.append(env.maze.distances[0, 1] < env.maze.distances[1, 0])
     assert odds == pytest.approx({(0, 1): np.mean(firsts), (1, 0): 1 - np.mean(firsts)}, abs=0.03)
 
 
 def test_a_networks_activity_holds_its_inputs_and_its_choice():
     agent, sensors = make_agent("neat-recurrent"), [1, 0, 1, 1, 0, 0, 0.5, -0.25]
-    action, values = agent.act(sensors), activity(agent)
+    action, values = agent.act(sensors), agent.activations()
     assert [values[-1 - index] for index in range(8)] == sensors
     assert np.argmax([values[key] for key in range(3)]) == action
 

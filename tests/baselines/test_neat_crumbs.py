@@ -27,5 +27,5 @@ def test_it_was_trained_on_the_mazes_of_the_default_recipe():
     agent = make_agent("neat-crumbs")
     ours = agent.metadata["panda_maze"]
     settings = Settings.new(Options(seed=ours["seed"], task={"observation": "crumbs"}))
-    assert ours["trained_on"] == settings.course.trained_on(ours["generation"])
+    assert ours["trained_on"] == settings.schedule.trained_on(ours["generation"])
     assert {use for use, _, _ in seen_mazes(agent)} == {"trained", "chosen"}

@@ -85,7 +85,7 @@ def test_walks_in_simd_lanes_carve_what_single_walks_do(size):
     bank = Recipe(size).bank(seeds)
     for place, seed in enumerate(seeds):
         maze = generate(size, seed)
-        assert (bank.generated(place), bank.facts["min_actions"][place]) == (maze, maze.min_actions)
+        assert (bank.generated(place), bank.meta["min_actions"][place]) == (maze, maze.min_actions)
 
 
 def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():

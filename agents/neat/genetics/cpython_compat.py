@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
-from panda_env.mazes.generation.rng import SHIFT, WORDS, renew
+from panda_env.mazes.generation.rng import SHIFT, WORDS, twist
 
 RandomState = tuple[Any, ...]  # of `random.Random.getstate`
 
@@ -28,12 +28,12 @@ _ZERO: Any = np.int64(0)  # Numba would compile a kernel once more for a literal
 _FALSE: Any = np.False_
 
 
-def twister_from(state: RandomState) -> Record:
+def rng_from_state(state: RandomState) -> Record:
     _, (*words, used), spare = state
     return np.array([(words, used, math.nan if spare is None else spare)], _RNG)[0]
 
 
-def state_of(rng: Record) -> RandomState:
+def rng_state(rng: Record) -> RandomState:
     spare = None if math.isnan(rng.spare) else float(rng.spare)
     return 3, (*rng.words.tolist(), int(rng.used)), spare
 
@@ -84,10 +84,10 @@ def _next_uint32(rng: Record) -> int:
 def _twist(rng: Record) -> None:
     words = rng.words
     for at in range(WORDS - SHIFT):
-        words[at] = renew(words[at], words[at + 1], words[at + SHIFT])
+        words[at] = twist(words[at], words[at + 1], words[at + SHIFT])
     for at in range(WORDS - SHIFT, WORDS - 1):
-        words[at] = renew(words[at], words[at + 1], words[at + SHIFT - WORDS])
-    words[WORDS - 1] = renew(words[WORDS - 1], words[0], words[SHIFT - 1])
+        words[at] = twist(words[at], words[at + 1], words[at + SHIFT - WORDS])
+    words[WORDS - 1] = twist(words[WORDS - 1], words[0], words[SHIFT - 1])
     rng.used = 0
 
 

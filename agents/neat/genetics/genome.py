@@ -68,7 +68,7 @@ class PlainGenome(NamedTuple):
 class Genomes(NamedTuple):
     spans: Array  # `SPAN` (genomes,)
     nodes: Array  # `NODE_GENE` (nodes,)
-    links: Array  # `CONNECTION_GENE` (connections,)
+    connections: Array  # `CONNECTION_GENE` (connections,)
 
     @classmethod
     def of(cls, genomes: Iterable[PlainGenome]) -> "Genomes":
@@ -94,7 +94,7 @@ class Genomes(NamedTuple):
     def trimmed(self) -> "Genomes":
         """Without the unused ends of the gene arrays."""
         _, _, nodes, _, connections = self.spans[-1].item()
-        return Genomes(self.spans, self.nodes[:nodes], self.links[:connections])
+        return Genomes(self.spans, self.nodes[:nodes], self.connections[:connections])
 
     @property
     def keys(self) -> Array:
@@ -106,7 +106,7 @@ class Genomes(NamedTuple):
             (*numbers, ACTIVATIONS[activation], AGGREGATIONS[aggregation])
             for *numbers, activation, aggregation in self.nodes[first_node:stop_node].tolist()
         ]
-        return PlainGenome(key, nodes, self.links[first_conn:stop_conn].tolist())
+        return PlainGenome(key, nodes, self.connections[first_conn:stop_conn].tolist())
 
 
 class OffspringBuffer(NamedTuple):

@@ -10,7 +10,7 @@ from panda_env.agents.neat.network import ACTIONS
 _UNSEEN = -1
 
 
-def networks_of(genomes: Genomes, parameters: Record) -> Networks:
+def create_phenotypes(genomes: Genomes, parameters: Record) -> Networks:
     """For each genome, a network that plays as `Network.from_genome(...).pruned()` would."""
     count, nodes, connections = map(len, genomes)
     networks = Networks.empty(count, nodes, connections, int(parameters.num_inputs))
@@ -32,7 +32,7 @@ def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
     node_count = connection_count = 0
     for index in range(len(genomes.spans)):
         nodes = genomes.nodes[node_slice(genomes.spans[index])]
-        connections = genomes.links[connection_slice(genomes.spans[index])]
+        connections = genomes.connections[connection_slice(genomes.spans[index])]
         network, listed = spans[index], 0
         network.first, network.rows, network.recurrent = node_count, ACTIONS + inputs, recurrent
         for at in range(len(nodes)):

@@ -38,9 +38,9 @@ class Population:
     """
 
     def __init__(self, config: Any, rng: Record) -> None:
-        self.config, self.twister = config, rng
+        self.config, self.rng = config, rng
         self.parameters = parameters_of(config.genome_config)
-        self.threshold: float = config.species_set_config.compatibility_threshold
+        self.compatibility_threshold: float = config.species_set_config.compatibility_threshold
         self.counters = np.array([(1, config.genome_config.num_outputs, 0)], COUNTERS)[0]
         self.generation, self.next_species = 0, 1
         self.genomes = Genomes.empty(0, 0, 0)
@@ -56,7 +56,7 @@ class Population:
         create_initial_population(self._buffer(genomes, innovations), genomes)
         self._speciate(genomes.trimmed(), [])
 
-    def advance(self, fitness: Array) -> bool:
+    def next_generation(self, fitness: Array) -> bool:
         """Make the next generation, from float64 `fitness` `(pop_size,)`.
 
         Returns `False` after a complete extinction, when that is a new initial population.
@@ -144,8 +144,8 @@ class Population:
         return offspring.trimmed()
 
     def _buffer(self, offspring: Genomes, innovations: int) -> OffspringBuffer:
-        shared = self.parameters, self.twister, self.counters, pair_table(innovations)
-        return OffspringBuffer(*shared, offspring.nodes, offspring.links)
+        shared = self.parameters, self.rng, self.counters, pair_table(innovations)
+        return OffspringBuffer(*shared, offspring.nodes, offspring.connections)
 
     def _speciate(self, genomes: Genomes, survivors: list[Species]) -> None:
         """Make `genomes` the population, in the surviving species and in new ones."""
@@ -153,7 +153,9 @@ class Population:
         old_representatives = np.array([each.representative for each in oldest_first], np.int64)
         by_key = genomes.keys.argsort()
         old = self.genomes, old_representatives
-        numbers, representatives = speciate(self.parameters, genomes, by_key, *old, self.threshold)
+        numbers, representatives = speciate(
+            self.parameters, genomes, by_key, *old, self.compatibility_threshold
+        )
         new = [
             Species(self.next_species + number, self.generation, self.generation, None, 0, by_key)
             for number in range(len(representatives) - len(survivors))

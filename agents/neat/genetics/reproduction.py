@@ -36,7 +36,7 @@ def initial_genome_size(config: Any) -> tuple[int, int]:
 def create_initial_population(buffer: OffspringBuffer, genomes: Genomes) -> None:
     """Fill `genomes` with random ones, connected as `initial_connection` says."""
     parameters, rng = buffer.parameters, buffer.rng
-    pairs = np.empty((len(genomes.links) // len(genomes.spans), 2), np.int64)
+    pairs = np.empty((len(genomes.connections) // len(genomes.spans), 2), np.int64)
     for index in range(len(genomes.spans)):
         child = begin_child(genomes, index)
         assign_key(buffer, child)
@@ -113,7 +113,7 @@ def reproduce(
 @lean_kernel
 def _copy_elite(buffer: OffspringBuffer, child: Record, parents: Genomes, elite: int) -> None:
     nodes = parents.nodes[node_slice(parents.spans[elite])]
-    connections = parents.links[connection_slice(parents.spans[elite])]
+    connections = parents.connections[connection_slice(parents.spans[elite])]
     for at in range(len(nodes)):
         buffer.nodes[child.first_node + at] = nodes[at]
     for at in range(len(connections)):
@@ -129,9 +129,9 @@ def _crossover(
 ) -> None:
     """Matching genes are crossed over. Disjoint and excess ones come from the fitter parent."""
     nodes = parents.nodes[node_slice(parents.spans[fitter])]
-    connections = parents.links[connection_slice(parents.spans[fitter])]
+    connections = parents.connections[connection_slice(parents.spans[fitter])]
     other_nodes = parents.nodes[node_slice(parents.spans[other])]
-    other_conns = parents.links[connection_slice(parents.spans[other])]
+    other_conns = parents.connections[connection_slice(parents.spans[other])]
     innovations = union(_innovations(connections), _innovations(other_conns), False)
     ours = _connection_indices(connections, innovations)
     theirs = _connection_indices(other_conns, innovations)

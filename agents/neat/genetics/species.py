@@ -112,7 +112,7 @@ def _compatibility_distance(
 ) -> float:
     """The differences are summed in the order of `reference`, which decides the last bit."""
     nodes = genomes.nodes[node_slice(genomes.spans[index])]
-    connections = genomes.links[connection_slice(genomes.spans[index])]
+    connections = genomes.connections[connection_slice(genomes.spans[index])]
     factor, total, shared = parameters.compatibility_weight_coefficient, 0.0, 0
     for node in reference.nodes:
         at = find_node(nodes, node.key)
@@ -151,7 +151,7 @@ def _gene_distance(
 @kernel
 def _reference(genomes: Genomes, index: int) -> _Reference:
     nodes = genomes.nodes[node_slice(genomes.spans[index])]
-    connections = genomes.links[connection_slice(genomes.spans[index])]
+    connections = genomes.connections[connection_slice(genomes.spans[index])]
     indices = pair_table(2 * len(connections))  # sparse, so that few searches probe twice
     for at in range(len(connections)):
         entry = entry_for(indices, connections[at].source, connections[at].target)

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from panda_env._util.formats import convert
-from panda_env.agents.neat.genetics.cpython_compat import twister_from
+from panda_env.agents.neat.genetics.cpython_compat import rng_from_state
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
 from panda_env.agents.neat.genetics.population import Population, Species
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, OUTPUTS
@@ -61,7 +61,7 @@ def population_data(population: Population) -> dict[str, Any]:
         "next_species": population.next_species,
         "next_node": None if next_node == len(OUTPUTS) else next_node,
         "last_innovation": last_innovation,
-        "threshold": population.threshold,
+        "threshold": population.compatibility_threshold,
         "genomes": [dict(zip(_Genome.__annotations__, each, strict=True)) for each in genomes],
         "species": [
             {
@@ -95,10 +95,10 @@ def restore_population(stored: Any, random_state: Any, config: Any) -> Populatio
         len(indices) == len(genomes) == config.pop_size,
         f"it does not hold {config.pop_size:,} different genomes",
     )
-    population = Population(config, twister_from(state))
+    population = Population(config, rng_from_state(state))
     population.genomes, population.species = Genomes.of(genomes), _species(data, indices)
     population.generation, population.next_species = data["generation"], data["next_species"]
-    population.threshold, counters = data["threshold"], population.counters
+    population.compatibility_threshold, counters = data["threshold"], population.counters
     counters.next_genome, counters.next_node = data["next_genome"], next_node
     counters.last_innovation = data["last_innovation"]
     return population

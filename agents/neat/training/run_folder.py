@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDi
 
 from panda_env._util.files import PathLike, Reports, locked, naming, write_text
 from panda_env._util.formats import blamed_on, convert, parse_json, reading
-from panda_env.agents.neat.agent import NeatAgent, from_data, network_of
+from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training.settings import History, Settings
 from panda_env.engine.task import Task
 from panda_env.errors import DamageError, InputError, option
@@ -146,7 +146,7 @@ class RunWriter:
             assert self.trainer.champion is not None
             with self._plots.writing() as folder:
                 plot_history(self.trainer.history, folder / PLOTS[0])
-                plot_network(network_of(self.trainer.champion), folder / PLOTS[1])
+                plot_network(self.trainer.champion.network, folder / PLOTS[1])
 
         retry_while_open(write_everything)
 
@@ -277,7 +277,7 @@ def history_in(checkpoint: Checkpoint) -> History:
 
 
 def champion_in(checkpoint: Checkpoint) -> NeatAgent:
-    champion = from_data(checkpoint["champion"])
+    champion = NeatAgent.from_dict(checkpoint["champion"])
     generation = champion.metadata["panda_maze"].get("generation")
     if type(generation) is not int or not 1 <= generation <= len(checkpoint["history"]):
         raise DamageError(f"its history has no generation {generation!r}, the champion's")

@@ -55,7 +55,7 @@ class MazeSchedule:
     def bank(self, generations_before: int) -> Bank:
         if not self.rotates:
             return shared_bank(self._sources, _counts(self._sources))
-        bank = Bank.with_room(np.full(self.count, self._area))
+        bank = Bank.allocate(np.full(self.count, self._area))
         self.refill(bank, generations_before)
         return bank
 

@@ -8,12 +8,12 @@ import numpy as np
 from panda_env._util.formats import convert
 from panda_env._util.jit import Array, Record
 from panda_env._util.threads import available_threads, run_in_parallel
-from panda_env.agents.neat.agent import NeatAgent, to_data
-from panda_env.agents.neat.evaluator import Arena, Games
+from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.evaluator import Games, NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
-from panda_env.agents.neat.genetics.cpython_compat import state_of, twister_from
+from panda_env.agents.neat.genetics.cpython_compat import rng_from_state, rng_state
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
-from panda_env.agents.neat.genetics.phenotype import networks_of
+from panda_env.agents.neat.genetics.phenotype import create_phenotypes
 from panda_env.agents.neat.genetics.population import Population
 from panda_env.agents.neat.network import Network
 from panda_env.agents.neat.training.callbacks import Callbacks, Generation, call_fitness
@@ -113,19 +113,21 @@ class Trainer:
         # The genome that was last validated, by its key, so that an elite is not played again.
         self._candidate: tuple[int | None, Validation] = None, self._validation
         if checkpoint is None:
-            self._initialize(twister_from(random.Random(settings.seed).getstate()))
+            self._initialize(rng_from_state(random.Random(settings.seed).getstate()))
         else:
             self._restore(checkpoint)
         self._schedule, rules = settings.schedule, settings.task.rules
-        self._training_arena = Arena(self._schedule.bank(len(self.history)), rules)
+        self._training_arena = NetworkEvaluator(self._schedule.bank(len(self.history)), rules)
         bank, self._validation_weights = self._schedule.validation()
         # One thread is left for reproduction, which goes on meanwhile.
-        self._validation_arena = Arena(bank, rules, threads=max(1, available_threads() - 1))
+        self._validation_arena = NetworkEvaluator(
+            bank, rules, threads=max(1, available_threads() - 1)
+        )
         levels, self.replay_seeds = self._schedule.replayed()
         self.replay_task = settings.task.without(*LEVEL_OPTIONS, "observation").changed(levels)
         sources = self.replay_task.sources_with(self.replay_seeds)
         bank = shared_bank(sources, [each.maze_count for each in sources])
-        self._replay_arena = Arena(bank, rules)
+        self._replay_arena = NetworkEvaluator(bank, rules)
 
     @property
     def is_finished(self) -> bool:
@@ -141,7 +143,7 @@ class Trainer:
         population, config = self.population, self._config
         genomes, species, age = population.genomes, population.species_keys(), population.generation
         constrain_weights(genomes, config)
-        networks = networks_of(genomes, population.parameters)
+        networks = create_phenotypes(genomes, population.parameters)
         games = self._training_arena.play(networks)
         if self._callbacks.fitness is None:
             raw_fitness, fitness = score_episodes(games, config, age)
@@ -164,7 +166,7 @@ class Trainer:
         self._add_row(games, best, counts)
         if 0 < config.restart_after <= population.generation - self._attempt["improved"]:
             self._attempt = _Attempt(number=self._attempt["number"] + 1, best=0.0, improved=0)
-            self._initialize(population.twister)
+            self._initialize(population.rng)
         if (on_generation := self._callbacks.on_generation) is not None:
             assert self.champion is not None
             shown = dict(self.history[-1]), games, fitness, species, self.champion
@@ -175,12 +177,12 @@ class Trainer:
         """For a checkpoint."""
         return {
             "history": [list(row.values()) for row in self.history],
-            "champion": self.champion and to_data(self.champion),
+            "champion": self.champion and self.champion.to_dict(),
             "result": self._validation,
             "record": self._rank,
             "attempt": self._attempt,
             "reached": self._reached,
-            "random": state_of(self.population.twister),
+            "random": rng_state(self.population.rng),
             "population": population_data(self.population),
         }
 
@@ -204,9 +206,11 @@ class Trainer:
     def _reproduce(self, fitness: Array) -> None:
         """Make the offspring, and nudge the compatibility threshold toward `species_target`."""
         population, target = self.population, self._config.species_target
-        self._attempt["number"] += not population.advance(fitness)
+        self._attempt["number"] += not population.next_generation(fitness)
         if target not in (0, species := len(population.species)):
-            population.threshold *= _THRESHOLD_STEP if species > target else 1 / _THRESHOLD_STEP
+            population.compatibility_threshold *= (
+                _THRESHOLD_STEP if species > target else 1 / _THRESHOLD_STEP
+            )
 
     def _validate(self, genome: PlainGenome | None, network: Networks) -> None:
         """Play a generation's best network, and generate the next generation's mazes."""
@@ -269,9 +273,9 @@ def score_episodes(games: Games, config: Config, age: int) -> tuple[Array, Array
 
 def constrain_weights(genomes: Genomes, config: Config) -> None:
     """Round weights to `weight_step`, and hold those of the compass at 0 if it is hidden."""
-    weights, step = genomes.links["weight"], config.weight_step
+    weights, step = genomes.connections["weight"], config.weight_step
     if step:
         weights[:] = np.rint(weights / step) * step + 0.0  # which leaves no -0.0
     if config.hide_compass:
-        sensors = -1 - genomes.links["source"]
+        sensors = -1 - genomes.connections["source"]
         weights[(sensors == COMPASS) | (sensors == COMPASS + 1)] = 0.0

@@ -14,7 +14,7 @@ from PIL import Image
 
 from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path, refuse_overwriting
-from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent, to_data
+from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent
 from panda_env.agents.neat.network import ACTION_NAMES
 from panda_env.agents.neat.training.run_folder import Replays, StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
@@ -129,7 +129,7 @@ def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[s
     return {
         "recipe": recipe._asdict(),
         "maze": maze and maze_to_json(maze),
-        "champions": {name: to_data(agent) for name, agent in champions.items()},
+        "champions": {name: agent.to_dict() for name, agent in champions.items()},
         "championVersion": FORMAT_VERSION,
         "replays": stored and stored.replays and _replays(stored.replays, stored.history),
         "names": {"inputs": SENSOR_NAMES + CRUMB_NAMES, "actions": ACTION_NAMES},

@@ -30,7 +30,7 @@ NO_SEED = -1  # of a maze that was given, not generated
 _FEWEST_ON_BITBOARDS = 24
 _FEWEST_IN_LANES = 3  # fewer twisters are seeded faster one by one
 
-FACTS = record_type(
+MAZE_META = record_type(
     ("seed", np.int64),
     ("offset", np.int32),  # where the maze's cells begin in the bank
     ("rows", np.int32),
@@ -40,28 +40,28 @@ FACTS = record_type(
     ("east", np.int32),
     ("min_actions", np.int32),
     ("thin", np.bool_),
-    ("advised", np.bool_),  # whether its optimal actions have been computed
+    ("has_best_actions", np.bool_),  # whether its optimal actions have been computed
 )
 
 
 class Bank(NamedTuple):
-    """Mazes of any sizes, concatenated for kernels. A maze's id is its index in `facts`."""
+    """Mazes of any sizes, concatenated for kernels. A maze's id is its index in `meta`."""
 
     cells: Array  # uint8 (all cells,)
     distances: Array  # int32, likewise: to the nearest goal, or perhaps `FAR` off the only route
-    facts: Array  # FACTS (mazes,)
+    meta: Array  # MAZE_META (mazes,)
 
     @classmethod
-    def with_room(cls, areas: ArrayLike) -> "Bank":
+    def allocate(cls, areas: ArrayLike) -> "Bank":
         """An empty entry for each of these numbers of cells. A smaller maze fits in too."""
         edges = np.append(0, np.cumsum(areas, dtype=np.int64))
-        facts = np.zeros(len(edges) - 1, FACTS)
-        facts["offset"] = edges[:-1]
-        return cls(np.zeros(edges[-1], np.uint8), np.zeros(edges[-1], np.int32), facts)
+        meta = np.zeros(len(edges) - 1, MAZE_META)
+        meta["offset"] = edges[:-1]
+        return cls(np.zeros(edges[-1], np.uint8), np.zeros(edges[-1], np.int32), meta)
 
     @property
     def areas(self) -> Array:
-        areas: Array = self.facts["rows"] * self.facts["cols"]
+        areas: Array = self.meta["rows"] * self.meta["cols"]
         return areas
 
     def put(self, maze_id: int, maze: Maze) -> None:
@@ -70,16 +70,16 @@ class Bank(NamedTuple):
         if len(maze.goals) > 1:
             walk = distances_from(maze, (maze.start,))
             goal = min((goal for goal in maze.goals if walk[goal] >= 0), key=walk.__getitem__)
-        offset = self.facts["offset"][maze_id]
+        offset = self.meta["offset"][maze_id]
         self.cells[offset : offset + rows * cols] = cell_bytes(maze).ravel()
         self.distances[offset : offset + rows * cols] = maze.distances.ravel()
         ends = row * cols + col, goal[0] - row, goal[1] - col
         thin = has_thin_walls(maze)
-        self.facts[maze_id] = NO_SEED, offset, rows, cols, *ends, maze.min_actions, thin, False
+        self.meta[maze_id] = NO_SEED, offset, rows, cols, *ends, maze.min_actions, thin, False
 
     def generated(self, maze_id: int) -> Maze:
         """A copy of a maze that was carved here."""
-        _, offset, rows, cols, start, south, east, min_actions, *_ = self.facts[maze_id].item()
+        _, offset, rows, cols, start, south, east, min_actions, *_ = self.meta[maze_id].item()
         cells = self.cells[offset : offset + rows * cols].reshape(rows, cols).copy()
         row, col = divmod(start, cols)
         maze = Maze(cells, (row, col), ((row + south, col + east),), thin=True)
@@ -87,7 +87,7 @@ class Bank(NamedTuple):
         return maze
 
 
-class Plan(NamedTuple):
+class CarveParams(NamedTuple):
     """A `Recipe` in the numbers that kernels take."""
 
     rows: int
@@ -120,20 +120,22 @@ def _place_ends(maze: Array, seed: int, random_ends: bool, stream: Array) -> tup
 
 
 @inline
-def _write_metadata(fact: Record, seed: int, plan: Plan, start: int, goal: int) -> None:
-    rows, cols = plan.rows, plan.cols
-    fact.seed, fact.rows, fact.cols, fact.start = seed, rows, cols, start
-    fact.south, fact.east = goal // cols - start // cols, goal % cols - start % cols
-    fact.thin, fact.advised = True, False
+def _write_metadata(
+    meta: Record, seed: int, carve_params: CarveParams, start: int, goal: int
+) -> None:
+    rows, cols = carve_params.rows, carve_params.cols
+    meta.seed, meta.rows, meta.cols, meta.start = seed, rows, cols, start
+    meta.south, meta.east = goal // cols - start // cols, goal % cols - start % cols
+    meta.thin, meta.has_best_actions = True, False
 
 
 @kernel
-def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, plan: Plan) -> None:
+def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, carve_params: CarveParams) -> None:
     """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,).
 
     The distances and `min_actions` are computed only if the bank has room for distances.
     """
-    rows, cols, generator, braid, random_ends = plan
+    rows, cols, generator, braid, random_ends = carve_params
     area, is_walked = rows * cols, generator == BACKTRACKER
     lanes = LANES if is_walked and len(seeds) >= _FEWEST_IN_LANES else 1
     in_lanes = is_walked and len(seeds) >= _FEWEST_ON_BITBOARDS and fits_in_lanes(rows, cols)
@@ -143,8 +145,8 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, plan: Plan) -> None:
     is_plain = is_walked and not braid and not random_ends
     scratch, stream = np.empty(0 if is_plain else 8 * area, np.int32), np.empty(1, np.uint64)
     for index in range(len(seeds)):
-        fact, lane, seed = bank.facts[maze_ids[index]], index & (lanes - 1), seeds[index]
-        maze = bank.cells[fact.offset : fact.offset + area]
+        meta, lane, seed = bank.meta[maze_ids[index]], index & (lanes - 1), seeds[index]
+        maze = bank.cells[meta.offset : meta.offset + area]
         _start_stream(stream, seed, 0)
         if is_walked:
             if lane == 0:
@@ -160,20 +162,20 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, plan: Plan) -> None:
         if braid:
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
         start, goal = _place_ends(maze, seed, random_ends, stream)
-        _write_metadata(fact, seed, plan, start, goal)
+        _write_metadata(meta, seed, carve_params, start, goal)
         if not len(bank.distances):
             continue
-        to_exit = bank.distances[fact.offset : fact.offset + area]
+        to_exit = bank.distances[meta.offset : meta.offset + area]
         if is_plain:
-            fact.min_actions = measure_route(walks, lane & (group - 1), to_exit)
+            meta.min_actions = measure_route(walks, lane & (group - 1), to_exit)
             continue
         scratch[0] = goal
         flood(maze, cols, to_exit, scratch, 1)
         if braid:
             flood_poses(maze, cols, scratch[: 4 * area], scratch[4 * area :])
-            fact.min_actions = scratch[4 * start + EAST]
+            meta.min_actions = scratch[4 * start + EAST]
         else:
-            fact.min_actions = actions_on_only_route(maze, cols, to_exit, start)
+            meta.min_actions = actions_on_only_route(maze, cols, to_exit, start)
 
 
 @kernel
@@ -182,11 +184,11 @@ def _carve_one(
 ) -> tuple[int, int]:
     """Carve into uint8 (rows, cols), with no distances. Returns the start and the goal."""
     rows, cols = cells.shape
-    bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.zeros(1, FACTS))
-    plan = Plan(rows, cols, generator, braid, random_ends)
-    carve_mazes(bank, np.zeros(1, np.int64), np.full(1, seed), plan)
-    fact = bank.facts[0]
-    return fact.start, fact.start + fact.south * cols + fact.east
+    bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.zeros(1, MAZE_META))
+    carve_params = CarveParams(rows, cols, generator, braid, random_ends)
+    carve_mazes(bank, np.zeros(1, np.int64), np.full(1, seed), carve_params)
+    meta = bank.meta[0]
+    return meta.start, meta.start + meta.south * cols + meta.east
 
 
 CARVE_ONE = Unchecked(_carve_one)

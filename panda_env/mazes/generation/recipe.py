@@ -9,7 +9,7 @@ import numpy as np
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.jit import Array
 from panda_env.errors import InputError
-from panda_env.mazes.generation.carving import CARVE_ONE, Bank, Plan, carve_mazes
+from panda_env.mazes.generation.carving import CARVE_ONE, Bank, CarveParams, carve_mazes
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
@@ -42,8 +42,10 @@ class Recipe(NamedTuple):
         return self.size[0] * self.size[1]
 
     @property
-    def plan(self) -> Plan:
-        return Plan(*self.size, GENERATORS.index(self.generator), self.braid, self.ends == "random")
+    def carve_params(self) -> CarveParams:
+        return CarveParams(
+            *self.size, GENERATORS.index(self.generator), self.braid, self.ends == "random"
+        )
 
     def arguments(self) -> dict[str, Any]:
         """The keywords that `changed` and the environment take; they also serve as JSON.
@@ -60,23 +62,23 @@ class Recipe(NamedTuple):
         mazes = "maze" if count == 1 else "mazes"
         return f"{count:,} {self.generator} {mazes} of {self.size[0]}×{self.size[1]}{braided}{ends}"
 
-    def seeds_alike(self, seed: int) -> tuple[int, ...]:
+    def equivalent_seeds(self, seed: int) -> tuple[int, ...]:
         """The seeds with this one's walls: `random.Random` takes `s + (s - 1) * 2**32` as `s`."""
         low = seed % 2**32
         twins = low, low + (low - 1) * 2**32
         return twins if self.generator == "backtracker" and seed in twins else (seed,)
 
     def carve_into(self, bank: Bank, maze_ids: Array, seeds: Sequence[int] | Array) -> None:
-        carve_mazes(bank, maze_ids, np.array(seeds, np.int64), self.plan)
+        carve_mazes(bank, maze_ids, np.array(seeds, np.int64), self.carve_params)
 
     def bank(self, seeds: Sequence[int] | Array) -> Bank:
-        bank = Bank.with_room(np.full(len(seeds), self.area))
+        bank = Bank.allocate(np.full(len(seeds), self.area))
         self.carve_into(bank, np.arange(len(seeds)), seeds)
         return bank
 
     def maze(self, seed: int) -> Maze:
         cells = np.empty(self.size, np.uint8)
-        _, cols, generator, braid, random_ends = self.plan
+        _, cols, generator, braid, random_ends = self.carve_params
         start, goal = CARVE_ONE.call(cells, seed, generator, braid, random_ends)
         return Maze(cells, divmod(start, cols), (divmod(goal, cols),), thin=True)
 

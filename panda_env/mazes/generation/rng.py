@@ -132,7 +132,7 @@ def _seed(twisters: MersenneTwisters, seeds: Array, lanes: int) -> None:
 
 
 @inline
-def renew(word: np.uint32, following: np.uint32, far: np.uint32) -> np.uint32:
+def twist(word: np.uint32, following: np.uint32, far: np.uint32) -> np.uint32:
     joined = _u32((word & 0x80000000) | (following & 0x7FFFFFFF))
     return _u32(far ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF))
 
@@ -149,7 +149,7 @@ def _top_bits(word: np.uint32) -> np.uint32:
 def _twist_early(twisters: MersenneTwisters, lanes: int) -> None:
     words, windows = twisters.state, twisters.windows
     for at in range(_u64(EARLY * lanes)):
-        words[at] = renew(words[at], words[at + _u64(lanes)], words[at + _u64(SHIFT * lanes)])
+        words[at] = twist(words[at], words[at + _u64(lanes)], words[at + _u64(SHIFT * lanes)])
     for at in range(_u64(EARLY * lanes)):
         windows[at] = _top_bits(words[at])
     for at in range(_u64((EARLY - 1) * lanes)):
@@ -165,7 +165,7 @@ def twist_late(twisters: MersenneTwisters, lane: int, first: int, count: int) ->
         following = index + 1 if index + 1 < WORDS else 0
         far = index + SHIFT if index < EARLY else index - EARLY
         at = _u64(index * lanes + lane)
-        state[at] = renew(
+        state[at] = twist(
             state[at], state[_u64(following * lanes + lane)], state[_u64(far * lanes + lane)]
         )
         window = np.uint8(window << np.uint8(2)) | np.uint8(_top_bits(state[at]))
