@@ -4,10 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Unpack
 
-from panda_env._util.files import MANIFEST, PathLike, Reports
+from panda_env._util.files import PathLike
 from panda_env.agents.neat.training.run import Progress, train
-from panda_env.agents.neat.training.run_folder import holds_a_run
-from panda_env.agents.neat.training.saved_run import read_run
+from panda_env.agents.neat.training.run_folder import claim_reports, holds_a_run
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.viewing.record import record
@@ -21,7 +20,6 @@ _BASELINES = ("neat-recurrent", "flood-fill", "wall-follower", "random", "oracle
 _FILMED_MAZE = 21
 _UNSEEN_LAYOUT = "island"
 _FILES = ("champion.mp4", "page.html", "unseen.mp4")
-_PLOTS = ("fitness.png", "network.png")  # which `train` writes
 
 
 def demo(
@@ -37,8 +35,7 @@ def demo(
     A demo that is already there is continued. No other file is replaced.
     """
     folder, mazes = Path(out), Recipe().changed(**task).arguments()
-    _adopt_released_demo(folder)
-    reports = Reports(folder, _FILES)
+    reports = claim_reports(folder, _FILES, holds_a_run(folder))
     if resume := holds_a_run(folder):
         say(f"Continuing with the run in {folder}.")
     run = train(
@@ -63,15 +60,6 @@ def demo(
         say(f"The champion, its history and its plots are in {folder} too.\n")
         say(_show_transfer(folder / "unseen.mp4"))
     return table
-
-
-def _adopt_released_demo(folder: Path) -> None:
-    """Version 0.1 wrote no manifest. List its files in one, before `train` lists only its own."""
-    if (folder / MANIFEST).exists() or not holds_a_run(folder):
-        return
-    if (folder / "champion.mp4").exists() and len(read_run(folder).history) == _GENERATIONS:
-        with Reports(folder, _FILES + _PLOTS, is_ours=True).writing():
-            pass
 
 
 def _show_transfer(out: Path) -> str:

@@ -131,3 +131,11 @@ def test_a_manifest_of_version_1_opens(tmp_path):
     (tmp_path / "a.md").write_bytes(b"first")
     report(tmp_path, "second")
     assert (tmp_path / "a.md").read_text() == "second"
+
+
+def test_old_files_can_be_vouched_for_beside_another_commands_manifest(tmp_path):
+    (tmp_path / "a.md").write_text("old")
+    with Reports(tmp_path, ["other.md"]).writing():
+        write_text(tmp_path / "other.md", "")
+    report(tmp_path, "new", is_ours=True)
+    assert (tmp_path / "a.md").read_text() == "new"

@@ -102,7 +102,9 @@ def test_a_saved_model_plays_as_the_one_in_memory(algorithm, policy, tmp_path):
 
 def test_a_model_of_another_task_is_refused(tmp_path):
     PPO("MlpPolicy", "CartPole-v1").save(tmp_path / "pole.zip")
-    with pytest.raises(ValueError, match="8 sensors and 3 actions"):
+    with pytest.raises(
+        ValueError, match=r"plays Discrete\(2\), but the environment has Discrete\(3"
+    ):
         make_agent(tmp_path / "pole.zip")
 
 

@@ -90,7 +90,9 @@ class ModelAgent(Learner):
         name, self.model, pipeline = loaded.name, loaded.policy, loaded.pipeline
         self.loaded, self._inner, self._seed = loaded, inner, seed
         self.observation = pipeline.arguments.get("observation") or required_observation(inner)  # type: ignore[assignment]
-        self.metadata = {"panda_maze": loaded.training}
+        self.metadata = (
+            inner.metadata if isinstance(inner, Learner) else {"panda_maze": loaded.training}
+        )
         self._envs, self._is_sb3 = EnvReader(env), is_sb3_model(self.model)
         self._space, self._stages = space_of(self.model if env is None else env), pipeline.stages
         if env is None and pipeline.stages:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panda_env._util.files import MANIFEST, PathLike, Reports, write_text
+from panda_env._util.files import PathLike, Reports, write_text
 from panda_env.baselines.evaluation.episodes import Episode, MazeSet, Trajectory
 from panda_env.baselines.evaluation.scores import (
     Scores,
@@ -279,15 +279,11 @@ def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
 
 def output_files(out: PathLike, names: Sequence[str]) -> Reports:
     """The guard on these files of `out`. It raises at once if one of them is somebody else's."""
-    folder, header = Path(out), ",".join(Episode._fields).encode()
-    if (folder / MANIFEST).exists() or not (folder / "episodes.csv").is_file():
-        return Reports(folder, names)
-    # Version 0.1 wrote no manifest. The first one must list all that it may have left.
-    with (folder / "episodes.csv").open("rb") as file:
-        if file.read(len(header)) != header:
-            return Reports(folder, names)
-    every_name = {*COMPARISON_FILES, *SUITE_FILES, *FAILURE_FILES.values()}
-    return Reports(folder, sorted(every_name), is_ours=True)
+    episodes, header = Path(out, "episodes.csv"), ",".join(Episode._fields).encode()
+    if not episodes.is_file():
+        return Reports(out, names)
+    with episodes.open("rb") as file:
+        return Reports(out, names, is_ours=file.read(len(header)) == header)
 
 
 def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:

@@ -131,7 +131,7 @@ class Reports:
     """Files under fixed names in an output folder, which are replaced only if they are ours.
 
     Make it before the long work, as it refuses at once, and write the files inside `writing`.
-    `is_ours` vouches for a folder that has no manifest, such as one whose files were copied.
+    `is_ours` vouches for them if the manifest knows none, as in a folder from version 0.1.
     """
 
     def __init__(self, folder: PathLike, names: Collection[str], is_ours: bool = False) -> None:
@@ -146,13 +146,12 @@ class Reports:
         try:
             yield self.folder
         finally:
-            self._save((self._load() or {}) | {name: self._digest(name) for name in self._names})
+            self._save(self._load() | {name: self._digest(name) for name in self._names})
 
     def _checked_digests(self) -> dict[str, str | None]:
         known = self._load()
-        if known is None and self._is_ours:
-            return {}
-        known = known or {}
+        if self._is_ours and known.keys().isdisjoint(self._names):
+            return known
         for name in self._names:
             digest = self._digest(name)
             if digest and known.get(name, "") not in (digest, None):
@@ -170,9 +169,9 @@ class Reports:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _load(self) -> dict[str, str | None] | None:
+    def _load(self) -> dict[str, str | None]:
         if not (path := self.folder / MANIFEST).exists():
-            return None
+            return {}
         with reading(path, "manifest") as text:
             return parse_json(text, _Manifest, _MANIFEST_VERSION)["files"]
 

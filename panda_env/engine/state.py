@@ -10,7 +10,7 @@ from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_cop
 from panda_env.engine.levels import Source, given_source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
-from panda_env.engine.rules import FORWARD, BLOCK, LANES, LEFT, RIGHT, Traces
+from panda_env.engine.rules import BLOCK, FORWARD, LANES, LEFT, RIGHT, Traces
 from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count_shared, shared_bank
 from panda_env.engine.task import MAZE_OPTIONS, Task
 from panda_env.errors import InputError, option

@@ -8,7 +8,7 @@ from scipy import stats
 from support import ROOM
 
 from panda_env import generate
-from panda_env.agents import make_agent
+from panda_env.agents import Model, make_agent
 from panda_env.baselines import compare
 from panda_env.baselines.evaluation.scores import paired
 
@@ -141,3 +141,8 @@ def test_a_paired_success_interval_is_students_where_many_mazes_differ():
     gains = np.repeat([1, -1, 0], [3000, 2000, 5000])
     students = stats.ttest_1samp(gains, 0).confidence_interval()
     assert success_difference(3000, 2000, 10_000)[0] == pytest.approx(students, abs=2e-4)
+
+
+def test_a_shipped_learner_in_a_model_is_still_known_to_have_seen_its_mazes():
+    with pytest.warns(UserWarning, match="neat-sure was chosen on the layout of 2 of"):
+        compare(Model("neat-sure", wrapper=lambda env: env), seeds="500001-500002")

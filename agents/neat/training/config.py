@@ -169,7 +169,7 @@ def neat_config(sections: Sections) -> Any:
     parser.read_dict(format_sections(sections))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "config"
-        with naming(path), path.open("w") as file:
+        with naming(path), path.open("w", errors="replace") as file:
             parser.write(file)
         try:
             return _read_neat_config(path)
