@@ -11,6 +11,9 @@ PRELUDE = """
 import os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.alarm(120)
+def idle():  # a signal that comes just before one long sleep would not end it
+    while True:
+        time.sleep(0.01)
 def press():
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 """
@@ -50,7 +53,7 @@ def test_ctrl_c_stops_a_compilation_at_the_next_kernel_on_any_of_our_threads():
                 run_shielded(time.sleep, 0.01)
             print("compiled all")
         def on_the_pool(chunk):
-            compile_many(0) if chunk else time.sleep(30)
+            compile_many(0) if chunk else idle()
         for run, *arguments in ((run_shielded, compile_many, 0), (run_in_parallel, on_the_pool, 2)):
             try:
                 run(*arguments)
@@ -63,17 +66,20 @@ def test_ctrl_c_stops_a_compilation_at_the_next_kernel_on_any_of_our_threads():
 def test_ctrl_c_waits_for_a_running_chunk_and_a_second_one_does_not():
     code = """
         from panda_env._util.threads import run_in_parallel
-        for presses, seconds in ((1, 0.2), (2, 100)):
-            done = []
+        for is_endless in (False, True):
+            done, begun, stopped = [], threading.Event(), threading.Event()
             def work(chunk):
-                for _ in range(presses * chunk):
-                    press(), time.sleep(0.2)
-                time.sleep(seconds if chunk else 100)
+                if not chunk:
+                    begun.set(), idle()
+                begun.wait(), press()
+                while not stopped.wait(0.5) and is_endless:
+                    press()
                 done.append(chunk)
             try:
                 run_in_parallel(work, 2)
             except KeyboardInterrupt:
                 print(done)
+                stopped.set()
     """
     assert output_of(code).splitlines() == ["[1]", "[]"]
 
