@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env._util.jit import Array, Record, Unchecked, inline, kernel, record_type
+from panda_env._util.jit import Array, Unchecked, inline, kernel, record_type
 from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS
 from panda_env.mazes.generation.backtracker import (
     WALKS,
+    fits_in_lanes,
     measure_route,
     new_walks,
     walk,
+    walk_in_lanes,
     write_walls,
 )
-from panda_env.mazes.generation.bitboards import fits_in_lanes, walk_in_lanes
 from panda_env.mazes.generation.generators import BACKTRACKER, carve, open_dead_ends
 from panda_env.mazes.generation.rng import (
     LANES,
@@ -119,16 +120,6 @@ def _place_ends(maze: Array, seed: int, random_ends: bool, stream: Array) -> tup
     return start, goal
 
 
-@inline
-def _write_metadata(
-    meta: Record, seed: int, carve_params: CarveParams, start: int, goal: int
-) -> None:
-    rows, cols = carve_params.rows, carve_params.cols
-    meta.seed, meta.rows, meta.cols, meta.start = seed, rows, cols, start
-    meta.south, meta.east = goal // cols - start // cols, goal % cols - start % cols
-    meta.thin, meta.has_best_actions = True, False
-
-
 @kernel
 def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, carve_params: CarveParams) -> None:
     """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,).
@@ -162,7 +153,9 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, carve_params: CarvePa
         if braid:
             open_dead_ends(maze, rows, cols, braid, stream, scratch)
         start, goal = _place_ends(maze, seed, random_ends, stream)
-        _write_metadata(meta, seed, carve_params, start, goal)
+        meta.seed, meta.rows, meta.cols, meta.start = seed, rows, cols, start
+        meta.south, meta.east = goal // cols - start // cols, goal % cols - start % cols
+        meta.thin, meta.has_best_actions = True, False
         if not len(bank.distances):
             continue
         to_exit = bank.distances[meta.offset : meta.offset + area]
