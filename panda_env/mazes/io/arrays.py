@@ -6,18 +6,8 @@ import numpy as np
 
 from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError, option
-from panda_env.mazes.cells import (
-    COL_STEP,
-    DOOR,
-    EAST,
-    NORTH,
-    ROW_STEP,
-    SOUTH,
-    WEST,
-    Layout,
-    Position,
-)
-from panda_env.mazes.io.ends import Ends, block_layout, check_size, layout_with_goals
+from panda_env.mazes.cells import COL_STEP, DOOR, EAST, NORTH, ROW_STEP, SOUTH, WEST, Layout
+from panda_env.mazes.io.ends import Ends, block_layout, check_size, layout_with_goals, positions_of
 from panda_env.mazes.io.symbols import Legend, SymbolGrid
 
 _ENTRANCE, _EXIT = 4, 5
@@ -35,14 +25,11 @@ def read_grid(grid: Any, ends: Ends, wall: object) -> Layout:
         return symbols.layout(Legend(None if wall == 1 else str(wall)), ends)
     blocked = squares == wall
     ends.check_inside(squares.shape)
+    starts = [] if wall == _ENTRANCE else positions_of(squares == _ENTRANCE)
+    goals = [] if wall == _EXIT else positions_of(squares == _EXIT)
     unexplained = ~blocked
-    for end in ends.known:  # whatever marks it
+    for end in (*ends.known, *starts, *goals):  # whatever marks it
         unexplained[end] = False
-    marks: list[list[Position]] = []
-    for mark in (_ENTRANCE, _EXIT):
-        marked = np.flatnonzero(squares == mark) if mark != wall else np.empty(0, int)
-        unexplained.flat[marked] = False
-        marks.append([divmod(index, squares.shape[1]) for index in marked.tolist()])
     floor = squares.flat[unexplained.argmax()]
     unexplained &= squares != floor
     if unexplained.any():
@@ -51,9 +38,7 @@ def read_grid(grid: Any, ends: Ends, wall: object) -> Layout:
             f"the value {squares[row, col]} at row {row}, column {col} is neither the wall "
             f"({wall}) nor the floor ({floor}); for a 0/255 bitmap, pass wall=0 to Maze.from_grid"
         )
-    return block_layout(
-        blocked, ends.or_marks([(start, str(start)) for start in marks[0]], marks[1])
-    )
+    return block_layout(blocked, ends.or_marks([(start, str(start)) for start in starts], goals))
 
 
 def read_walls(given: Any, ends: Ends) -> Layout:
@@ -64,8 +49,7 @@ def read_walls(given: Any, ends: Ends) -> Layout:
     walls[(*corner, EAST)] = True
     _check_neighbours(walls)
     _check_border(walls)
-    ends = Ends(ends.start or (0, 0), ends.goals or (corner,))
-    start, goals = ends.checked(np.zeros(walls.shape[:2], bool))
+    start, goals = ends.or_else((0, 0), [corner]).checked(np.zeros(walls.shape[:2], bool))
     cells = np.packbits(walls, axis=2, bitorder="little")[..., 0]
     if has_door and goals == (corner,):
         cells[corner] ^= DOOR | 1 << EAST
@@ -100,6 +84,13 @@ def as_squares(grid: Any) -> Array:
 def walls_between(horizontal: Array, vertical: Array) -> Array:
     """bool (rows, cols, 4), from walls of the shapes (rows + 1, cols) and (rows, cols + 1)."""
     return np.stack([horizontal[:-1], vertical[:, 1:], horizontal[1:], vertical[:, :-1]], axis=2)
+
+
+def outer_sides(walls: Array) -> Array:
+    """bool, of the shape of `walls`: the sides of cells that make up the outer wall."""
+    outer = np.zeros_like(walls)
+    outer[0, :, NORTH] = outer[:, -1, EAST] = outer[-1, :, SOUTH] = outer[:, 0, WEST] = True
+    return outer
 
 
 def _check_rows(rows: list[Any] | tuple[Any, ...]) -> None:
@@ -144,9 +135,7 @@ def _check_neighbours(walls: Array) -> None:
 
 
 def _check_border(walls: Array) -> None:
-    border = np.zeros_like(walls)
-    border[0, :, NORTH] = border[:, -1, EAST] = border[-1, :, SOUTH] = border[:, 0, WEST] = True
-    for row, col, side in np.argwhere(border & ~walls)[:1].tolist():
+    for row, col, side in np.argwhere(outer_sides(walls) & ~walls)[:1].tolist():
         raise MazeFormatError(
             f"the outer wall is open on the {_SIDES[side]} side of the cell {row, col}, but a door "
             f"can only be east of the last cell: close it, "

@@ -43,6 +43,10 @@ class Ends(NamedTuple):
             tuple(dict.fromkeys(_position("goal", each) for each in goals)),
         )
 
+    def or_else(self, start: Position | None, goals: Sequence[Position]) -> "Ends":
+        """Fill in what is missing."""
+        return Ends(self.start or start, self.goals or tuple(goals))
+
     def or_marks(self, starts: Sequence[tuple[Position, str]], goals: Sequence[Position]) -> "Ends":
         """Fill in what is missing from a maze's marks. Each start has its place in the file."""
         if self.start is None and len(starts) > 1:
@@ -51,8 +55,7 @@ class Ends(NamedTuple):
                 f"there is more than one start: at {places}; "
                 f"keep one, or choose with {option('start')}"
             )
-        start = self.start or (starts[0][0] if starts else None)
-        return Ends(start, self.goals or tuple(goals))
+        return self.or_else(starts[0][0] if starts else None, goals)
 
     def or_gaps(self, gaps: Sequence[Position]) -> "Ends":
         """Fill in what is missing from the gaps in the outer wall, if there are just enough."""
@@ -67,7 +70,7 @@ class Ends(NamedTuple):
         others = [gap for gap in gaps if gap not in self.known]
         if len(others) != 1 or len(self.known) != 1:
             return self
-        return Ends(self.start or others[0], self.goals or (others[0],))
+        return self.or_else(others[0], others)
 
     def or_openings(self, outline: "Outline", openings: list[Array]) -> "Ends":
         """As `or_gaps`. A known end takes up the opening that it lies in, or outside of."""
@@ -75,11 +78,12 @@ class Ends(NamedTuple):
             return self.or_gaps([middle(run) for run in openings])
         if self.complete or not openings or not outline.is_wall(openings):
             return self
+        gaps = [middle(run) for run in openings]
         end = self.known[0]
         distances = [abs(run - end).sum(axis=1).min() for run in openings]
         if min(distances) == 0 or not outline.inside[end]:
-            del (openings := list(openings))[np.argmin(distances)]
-        return self.or_gaps([middle(run) for run in openings])
+            del gaps[np.argmin(distances)]
+        return self.or_gaps(gaps)
 
     @property
     def known(self) -> list[Position]:
@@ -231,6 +235,11 @@ def middle(opening: Array) -> Position:
     """The middle square of an int (n, 2) run. Of two, it is the first in reading order."""
     row, col = min(opening[[(len(opening) - 1) // 2, len(opening) // 2]].tolist())
     return row, col
+
+
+def positions_of(mask: Array) -> list[Position]:
+    """Where a bool (rows, cols) mask is true, in reading order."""
+    return [divmod(index, mask.shape[1]) for index in np.flatnonzero(mask).tolist()]
 
 
 def runs(line: Array) -> Array:

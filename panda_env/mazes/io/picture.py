@@ -106,8 +106,7 @@ def read_picture(
     if greys is not None:
         if better and threshold == THRESHOLD and _leaves_out(outline, greys < better, ends):
             raise MazeFormatError(f"{advice}, or to {THRESHOLD - 1} if pale lines are not walls")
-        if line := _find_pale_line(maze, greys, blocked, outline.inside):
-            _report_pale_line(line, threshold)
+        _check_route(maze, greys, blocked, outline.inside, threshold)
     return maze, SourcePicture(picture, blocked & maze.blocked, outline.box)
 
 
@@ -240,7 +239,7 @@ def _marked_ends(patches: list[_Patch], given: Ends) -> Ends:
     greens, reds = ([p.middle for p in others if p.hue == hue] for hue in ("green", "red"))
     middles = [patch.middle for patch in others]
     if len(middles) == 1 and not given.unknown:
-        return Ends(given.start or middles[0], given.goals or (middles[0],))
+        return given.or_else(middles[0], middles)
     if reds and len(greens) <= 1 and len(greens + reds) == len(middles) and len(reds + greens) != 2:
         starts, goals = (greens, reds) if greens or len(reds) == 1 else ([], [])
     elif len(middles) <= 2:
@@ -248,7 +247,7 @@ def _marked_ends(patches: list[_Patch], given: Ends) -> Ends:
         starts, goals = middles[:1], middles[1:]
     else:
         return given
-    return Ends(given.start or next(iter(starts), None), given.goals or tuple(goals))
+    return given.or_else(starts[0] if starts else None, goals)
 
 
 def _patch(box: Box, pixels: Array, colours: Array, wall: Array, blocked: Array) -> _Patch:
@@ -331,12 +330,6 @@ def _usual_colours(picture: Image.Image, blocked: Array) -> tuple[Array, Array]:
 # Walls that are too pale for the threshold, as thin lines are in a shrunken picture.
 
 
-class _PaleLine(NamedTuple):
-    place: Position
-    threshold: int  # makes the line a wall
-    is_likely_wall: bool  # unlike the lines of squared paper
-
-
 def _better_threshold(greys: Array, blocked: Array) -> int | None:
     """A threshold that joins up the walls, if they fall into many pieces at the present one."""
     threshold = _floor_grey(greys[~blocked]) - _CONTRASTS[1]
@@ -349,15 +342,18 @@ def _better_threshold(greys: Array, blocked: Array) -> int | None:
     return threshold if count == 0 or count >= _MANY_PIECES else None
 
 
-def _find_pale_line(maze: Layout, greys: Array, ink: Array, inside: Array) -> _PaleLine | None:
-    """Where the shortest route crosses a pale line that it cannot simply step round."""
+def _check_route(maze: Layout, greys: Array, ink: Array, inside: Array, threshold: int) -> None:
+    """Refuse a shortest route that crosses a pale line which it cannot simply step round.
+
+    It only warns if the user chose the threshold, or if the line is doubtful.
+    """
     free = ~maze.blocked & inside
     floor = _floor_grey(greys[free])
     inked = greys < floor - _CONTRASTS[0]
     if not (inked & free).any():
-        return None
+        return
     if (route := shortest_path(maze.cells, maze.start, diagonal=False)) is None:
-        return None
+        return
     route, box = route[inside[tuple(route.T)]], box_of(inked)
     passage = usual_width(~inked[box])
     # Against the floor nearby, so that the shadow on a photograph is not taken for a line.
@@ -367,33 +363,26 @@ def _find_pale_line(maze: Layout, greys: Array, ink: Array, inside: Array) -> _P
     beside[tuple(route.T)] = True
     beside = ndimage.maximum_filter(beside, 2 * max(2, passage // 2) + 1)
     slits = ndimage.grey_closing(ink, min(passage // 3, 5) | 1) & inked
-    line, takes_a_slit = None, slits[tuple(route.T)].any()
+    takes_a_slit, problem = slits[tuple(route.T)].any(), ""
     for contrast in _CONTRASTS:
         clear = free & (darkness <= contrast)
         steps = route[clear[tuple(route.T)]]
         parts = ndimage.label(clear & beside)[0][tuple(steps.T)]
         if not len(steps) or parts[0] == parts[-1]:
             break
-        regions = ndimage.label(clear)[0][tuple(steps[[0, -1]].T)]
         row, col = steps[np.flatnonzero(parts == parts[0])[-1]].tolist()
-        # Squared paper leaves no detour, and cuts no slits into the walls.
-        line = _PaleLine(
-            (row, col), floor - contrast, bool(regions[0] == regions[1] or takes_a_slit)
+        problem = (
+            f"the shortest route crosses a pale line near {row, col}: "
+            f"if that is a wall, set {option('threshold')} to {floor - contrast}"
         )
-        if line.is_likely_wall:
+        # Squared paper leaves no detour, and cuts no slits into the walls.
+        regions = ndimage.label(clear)[0][tuple(steps[[0, -1]].T)]
+        if regions[0] == regions[1] or takes_a_slit:
+            if threshold == THRESHOLD:
+                raise MazeFormatError(f"{problem}, and if it is not, to {THRESHOLD - 1}")
             break
-    return line
-
-
-def _report_pale_line(line: _PaleLine, threshold: int) -> None:
-    """Refuse the picture, or only warn if the user chose the threshold or the line is doubtful."""
-    problem = (
-        f"the shortest route crosses a pale line near {line.place}: "
-        f"if that is a wall, set {option('threshold')} to {line.threshold}"
-    )
-    if line.is_likely_wall and threshold == THRESHOLD:
-        raise MazeFormatError(f"{problem}, and if it is not, to {THRESHOLD - 1}")
-    warnings.warn(problem, stacklevel=4)
+    if problem:
+        warnings.warn(problem, stacklevel=4)
 
 
 def _floor_grey(greys: Array) -> int:

@@ -189,11 +189,8 @@ def _opening_depth(floor: Array, passage: int, wall: int) -> int | None:
         is_openings = len(widths) <= 2 and widths.max() <= min(1.5 * passage + 1, len(line) / 2)
         if not is_openings and line.mean() >= _MIN_FLOOR:
             # What is far shallower than a wall is thick is the blur of its edge.
-            return (
-                depth
-                if 2 * depth >= min(wall, passage) - 1 and floor[0].sum() >= passage // 2
-                else 0
-            )
+            is_deep = 2 * depth >= min(wall, passage) - 1
+            return depth if is_deep and floor[0].sum() >= passage // 2 else 0
         if not is_openings and floor[depth + 1 : depth + 2].sum() < _MIN_FLOOR * len(line):
             return None  # one ragged line is only blur, too
     return None
@@ -242,9 +239,8 @@ def _wall_lines(inner: Array) -> Array:
         longer_than_a_crossing = usual_width(inner) + max(2, usual_width(~inner) // 2)
     vertical = ndimage.minimum_filter1d(inner, longer_than_a_crossing, axis=0, mode="constant")
     bands = runs(vertical.any(axis=0))
-    bands = bands[
-        (bands[:, 0] > 0) & (bands[:, 1] < inner.shape[1])
-    ]  # not the border's ragged edge
+    # A band at the border is only its ragged edge.
+    bands = bands[(bands[:, 0] > 0) & (bands[:, 1] < inner.shape[1])]
     half = (np.median(np.diff(bands)) if len(bands) else usual_width(inner)) / 2
     return np.array([-half, *bands.mean(axis=1), inner.shape[1] + half])
 
@@ -276,9 +272,8 @@ def _block_walled(ink: Array, ends: Array) -> Layout | None:
     )
     differs = blocked[np.ix_(*places)] != ink
     cells = _cells_at(ends, lines)
-    if ndimage.minimum_filter(differs, 1 + square // 4).any() or any(
-        blocked[end] for end in cells.known
-    ):
+    is_off_grid = ndimage.minimum_filter(differs, 1 + square // 4).any()
+    if is_off_grid or any(blocked[end] for end in cells.known):
         return None
     return block_layout(blocked, cells)
 

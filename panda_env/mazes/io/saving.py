@@ -89,8 +89,7 @@ def read_json(text: str, ends: Ends) -> Layout:
         raise MazeFormatError("it is damaged: it lists no goal")
     table = bytes.maketrans(symbols.encode(), bytes(range(len(symbols))))
     codes = np.frombuffer("".join(rows).encode().translate(table), np.uint8).reshape(len(rows), -1)
-    stored = Ends.given(data.start, data.goals)
-    ends = Ends(ends.start or stored.start, ends.goals or stored.goals)
+    ends = ends.or_else(*Ends.given(data.start, data.goals))
     if data.thin_walls:
         return read_walls(unpack_walls(codes), ends)
     return block_layout(codes == 1, ends)

@@ -9,7 +9,7 @@ import numpy as np
 from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.cells import Layout, Position
-from panda_env.mazes.io.ends import Ends, Outline, block_layout, check_size
+from panda_env.mazes.io.ends import Ends, Outline, block_layout, check_size, positions_of
 
 WALL_SYMBOLS = "1#*Xx█■⬛🧱"
 FREE_SYMBOLS = "0 ._-·□⬜\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
@@ -87,10 +87,7 @@ class SymbolGrid:
             raise MazeFormatError(
                 f"either ⬜ or ⬛ could be its walls: name them with {option('wall')}"
             )
-        starts, goals = (
-            [divmod(index, codes.shape[1]) for index in np.flatnonzero(codes == mark).tolist()]
-            for mark in (START, GOAL)
-        )
+        starts, goals = positions_of(codes == START), positions_of(codes == GOAL)
         places = [(start, self.place(*start)) for start in starts[:9]]
         return block_layout(codes == WALL, ends.or_marks(places, goals))
 

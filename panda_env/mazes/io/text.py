@@ -14,7 +14,7 @@ import numpy as np
 from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError, option
 from panda_env.mazes.cells import Layout, Position
-from panda_env.mazes.io.arrays import read_walls, walls_between
+from panda_env.mazes.io.arrays import outer_sides, read_walls, walls_between
 from panda_env.mazes.io.ends import Ends, block_layout, check_size
 from panda_env.mazes.io.saving import is_maze_json, read_json
 from panda_env.mazes.io.symbols import (
@@ -58,8 +58,8 @@ def read_text(text: str, ends: Ends, wall: str | None = None) -> Layout:
     rows = list(filter(str.strip, text.split("\n")))
     letters = "".join(each for each in "Oo" if 2 * sum(each in row for row in rows) > len(rows))
     legend = Legend(wall and wall.translate(EMOJI_STYLES), letters)
-    if _LIST_START.search(text):
-        return _parse_list(text).layout(legend, ends)
+    if opening := _LIST_START.search(text):
+        return _parse_list(text, opening.start()).layout(legend, ends)
     lines = list(enumerate(text.split("\n"), start=1))
     if _MOVING_AI_TYPE.search(text, 0, 1000):
         return _read_moving_ai(lines, ends, wall)
@@ -90,10 +90,8 @@ def _parse_grid(lines: Lines, legend: Legend) -> SymbolGrid:
     # A tab before or after a row is an indent, not a separator.
     bare = [line.strip() for _, line in filled]
     for separator in _SEPARATORS:
-        count = sum(separator in line for _, line in filled) * any(
-            separator in line for line in bare
-        )
-        if separator not in legend.walls and 2 * count > len(bare):
+        is_usual = 2 * sum(separator in line for _, line in filled) > len(filled)
+        if is_usual and separator not in legend.walls and any(separator in line for line in bare):
             return _parse_table(filled, separator)
     symbols = set().union(*bare)
     if symbols >= {"0", "1"} and symbols <= _DIGIT_GRID:
@@ -245,13 +243,11 @@ def _one_symbol(field: str, line: int, column: int) -> str:
 # Lists of lists.
 
 
-def _parse_list(text: str) -> SymbolGrid:
-    """The list is tokenised, never evaluated."""
-    opening = _LIST_START.search(text)
-    assert opening is not None
-    grid, depth, line = SymbolGrid([], []), 0, text.count("\n", 0, opening.start()) + 1
+def _parse_list(text: str, first: int) -> SymbolGrid:
+    """The list that opens at `text[first]`. It is tokenised, never evaluated."""
+    grid, depth, line = SymbolGrid([], []), 0, text.count("\n", 0, first) + 1
     fields: list[str] = []
-    for match in _TOKEN.finditer(text, opening.start()):
+    for match in _TOKEN.finditer(text, first):
         token = match[0]
         if token in "[(":
             depth += 1
@@ -262,7 +258,7 @@ def _parse_list(text: str) -> SymbolGrid:
         elif token in "])":
             depth -= 1
             if depth == 0:
-                if _ANOTHER_LIST.search(f"{text[: opening.start()]}\n{text[match.end() :]}"):
+                if _ANOTHER_LIST.search(f"{text[:first]}\n{text[match.end() :]}"):
                     raise MazeFormatError(
                         "it holds more than one list: keep only the grid, "
                         f"and give the ends with {option('start')} and {option('goal')}"
@@ -341,7 +337,8 @@ def _read_micromouse(lines: Lines, ends: Ends) -> Layout:
                 goals.append(cell)
     if len(horizontal) == len(vertical) or not vertical:
         raise MazeFormatError(f"the maze stops at line {body[-1][0]}, before its last row of posts")
-    return _thin_layout(np.array(horizontal), np.array(vertical), ends.or_marks(starts, goals))
+    walls = walls_between(np.array(horizontal), np.array(vertical))
+    return _closed_layout(walls, ends.or_marks(starts, goals))
 
 
 def _expect(text: str, number: int, posts: list[int], on_posts: str, between: str) -> None:
@@ -363,22 +360,10 @@ def _horizontal_walls(text: str, number: int, posts: list[int]) -> list[bool]:
     return [text[left + 1] == "-" for left in posts[:-1]]
 
 
-def _thin_layout(horizontal: Array, vertical: Array, ends: Ends) -> Layout:
-    rows, cols = shape = len(vertical), horizontal.shape[1]
+def _closed_layout(walls: Array, ends: Ends) -> Layout:
+    """Gaps in the outer wall of bool (rows, cols, 4) may give the ends, and are then closed."""
+    outer = outer_sides(walls)
     if not ends.complete:
-        gaps = [
-            (min(row, rows - 1), col)
-            for row in (0, rows)
-            for col in range(cols)
-            if not horizontal[row, col]
-        ]
-        gaps += [
-            (row, min(col, cols - 1))
-            for col in (0, cols)
-            for row in range(rows)
-            if not vertical[row, col]
-        ]
-        ends = ends.or_gaps(gaps)
-    ends.checked(np.zeros(shape, bool))
-    horizontal[[0, -1]] = vertical[:, [0, -1]] = True
-    return read_walls(walls_between(horizontal, vertical), ends)
+        ends = ends.or_gaps([(row, col) for row, col, _ in np.argwhere(outer & ~walls).tolist()])
+    ends.checked(np.zeros(walls.shape[:2], bool))  # `read_walls` would take the corners
+    return read_walls(walls | outer, ends)
