@@ -36,7 +36,10 @@ def distance_map(cells: Array, sources: tuple[Position, ...]) -> Array:
     """int32 (rows, cols): the moves to the nearest of `sources`, or -1 if none can be reached."""
     cols = cells.shape[1]
     indices = np.unique([row * cols + col for row, col in sources])
-    return _walking_distances(_flat(cells), cols, indices).reshape(cells.shape)
+    distances, queue = np.empty(cells.size, np.int32), np.empty(cells.size, np.int32)
+    queue[: len(indices)] = indices
+    flood(_flat(cells), cols, distances, queue, len(indices))
+    return distances.reshape(cells.shape)
 
 
 def pose_costs(cells: Array) -> Array:
@@ -56,22 +59,18 @@ def shortest_path(cells: Array, start: Position, diagonal: bool) -> Array | None
     cols, flat = cells.shape[1], _flat(cells)
     first = start[0] * cols + start[1]
     marks, queues = np.zeros(flat.size, np.uint8), np.zeros((2, 2**14), _ENTRY)
-    queues[0, 0], bounds = (0.0, 8 * first), [0, 1, 0, 0]
+    queues[0, 0], bounds = (0.0, 8 * first), np.array([0, 1, 0, 0])
     search, trace_back = _dijkstra, _trace_back
     if next(_searches) < _FIRST_SMALL_SEARCHES and flat.size <= _SMALL:
         search, trace_back = as_python(_dijkstra), as_python(_trace_back)
     while True:
-        reached = np.array(bounds)
-        goal = search(flat, cols, bool(diagonal), marks, queues[0], queues[1], reached)
+        goal = search(flat, cols, bool(diagonal), marks, queues[0], queues[1], bounds)
         if goal != _QUEUES_FULL:
             break
-        waiting = [
-            queue[head:tail]
-            for queue, (head, tail) in zip(queues, reached.reshape(2, 2), strict=True)
-        ]
-        bounds = [0, len(waiting[0]), 0, len(waiting[1])]
-        queues = np.empty((2, max(2**14, 4 * max(bounds))), _ENTRY)
-        queues[0, : bounds[1]], queues[1, : bounds[3]] = waiting
+        straight, diagonals = queues[0, bounds[0] : bounds[1]], queues[1, bounds[2] : bounds[3]]
+        bounds[:] = 0, len(straight), 0, len(diagonals)
+        queues = np.empty((2, max(2**14, 4 * bounds.max())), _ENTRY)
+        queues[0, : len(straight)], queues[1, : len(diagonals)] = straight, diagonals
     if goal == _NO_PATH:
         return None
     return trace_back(marks, cols, first, goal)
@@ -173,16 +172,6 @@ def best_turn(cells: Array, cols: int, costs: Array, cell: int, heading: int) ->
 def _open_headings(cell_bits: int) -> int:
     """A bit for each heading that leads to another cell: no wall, and not the door."""
     return ~(cell_bits | ((cell_bits & DOOR) != 0) << EAST) & WALLS
-
-
-@kernel
-def _walking_distances(cells: Array, cols: int, sources: Array) -> Array:
-    """The distance from each cell to the nearest of `sources`, which must all differ."""
-    distances, queue = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32)
-    for index in range(len(sources)):
-        queue[index] = sources[index]
-    flood(cells, cols, distances, queue, len(sources))
-    return distances
 
 
 @kernel
