@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from panda_env._util.jit import Array
-from panda_env.mazes.cells import EAST, NORTH, SOUTH, WEST, Pose, Position
+from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, layout_of, walled_grid
 from panda_env.mazes.search import optimal_path
 from panda_env.render import brush, theme
@@ -89,15 +89,12 @@ class Board:
                 brush.polyline(canvas, chevron, size * 0.4, theme.EXIT)
 
     def _stroke_walls(self, canvas: Array) -> None:
-        walls, width = self.maze.walls, max(1, min(round(self.cell * 0.11), 9))
-        horizontal = np.concatenate([walls[:1, :, NORTH], walls[..., SOUTH]])
-        vertical = np.concatenate([walls[:, :1, WEST], walls[..., EAST]], axis=1)
-        for present, along in ((horizontal, (0, 1)), (vertical, (1, 0))):
+        grid, width = walled_grid(self.maze), max(1, min(round(self.cell * 0.11), 9))
+        for present, along in ((grid[::2, 1::2], (0, 1)), (grid[1::2, ::2], (1, 0))):
             # An odd width is crisp on the middle of a pixel, an even one on its edge.
             starts = self._corner + np.argwhere(present) * self.cell + width % 2 / 2
-            brush.segments(
-                canvas, starts, starts + np.multiply(along, self.cell), width, theme.WALL
-            )
+            stops = starts + np.multiply(along, self.cell)
+            brush.segments(canvas, starts, stops, width, theme.WALL)
 
     def _fill_squares(self, canvas: Array) -> None:
         (top, left), (tall, wide) = self._corner, self._extent

@@ -58,7 +58,8 @@ class Scene:
         self._poses: Sequence[Pose] = ()
         self._drawn = 1
         self._fog = _Fog(self._board, self._empty) if fog else None
-        self._crumbs = _Crumbs(self._board) if crumbs else None
+        self._has_crumbs = crumbs
+        self._walks = Counter[frozenset[Position]]()  # through each side
         self.height = len(self._empty)
 
     def frame(
@@ -78,8 +79,8 @@ class Scene:
             if here != there:
                 points = board.centres((here, there))
                 brush.polyline(self._with_trail, points, board.width(0.12, 1.6), theme.TRAIL)
-                if self._crumbs:
-                    self._crumbs.drop(self._with_trail, here, there)
+                if self._has_crumbs:
+                    self._drop_crumb(here, there)
         canvas = self._with_trail.copy()
         if self._fog:
             for pose in poses[self._drawn - 1 :]:
@@ -110,10 +111,20 @@ class Scene:
 
     def _clear_trail(self) -> None:
         self._with_trail[:], self._drawn = self._empty, 1
+        self._walks.clear()
         if self._fog:
             self._fog.close()
-        if self._crumbs:
-            self._crumbs.walks.clear()
+
+    def _drop_crumb(self, here: Position, there: Position) -> None:
+        """One dot beside the trail for the first walk through a side, another for the second."""
+        side = frozenset((here, there))
+        count = self._walks[side] = self._walks[side] + 1
+        if count <= 2:
+            beside = np.abs(np.subtract(there, here))[::-1] * (-0.24 if count == 1 else 0.24)
+            centre = self._board.centres(np.add(here, there) / 2 + beside)
+            width = min(self._board.width(0.19, 3), 16)
+            brush.discs(self._with_trail, centre, width, theme.INK)
+            brush.discs(self._with_trail, centre, width * 0.68, theme.START)
 
     def _caption(self, canvas: Array, text: str) -> None:
         brush.write(canvas, text, canvas.shape[0] - _BAND + 2, self._font_size)
@@ -232,23 +243,6 @@ class _Fog:
         self._covered[top:bottom, left:right] = is_covered
 
 
-class _Crumbs:
-    """One dot beside the trail for the first walk through a side, and another for the second."""
-
-    def __init__(self, board: Board) -> None:
-        self._board, self.walks = board, Counter[frozenset[Position]]()
-
-    def drop(self, canvas: Array, here: Position, there: Position) -> None:
-        side = frozenset((here, there))
-        count = self.walks[side] = self.walks[side] + 1
-        if count <= 2:
-            beside = np.abs(np.subtract(there, here))[::-1] * (-0.24 if count == 1 else 0.24)
-            centre = self._board.centres(np.add(here, there) / 2 + beside)
-            width = min(self._board.width(0.19, 3), 16)
-            brush.discs(canvas, centre, width, theme.INK)
-            brush.discs(canvas, centre, width * 0.68, theme.START)
-
-
 def _draw_probabilities(
     canvas: Array, board: Board, exit_probabilities: Mapping[Position, float]
 ) -> None:
@@ -259,7 +253,7 @@ def _draw_probabilities(
             least = 0.5 if is_labelled else 0.25
             width = min(board.width(0.92, 26), 90) * (least + (1 - least) * probability**0.5)
             brush.discs(canvas, centre, width, theme.EXIT)
-            brush.discs(canvas, centre, width - 3, theme.ODDS)
+            brush.discs(canvas, centre, width - 3, theme.PROBABILITY)
             if is_labelled:
                 size = round(min(width * 0.32, 20))
                 brush.label(canvas, f"{probability:.0%}", centre[0], centre[1], size)

@@ -13,7 +13,7 @@ EXIT: Colour = (0, 158, 115)
 CHEEK: Colour = (250, 180, 180)
 FOG: Colour = (150, 158, 160)
 FOG_LIGHT: Colour = (222, 222, 217)
-ODDS: Colour = (190, 232, 215)
+PROBABILITY: Colour = (190, 232, 215)
 
 ALL = (PAPER, WALL, INK, WHITE, BEST_PATH, TRAIL, START, EXIT, CHEEK)
-SOLID = (FOG, FOG_LIGHT, ODDS)  # which a GIF blends with paper and walls only
+SOLID = (FOG, FOG_LIGHT, PROBABILITY)  # which a GIF blends with paper and walls only

@@ -107,12 +107,8 @@ def _write_gif(frames: Iterator[Array], path: Path, fps: int) -> None:
                 picture.paste(_UNCHANGED, mask=Image.fromarray(colours == before))
             start, end = next(starts)
             hundredths = round(100 * _HOLD_SECONDS) if following is None else end - start
-            timing = {"duration": 10 * hundredths, "disposal": 1}
-            file.writelines(
-                GifImagePlugin.getdata(
-                    picture.crop(box), box[:2], transparency=_UNCHANGED, **timing
-                )
-            )
+            options = {"duration": 10 * hundredths, "disposal": 1, "transparency": _UNCHANGED}
+            file.writelines(GifImagePlugin.getdata(picture.crop(box), box[:2], **options))
             before = colours
         file.write(b";")
 

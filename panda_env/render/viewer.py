@@ -31,9 +31,8 @@ class Viewer:
         self, maze: Maze, poses: Sequence[Pose], steps: int, outcome: int
     ) -> Array | str | None:
         if self._mode == "ansi":
-            return (
-                f"{scene_text(maze, poses, self._show_solution)}\n{caption(maze, steps, outcome)}\n"
-            )
+            text = scene_text(maze, poses, self._show_solution)
+            return f"{text}\n{caption(maze, steps, outcome)}\n"
         if self._scene is None or self._scene.maze != maze:
             self._scene = Scene(maze, self._show_solution)
         frame = self._scene.frame(poses, steps, outcome)
