@@ -8,6 +8,8 @@ import griffe
 PAGE = Path(__file__).with_name("api.md")
 MODULES = ["", ".agents", ".baselines", ".wrappers", ".sb3", ".jax"]
 CONSTRUCTED_BY_USERS = {"Evaluator", "LstmAgent", "Model", "GridObservation", "PixelObservation"}
+ENVIRONMENTS = ["env.PandaMazeEnv", "vector.PandaMazeVectorEnv"]
+PRIVATE = ":meta private:"  # in the docstring of a member that is not for users
 HEAD = """# API reference
 
 <!-- Written by docs/make_api.py: edit the docstrings, and run it. -->
@@ -53,8 +55,12 @@ def table(heading: str, rows: list[tuple[str, str]]) -> str:
 
 
 def members(kind: griffe.Class) -> str:
-    """A table of the public ones that have a docstring, and a list of the rest."""
-    public = {name: each for name, each in kind.all_members.items() if not name.startswith("_")}
+    """A table of the public ones that have a docstring, and a list of the other attributes."""
+    public = {
+        name: each
+        for name, each in kind.all_members.items()
+        if not name.startswith("_") and not (each.docstring and PRIVATE in each.docstring.value)
+    }
     shown = {
         name: signature(each, name) if each.is_function else name for name, each in public.items()
     }
@@ -62,7 +68,8 @@ def members(kind: griffe.Class) -> str:
     rest = ", ".join(
         f"`{shown[name]}`"
         for name, each in public.items()
-        if not each.docstring and f"\n    {name}: " not in kind.docstring.value
+        if not (each.docstring or each.is_function)
+        and f"\n    {name}: " not in kind.docstring.value
     )
     return "\n\n".join([table("members", rows)] * bool(rows) + [f"Also: {rest}."] * bool(rest))
 
@@ -82,7 +89,12 @@ def entry(name: str, thing: griffe.Object) -> str:
 
 def page() -> str:
     package = griffe.load("panda_env", search_paths=[PAGE.parent.parent], allow_inspection=False)
-    blocks = [HEAD.rstrip()]
+    blocks = [
+        HEAD.rstrip(),
+        "## Environments",
+        "What `gym.make` and `gym.make_vec` give as `unwrapped`.",
+    ]
+    blocks += [entry(path.rpartition(".")[2], package[path]) for path in ENVIRONMENTS]
     for suffix in MODULES:
         module = package[suffix[1:]] if suffix else package
         blocks += [f"## `panda_env{suffix}`", prose(module)]

@@ -86,7 +86,7 @@ class TaskHolder:
 
     @property
     def task_record(self) -> Task:
-        """The present task, checked."""
+        """The present task, checked. :meta private:"""
         return self._slots.task
 
     @property
@@ -140,7 +140,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     2. Its cell and heading have been the result of more than `max_visits` actions: `terminated`.
     3. It has played `max_steps` actions: `truncated`.
 
-    **Fitness** is `2 - n / max_steps` when out after `n` actions. Otherwise it is
+    **Fitness** is `2 - n / max_steps` on success after `n` actions. Otherwise it is
     `0.99 * (1 - best / first)`, with the walking distances to the exit cell at the start and at
     the nearest point reached.
 
@@ -169,7 +169,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
 
     @classmethod
     def of(cls, task: Task, render_mode: str | None = None, show_solution: bool = True) -> Self:
-        """The environment of a task that is checked already."""
+        """The environment of a task that is checked already. :meta private:"""
         env = cls.__new__(cls)
         env._set_up(task, render_mode, show_solution)  # noqa: SLF001
         return env
@@ -303,7 +303,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         return int(self._slots.best_actions()[0])
 
     def observe_with(self, observer: Observer) -> Any:
-        """The present observation, as another observer than the task's shows it."""
+        """The present observation, as another observer than the task's shows it. :meta private:"""
         return observer.single(self._slots.state)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -356,7 +356,11 @@ class RulesTimeLimit(TimeLimit[Any, Any]):
         if self._is_sparse and self.env.is_playing:
             # An outer limit shows only in this: episodes are abandoned at one and the same step.
             if (steps := self.env.elapsed_steps) == self._cut_after > 1:
-                warn_of_time_limit(steps, self.env.task_record, stacklevel=4)
+                warnings.warn(
+                    f"episodes are reset after {steps} actions, before the sparse reward is given: "
+                    f"if `max_episode_steps` ends them, pass max_steps={steps} in its place",
+                    stacklevel=2,
+                )
             self._cut_after = steps
         return self.env.reset(seed=seed, options=options)
 
@@ -381,18 +385,6 @@ def make_env(**kwargs: Any) -> RulesTimeLimit:
 
 
 vars(make_env)["metadata"] = PandaMazeEnv.metadata  # from which Gymnasium adds `rgb_array_list`
-
-
-def warn_of_time_limit(limit: int, task: Task, stacklevel: int) -> None:
-    """Gymnasium's `max_episode_steps` only cuts episodes short, and the rules never see it."""
-    if limit > task.longest_episode and task.max_steps is None:
-        trap = f"is never reached, as an episode ends after {task.longest_episode} actions"
-    elif limit < task.longest_episode and task.reward == "sparse":
-        trap = 'cuts an episode off before the reward "sparse" pays'
-    else:
-        return
-    policy_table = f"pass max_steps={limit} in its place"
-    warnings.warn(f"max_episode_steps={limit} {trap}: {policy_table}", stacklevel=stacklevel)
 
 
 def check_render_mode(mode: str | None) -> str | None:

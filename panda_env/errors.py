@@ -6,9 +6,14 @@ from contextvars import ContextVar
 command_flags = ContextVar("command_flags", default=frozenset[str]())
 
 
+def flag_or_name(name: str) -> str:
+    """On the command line an option's flag, and otherwise its bare name."""
+    return flag if (flag := f"--{name.replace('_', '-')}") in command_flags.get() else name
+
+
 def option(name: str, value: str | bool | None = None) -> str:
     """An option as the user would write it: `floor="start"` in Python, or else --floor start."""
-    if (flag := f"--{name.replace('_', '-')}") in command_flags.get():
+    if (flag := flag_or_name(name)) != name:
         return f"{flag} {value}" if isinstance(value, str) else flag
     if value is None:
         return f"`{name}`"

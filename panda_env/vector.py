@@ -1,6 +1,7 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -40,7 +41,6 @@ from panda_env.env import (
     check_options,
     check_render_mode,
     check_reset_seed,
-    warn_of_time_limit,
 )
 from panda_env.errors import InputError
 from panda_env.registration import with_defaults
@@ -102,13 +102,13 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self._time_limit = STEP_LIMIT + 1
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
-            warn_of_time_limit(self._time_limit, self._slots.task, stacklevel=4)
+            _warn_of_time_limit(self._time_limit, self._slots.task)
         self.single_action_space = spaces.Discrete(3)
         self.single_observation_space = self._slots.observer.space()
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
         self._all_masks = np.ones((5, count), bool)
-        self._chunks = [self._count_chunks(each) for each in _SLOTS_PER_THREAD]
+        self._chunks = [self._split(each) for each in _SLOTS_PER_THREAD]
         self._has_reset, self._clock = False, 0
         self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
@@ -150,8 +150,8 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         arrays, output = self._new_output()
         self._clock += 1
         if self._clock % _PREFETCH_EVERY == 1 and len(slots.sampler.prefetched):
-            self._in_chunks(PREFETCH.call, self._chunks[True], slots.state, slots.sampler)
-        self._in_chunks(_step_chunk, self._chunks[slots.carves], slots, checked, arrays, output)
+            _in_chunks(PREFETCH.call, self._chunks[True], slots.state, slots.sampler)
+        self._step_all(checked, arrays, output)
         rewards, flags = output.scores[REWARD], output.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
@@ -260,19 +260,31 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             if not is_one:
                 self._np_random_seed = tuple(self._seeds)  # type: ignore[assignment]
 
-    def _in_chunks(self, work: Callable[..., None], chunks: int, *given: Any) -> None:
-        """Do `work(*given, low, high)` for all slots, in a chunk for each thread."""
-        count = self.num_envs
-        if chunks == 1:
-            work(*given, 0, count)
+    def _step_all(self, actions: Array, arrays: Arrays, output: StepOutput) -> None:
+        """A Ctrl-C leaves every slot stepped, or none."""
+        slots, chunks = self._slots, self._chunks[self._slots.carves]
+        if len(chunks) == 1:
+            _step_chunk(slots, actions, arrays, output, 0, self.num_envs)
             return
-        edges = [count * chunk // chunks // LANES * LANES for chunk in range(chunks)] + [count]
-        run_in_parallel(lambda chunk: work(*given, edges[chunk], edges[chunk + 1]), chunks)
+        steps = output.counts[STEPS]
+        for low, _ in chunks:
+            steps[low] = -1  # until the kernel has run
+        try:
+            _in_chunks(_step_chunk, chunks, slots, actions, arrays, output)
+        except KeyboardInterrupt:
+            if len(left := [chunk for chunk in chunks if steps[chunk[0]] < 0]) < len(chunks):
+                for chunk in left:
+                    _step_chunk(slots, actions, arrays, output, *chunk)
+            raise
 
-    def _count_chunks(self, slots_per_thread: int) -> int:
-        by_bytes = self.num_envs * self._slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD
-        worth = max(self.num_envs // slots_per_thread, by_bytes)
-        return max(1, min(available_threads(), worth, self.num_envs // LANES))
+    def _split(self, slots_per_thread: int) -> list[tuple[int, int]]:
+        """The `(low, high)` of each thread's slots, in whole blocks."""
+        count = self.num_envs
+        by_bytes = count * self._slots.observer.slot_bytes // _OBSERVED_BYTES_PER_THREAD
+        worth = max(count // slots_per_thread, by_bytes)
+        threads = max(1, min(available_threads(), worth, count // LANES))
+        edges = [count * thread // threads // LANES * LANES for thread in range(threads)]
+        return list(itertools.pairwise([*edges, count]))
 
     def _new_output(self) -> tuple[Arrays, StepOutput]:
         count, observer = self.num_envs, self._slots.observer
@@ -288,7 +300,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         slots, (arrays, output) = self._slots, self._new_output()
         RESTART_MANY.call(slots.state, slots.sampler, slots.rules, requests, output)
         if not slots.observer.is_plain:
-            self._in_chunks(slots.observer.write, self._chunks[False], slots.state, arrays)
+            _in_chunks(slots.observer.write, self._chunks[False], slots.state, arrays)
         return arrays, output
 
     def _require_reset(self) -> None:
@@ -305,12 +317,28 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             )
 
 
+def _in_chunks(work: Callable[..., None], chunks: list[tuple[int, int]], *given: Any) -> None:
+    run_in_parallel(lambda chunk: work(*given, *chunks[chunk]), len(chunks))
+
+
 def _step_chunk(
     slots: Slots, actions: Array, arrays: Arrays, output: StepOutput, low: int, high: int
 ) -> None:
     STEP_MANY.call(slots.state, slots.sampler, slots.rules, actions, output, low, high)
     if not slots.observer.is_plain:
         slots.observer.write(slots.state, arrays, low, high)
+
+
+def _warn_of_time_limit(limit: int, task: Task) -> None:
+    """Gymnasium's `max_episode_steps` only cuts episodes short, and the rules never see it."""
+    if limit > task.longest_episode and task.max_steps is None:
+        trap = f"is never reached, as an episode ends after {task.longest_episode} actions"
+    elif limit < task.longest_episode and task.reward == "sparse":
+        trap = "cuts an episode off before the sparse reward is given"
+    else:
+        return
+    advice = f"pass max_steps={limit} in its place"
+    warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=4)  # past `make_vec`
 
 
 def _check_actions(given: Any, count: int) -> Array:

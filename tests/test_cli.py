@@ -144,7 +144,7 @@ def test_an_unsolvable_maze_is_a_sentence_and_status_1(command, cli):
         ("compare absent.json", "absent.json"),
         ("compare --seeds 9-1", "backward"),
         ("compare --maze hashes.txt --size 4", "size cannot apply"),
-        ("record oracle --maze-seed -1 --out a.gif", "maze_seed"),
+        ("record oracle --maze-seed -1 --out a.gif", "--maze-seed"),
         ("train --out run --train-seeds test", "test maze"),
         ("train --out empty.txt", "cannot write"),
         ("study --out many --runs 0", "runs"),

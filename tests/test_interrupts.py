@@ -3,8 +3,11 @@
 import os
 import textwrap
 
+import gymnasium as gym
 import pytest
 from support import run_python
+
+from panda_env import vector
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and forks")
 PRELUDE = """
@@ -100,6 +103,22 @@ def test_ctrl_c_at_any_moment_leaves_the_pool_working_and_lets_the_process_end()
         print("both ran at once")
     """
     assert output_of(code) == "both ran at once"
+
+
+@pytest.mark.parametrize("is_stepped", [True, False])
+def test_ctrl_c_in_a_large_step_leaves_all_slots_at_one_step(is_stepped, monkeypatch):
+    def interrupted(work, chunks):
+        if is_stepped:
+            work(1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(vector, "available_threads", lambda: 3)
+    envs = gym.make_vec("PandaMaze-v0", 30_000, size=3, maze_seeds=[1])
+    envs.reset()
+    monkeypatch.setattr(vector, "run_in_parallel", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        envs.step(envs.action_space.sample())
+    assert set(envs.get_attr("elapsed_steps")) == {int(is_stepped)}
 
 
 def test_a_step_leaves_the_signal_handler_alone():

@@ -45,6 +45,27 @@ def test_an_option_is_named_as_its_user_would_write_it():
     assert context.run(names) == ("--train-seeds", "--floor start", "--resume", "`x`")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--max-steps 0", "--max-steps must be"),
+        ("--braid 2", "--braid must be"),
+        ("--population 1", "--population must be"),
+        ("--train-seeds foo", "in --train-seeds"),
+        ("--maze spiral --train-seeds 1-5", "so --train-seeds cannot apply"),
+    ],
+)
+def test_a_bad_value_is_blamed_on_its_flag(arguments, cause, cli, tmp_path):
+    assert cause in cli("train", "--out", tmp_path, *arguments.split())[2]
+
+
+def test_a_bad_value_in_a_file_is_not_blamed_on_a_flag(cli, tmp_path):
+    data = json.loads((DATA / "formats/run-1/checkpoint.json").read_text())
+    data["settings"]["seed"] = -1
+    (tmp_path / "checkpoint.json").write_text(json.dumps(data))
+    assert ": seed must be" in cli("train", "--out", tmp_path, "--resume")[2]
+
+
 def test_a_file_name_is_never_rewritten(cli, tmp_path):
     (path := tmp_path / "my `start` maze.txt").write_text((FORMS / "two_starts.txt").read_text())
     status, _, error = cli("solve", path)

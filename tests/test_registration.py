@@ -57,7 +57,7 @@ def test_a_vector_environment_warns_where_gymnasiums_time_limit_would_mislead():
     with pytest.warns(UserWarning, match="after 400 actions: pass max_steps=1000") as caught:
         gym.make_vec(PANDA, 2, max_episode_steps=1000)
     assert [warning.filename for warning in caught] == [__file__]
-    with pytest.warns(UserWarning, match='"sparse" pays: pass max_steps=50'):
+    with pytest.warns(UserWarning, match="sparse reward is given: pass max_steps=50"):
         gym.make_vec(PANDA, 2, max_episode_steps=50, reward="sparse")
     with warnings.catch_warnings(action="error"):
         assert gym.make_vec(PANDA, 2, max_episode_steps=50).unwrapped.max_steps == 400
@@ -72,7 +72,7 @@ def test_a_single_environment_warns_once_a_time_limit_has_cut_off_the_sparse_rew
                 env.step(1)
         env.reset()
 
-    with pytest.warns(UserWarning, match='"sparse" pays: pass max_steps=5'):
+    with pytest.warns(UserWarning, match="reset after 5 actions.*pass max_steps=5"):
         play([5, 5], reward="sparse")
     with warnings.catch_warnings(action="error"):
         play([5, 5])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from panda_env.errors import InputError
+from panda_env.errors import InputError, flag_or_name
 
 
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
@@ -17,7 +17,7 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
         number = None
     if number is None or number < low or (high is not None and number > high):
         allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
-        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}")
+        raise InputError(f"{flag_or_name(name)} must be a whole number {allowed}, not {value!r}")
     return number
 
 
@@ -29,5 +29,5 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 
 def true_or_false(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r}")
+        raise InputError(f"{flag_or_name(name)} must be True or False, not {value!r}")
     return bool(value)

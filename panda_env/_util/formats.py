@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from panda_env.errors import DamageError, InputError
+from panda_env.errors import DamageError, InputError, command_flags
 
 Schema = TypeVar("Schema")
 
@@ -26,6 +26,7 @@ def reading(path: Path, what: str) -> Iterator[str]:
 
 @contextmanager
 def blamed_on(path: Path, what: str) -> Iterator[None]:
+    flags = command_flags.set(frozenset())  # what a file holds is no flag, whatever its name
     try:
         yield
     except OSError as error:
@@ -34,6 +35,8 @@ def blamed_on(path: Path, what: str) -> Iterator[None]:
         raise InputError(f"the {what} {path} is damaged: {error}") from None
     except InputError as error:
         raise InputError(f"cannot use the {what} {path}: {error}") from None
+    finally:
+        command_flags.reset(flags)
 
 
 def check_version(found: object, newest: int) -> None:

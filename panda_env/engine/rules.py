@@ -191,10 +191,15 @@ def advance(
         timed_out = block.steps[lane] >= block.max_steps[lane]
         block.outcome[lane] = OUT if out else LOOPED if looped else TIMED_OUT * timed_out
     for lane in range(lanes):
-        out = block.outcome[lane] == OUT
-        time_used = block.steps[lane] / block.max_steps[lane]
-        way_left = block.best[lane] / block.first[lane]
-        block.fitness[lane] = 2 - time_used if out else 0.99 * (1 - way_left)
+        block.fitness[lane] = fitness(block, lane)
+
+
+@inline
+def fitness(block: Record, lane: int) -> float:
+    """An episode's score so far: above 1 on success, and else for its progress toward the exit."""
+    time_used: float = block.steps[lane] / block.max_steps[lane]
+    way_left: float = block.best[lane] / block.first[lane]
+    return 2 - time_used if block.outcome[lane] == OUT else 0.99 * (1 - way_left)
 
 
 @inline

@@ -29,7 +29,14 @@ from panda_env.engine.rules import (
     STEPS_PER_CELL,
     Rules,
 )
-from panda_env.errors import DamageError, InputError, MazeFormatError, NoPathError, option
+from panda_env.errors import (
+    DamageError,
+    InputError,
+    MazeFormatError,
+    NoPathError,
+    flag_or_name,
+    option,
+)
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import RECIPE_CHECKS, Recipe, Size, check_size
 from panda_env.mazes.loading import MazeLike
@@ -163,7 +170,7 @@ class Task:
         "observation",
         "sensors",
         _check_observation,
-        f"For agents that name none: {', '.join(OBSERVATIONS)}.",
+        f"For agents that do not name theirs: {', '.join(OBSERVATIONS)}.",
     )
     view_size: int = _field(
         "observation", 5, _check_view_size, "The side of the view; 5 by default."
@@ -376,7 +383,7 @@ def _check_weights_fit(task: Task, weights: Array) -> None:
 
 
 def _refuse_clashes(is_mix: bool, is_given: bool, arguments: Mapping[str, object]) -> None:
-    clashing = " and ".join(name for name, value in arguments.items() if value is not None)
+    clashing = " and ".join(flag_or_name(n) for n, value in arguments.items() if value is not None)
     if clashing and is_mix:
         raise InputError(
             f"each entry of {option('mazes')} has its own mazes, so {clashing} cannot apply"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence, Set, Sized
 
 from panda_env._util.checks import whole_number
-from panda_env.errors import InputError
+from panda_env.errors import InputError, flag_or_name
 
 TRAIN_SEEDS = range(1, 21)
 VALIDATION_SEEDS = range(500_001, 501_001)
@@ -30,6 +30,7 @@ def is_endless(seeds: object) -> bool:
 
 def as_seeds(seeds: Seeds, name: str = "maze_seeds") -> Sequence[int]:
     """A checked, non-empty range or tuple, from any collection or a string like `1-20,35`."""
+    name = flag_or_name(name)
     if isinstance(seeds, str):
         seeds = _parse(seeds, name)
     if isinstance(seeds, range):

@@ -8,7 +8,7 @@ import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.jit import Array
-from panda_env.errors import InputError
+from panda_env.errors import InputError, flag_or_name
 from panda_env.mazes.generation.carving import CARVE_ONE, Bank, CarveParams, carve_mazes
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
@@ -119,7 +119,7 @@ def check_size(name: str, size: Any) -> tuple[int, int]:
 def _check_braid(name: str, braid: Any) -> float:
     is_number = isinstance(braid, (float, numbers.Real)) and not isinstance(braid, bool)
     if not is_number or not 0 <= braid <= 1:
-        raise InputError(f"{name} must be a number from 0 to 1, not {braid!r}")
+        raise InputError(f"{flag_or_name(name)} must be a number from 0 to 1, not {braid!r}")
     return float(braid)
 
 
