@@ -8,44 +8,22 @@ from typing import Any
 
 import typer
 
-from panda_env.cli import evaluation, mazes, training
+from panda_env.cli.commands import app
 from panda_env.errors import InputError, NoPathError, command_flags
 
 _NO_WAY_OUT, _BAD_INPUT = 1, 2
-
-_app = typer.Typer(
-    help="A panda with 8 sensors and 3 actions must leave a maze. Start with: panda-maze demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _command in (
-    *(
-        training.demo,
-        training.train,
-        training.study,
-        training.train_ppo,
-        evaluation.compare,
-        evaluation.record,
-        evaluation.play,
-    ),
-    *(training.timelapse, training.export_web, evaluation.dataset, mazes.generate, mazes.solve),
-):
-    _app.command()(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can show a maze's blocks
-    group: Any = typer.main.get_command(_app)
+    group: Any = typer.main.get_command(app)
     options = (option for command in group.commands.values() for option in command.params)
     spelling = command_flags.set(frozenset(flag for option in options for flag in option.opts))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
-            _app(arguments, prog_name="panda-maze")
+            app(arguments, prog_name="panda-maze")
     except NoPathError as error:
         _complain(str(error))
         sys.exit(_NO_WAY_OUT)

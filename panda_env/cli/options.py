@@ -1,4 +1,8 @@
-"""The flags that commands share, those of a task among them."""
+"""The flags that commands share, and the parsing of their values.
+
+A `takes_…` decorator gives a command a group of flags in place of one parameter, which receives
+a dict of those that the user typed.
+"""
 
 import dataclasses
 import functools
@@ -11,7 +15,7 @@ from typing import Annotated, Any, NamedTuple, get_args
 from typer import Argument, Option
 
 from panda_env._util.files import refuse_overwriting
-from panda_env.engine.task import FIELDS
+from panda_env.engine.task import FIELDS, OPTIONS
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Position
 from panda_env.mazes.loading import load_maze
@@ -28,37 +32,34 @@ Agents = Annotated[
         "a network .json or .npz, a Stable-Baselines3 .zip, module:name or file.py:name."
     ),
 ]
-
-Recurrent = Annotated[bool | None, Option("--recurrent", help="Let networks have memory.")]
-Preset = Annotated[str | None, Option(metavar="NAME", help="best (the default) or classic.")]
-Generations = Annotated[int | None, Option(metavar="N", help="Run exactly this many, in all.")]
-Population = Annotated[int | None, Option(metavar="N", help="Genomes in a generation.")]
-Seed = Annotated[int | None, Option(metavar="N", help="The seed of evolution; 1 by default.")]
-TrainSeeds = Annotated[
-    str | None, Option(metavar="SEEDS", help="train, endless or a list like 1-20,35.")
+Show = Annotated[
+    list[str] | None, Option(metavar="LAYERS", help="Explain: fog, crumbs, odds, network, or all.")
 ]
-Config = Annotated[
-    Path | None, Option(metavar="FILE", help="A neat-python config, whole or in part.")
-]
-ChooseOnValidation = Annotated[
-    bool | None, Option(help="Whether the validation mazes decide the champion, as best has it.")
-]
-Replays = Annotated[bool, Option("--replays", help="Keep episodes for timelapse and export-web.")]
-Resume = Annotated[bool, Option("--resume", help="Continue what is in DIR, with its own settings.")]
-
 
 Command = Callable[..., None]
-
-
-def _as_it_is(flag: str, value: Any) -> Any:
-    return value
 
 
 class _Flag(NamedTuple):
     kind: Any
     metavar: str | None
     help: str
-    parse: Callable[[str, Any], Any] = _as_it_is
+    parse: Callable[[str, Any], Any] | None = None
+    is_switch: bool = False  # a bool that has no --no- form
+
+    def value(self, name: str, typed: Any) -> Any:
+        return self.parse(_spelt(name), typed) if self.parse else typed
+
+    def parameter(self, name: str) -> inspect.Parameter:
+        names = [_spelt(name)] if self.is_switch else []
+        option = Option(*names, metavar=self.metavar, help=self.help)
+        annotation: Any = Annotated[self.kind | None, option]
+        return inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        )
+
+
+def _spelt(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _lower(flag: str, text: str) -> str:
@@ -92,7 +93,7 @@ def _flag_of(field: dataclasses.Field[Any]) -> _Flag:
     """By default a flag takes the field's own type, and a name in any letter case."""
     own = _TYPED_OTHERWISE.get(field.name)
     kind: Any = next(iter(get_args(field.type)), field.type)
-    plain = _Flag(kind, _METAVARS.get(kind), "", _lower if kind is str else _as_it_is)
+    plain = _Flag(kind, _METAVARS.get(kind), "", _lower if kind is str else None)
     return (own or plain)._replace(help=field.metadata["help"])
 
 
@@ -113,30 +114,70 @@ _READING_FLAGS = {
     "threshold": _Flag(int, "N", "In a picture, darker pixels are wall; 128 by default."),
     "floor": _Flag(str, "start", "In a picture, free pixels have the start's colour."),
 }
+_MODEL_FLAGS = {
+    "normalize": _Flag(
+        list[Path], "FILE", "What a .zip's VecNormalize saved: one for all, or one for each."
+    ),
+    "frame_stack": _Flag(int, "N", "The frames that a .zip stacks."),
+    "wrapper": _Flag(str, "FILE.py:NAME", "What wraps the environment of a .zip."),
+    "sample": _Flag(bool, None, "Draw a .zip's actions by their probabilities.", is_switch=True),
+}
+_NEAT_FLAGS = {
+    "recurrent": _Flag(bool, None, "Let networks have memory.", is_switch=True),
+    "preset": _Flag(str, "NAME", "best (the default) or classic."),
+    "generations": _Flag(int, "N", "Run exactly this many, in all."),
+    "population": _Flag(int, "N", "Genomes in a generation."),
+    "seed": _Flag(int, "N", "The seed of evolution; 1 by default."),
+    "train_seeds": _Flag(str, "SEEDS", "train, endless or a list like 1-20,35."),
+    "config": _Flag(Path, "FILE", "A neat-python config, whole or in part."),
+    "choose_on_validation": _Flag(
+        bool, None, "Whether the validation mazes decide the champion, as best has it."
+    ),
+    "replays": _Flag(bool, None, "Keep episodes for timelapse and export-web.", is_switch=True),
+    "resume": _Flag(bool, None, "Continue what is in DIR, with its own settings.", is_switch=True),
+}
+
+
+def _takes(parameter: str, flags: dict[str, _Flag]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            typed = {name: arguments.pop(name) for name in flags}
+            given = {
+                name: flags[name].value(name, value)
+                for name, value in typed.items()
+                if value not in (None, [])
+            }
+            if "maze" in flags:
+                given = _with_maze_read(given, arguments.get("out"))
+            command(**arguments, **{parameter: given})
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [each for each in own if each.name != parameter]
+        parameters += [flag.parameter(name) for name, flag in flags.items()]
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
 
 
 def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Command]:
-    """Give a command a flag for each of these options, in place of its parameter `task`."""
+    """A flag for each of these options, in place of `task`."""
     flags = {name: flag for name, flag in _TASK_FLAGS.items() if name in options}
     flags |= {name: flags[name]._replace(help=text) for name, text in helps.items()}
     flags |= _READING_FLAGS if "maze" in options else {}
-    return lambda command: _with_flags(command, "task", flags, _with_maze_read)
+    return _takes("task", flags)
 
 
-def task_value(name: str, text: str) -> Any:
-    """What the flag for this option makes of `text`. For any other name, the text itself."""
-    if (flag := _TASK_FLAGS.get(name)) is None:
-        return text
-    if flag.kind is bool:
-        return bool(["false", "true"].index(text.lower()))
-    value = [Path(text)] if flag.kind == list[Path] else flag.kind(text)
-    given = {name: flag.parse(f"--{name.replace('_', '-')}", value)}
-    return _with_maze_read(given, None)[name]
-
-
-def takes_reading(command: Command) -> Command:
-    """Give a command the flags of `load_maze`, in place of its parameter `reading`."""
-    return _with_flags(command, "reading", _READING_FLAGS, lambda given, out: given)
+takes_training_task = takes_task(
+    OPTIONS["train"],
+    observation="sensors (the default), or crumbs for an agent that solves any kind of maze.",
+    maze="Train in this text or picture maze, or this named layout.",
+)
+takes_reading = _takes("reading", _READING_FLAGS)  # the options of `load_maze`
+takes_model = _takes("model", _MODEL_FLAGS)  # those of `Model`
+takes_neat = _takes("neat", _NEAT_FLAGS)  # those of `train`
 
 
 def _with_maze_read(given: dict[str, Any], out: Path | None) -> dict[str, Any]:
@@ -150,34 +191,33 @@ def _with_maze_read(given: dict[str, Any], out: Path | None) -> dict[str, Any]:
     return given | {"maze": load_maze(given["maze"], **reading, cells=True)}
 
 
-def _with_flags(
-    command: Command,
-    parameter: str,
-    flags: dict[str, _Flag],
-    finish: Callable[[dict[str, Any], Path | None], dict[str, Any]],
-) -> Command:
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        typed = {name: arguments.pop(name) for name in flags}
-        given = {
-            name: flags[name].parse(f"--{name.replace('_', '-')}", value)
-            for name, value in typed.items()
-            if value not in (None, [])
-        }
-        command(**arguments, **{parameter: finish(given, arguments.get("out"))})
+def parse_vary(typed: list[str]) -> dict[str, dict[str, Any]]:
+    """Values are split at commas, or at semicolons if there are any, and named as typed."""
+    vary: dict[str, dict[str, Any]] = {}
+    for text in typed:
+        key, _, values = text.partition("=")
+        key = key.strip().lower().lstrip("-").replace("-", "_")
+        names = [name.strip() for name in values.split(";" if ";" in values else ",")]
+        if not (key and any(names)):
+            raise InputError(f"--vary takes a setting and its values, like size=5,10, not {text!r}")
+        for name in filter(None, names):
+            if name in vary.setdefault(key, {}):
+                raise InputError(f"two values of {key} are both called {name!r}")
+            try:
+                vary[key][name] = _varied_value(key, name)
+            except ValueError as error:
+                if isinstance(error, InputError):
+                    raise
+                raise InputError(f"--vary {key} cannot take the value {name!r}") from None
+    return vary
 
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != parameter
-    ]
-    added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[flag.kind | None, Option(metavar=flag.metavar, help=flag.help)],
-        )
-        for name, flag in flags.items()
-    ]
-    vars(run)["__signature__"] = inspect.Signature([*own, *added])
-    run.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-    return run
+
+def _varied_value(key: str, text: str) -> Any:
+    """What the flag of this name makes of `text`. A config key, or one to refuse, keeps `text`."""
+    flag = (_TASK_FLAGS | _NEAT_FLAGS).get(key)
+    if flag is None or key in ("seed", "resume"):
+        return text
+    if flag.kind is bool:
+        return bool(["false", "true"].index(text.lower()))
+    typed = [Path(text)] if flag.kind == list[Path] else flag.kind(text)
+    return _with_maze_read({key: flag.value(key, typed)}, None)[key]

@@ -1,17 +1,15 @@
 """Progress bars, on standard error."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 
-class Bar:
+class ProgressBar:
     """Shows itself at the first report, so that a refused command prints only its error."""
 
-    def __init__(self, unit: str) -> None:
+    def __init__(self, unit: str, if_interrupted: str) -> None:
         columns = (
             TextColumn(unit),
             MofNCompleteColumn(),
@@ -20,11 +18,21 @@ class Bar:
         )
         self._progress = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True))
         self._task = self._progress.add_task("")
-        self.has_begun = False
+        self._if_interrupted = if_interrupted
+        self._has_begun = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._close()
+        if isinstance(error, KeyboardInterrupt):
+            advice = self._if_interrupted if self._has_begun else ""
+            Console(stderr=True).out(f"Stopped. {advice}", highlight=False)
 
     def count(self, done: int, total: int, note: str = "") -> None:
         self._progress.update(self._task, completed=done, total=total, description=note)
-        self.has_begun = True
+        self._has_begun = True
         self._progress.start()
 
     def generation(self, row: dict[str, Any], total: int) -> None:
@@ -33,22 +41,9 @@ class Bar:
         self.count(row["generation"], total, note)
 
     def say(self, text: str) -> None:
-        self.close()
+        self._close()
         print(text, flush=True)
 
-    def close(self) -> None:
+    def _close(self) -> None:
         if self._progress.live.is_started:
             self._progress.stop()
-
-
-@contextmanager
-def progress_bar(unit: str, if_interrupted: str) -> Iterator[Bar]:
-    bar = Bar(unit)
-    try:
-        yield bar
-    except KeyboardInterrupt:
-        bar.close()
-        Console(stderr=True).out(f"Stopped. {if_interrupted * bar.has_begun}", highlight=False)
-        raise
-    finally:
-        bar.close()

@@ -1,0 +1,343 @@
+"""The commands. Each imports what it needs, so that all start quickly."""
+
+import itertools
+import json
+import sys
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument, Option, Typer
+
+import panda_env
+from panda_env._util.checks import one_of
+from panda_env._util.files import atomic_path, refuse_overwriting
+from panda_env.cli import options
+from panda_env.cli.progress import ProgressBar
+from panda_env.engine.task import OPTIONS
+from panda_env.errors import InputError
+from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.maze import has_thin_walls
+from panda_env.render.maze import route_text
+from panda_env.render.video import FPS
+
+_RUN_HELP = "The folder of a run."
+_LARGEST_PRINTED = 65  # squares a side
+_PICTURE_TYPES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".pdf")
+
+app = Typer(
+    help="A panda with 8 sensors and 3 actions must leave a maze. Start with: panda-maze demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command()
+@options.takes_task(Recipe._fields)
+def demo(out: options.Folder = Path("panda-demo"), *, task: dict[str, Any]) -> None:
+    """Evolve an agent, compare it with the baselines, and record a video."""
+    from panda_env import baselines
+
+    with ProgressBar("Generation", "The same command continues the demo.") as bar:
+        bar.say("Evolving an agent. The first run also compiles PandaMaze, which takes a moment.")
+        baselines.demo(out, progress=bar.generation, say=bar.say, **task)
+
+
+@app.command()
+@options.takes_training_task
+@options.takes_neat
+def train(out: options.Folder, *, neat: dict[str, Any], task: dict[str, Any]) -> None:
+    """Evolve an agent with NEAT."""
+    from panda_env import agents
+
+    with ProgressBar("Generation", f"--resume continues the run in {out}.") as bar:
+        run = agents.train(out, progress=bar.generation, **neat, **task)
+    print(f"Wrote {out / 'champion.json'}, with history.csv, fitness.png and network.png.\n{run}")
+
+
+@app.command()
+@options.takes_training_task
+@options.takes_neat
+def study(
+    out: options.Folder,
+    runs: Annotated[int, Option(metavar="N", help="How many seeds to train, from --seed upward.")],
+    vary: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUES", help="Sweep an option or a config key: elitism=0,2. Repeatable."
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Local runs at once; one a core by default.")
+    ] = None,
+    *,
+    neat: dict[str, Any],
+    task: dict[str, Any],
+) -> None:
+    """Train from many seeds, and report the spread. With --vary, compare settings."""
+    from panda_env import baselines
+
+    with ProgressBar("Run", "The same command resumes each run from its checkpoint.") as bar:
+        result = baselines.study(
+            out,
+            runs=runs,
+            vary=options.parse_vary(vary or []),
+            scheduler=scheduler,
+            workers=workers,
+            progress=bar.count,
+            **neat,
+            **task,
+        )
+    plot = "sweep.png" if isinstance(result, baselines.Sweep) else "curves.png"
+    print(f"{result}\n\nWrote the runs, summary.csv, summary.md and {plot} into {out}.")
+
+
+@app.command()
+@options.takes_training_task
+def train_ppo(
+    out: Annotated[Path, Option(metavar="FILE.npz", help="The weights to write.")],
+    seed: Annotated[int, Option(metavar="N", help="The seed of training.")] = 1,
+    steps: Annotated[
+        int | None, Option(metavar="N", help="Environment steps in all; 180 million by default.")
+    ] = None,
+    train_seeds: Annotated[
+        str | None, Option(metavar="SEEDS", help="endless (the default) or a list like 1-20,35.")
+    ] = None,
+    *,
+    task: dict[str, Any],
+) -> None:
+    """Train a recurrent policy with PPO: on a mix, unless an option such as --size names mazes."""
+    from panda_env import baselines
+
+    with ProgressBar("Step", f"{out} holds the weights as they were last saved.") as bar:
+
+        def report(row: dict[str, Any], total: int) -> None:
+            note = f"in training: success {row['success']:.1%} · efficiency {row['efficiency']:.3f}"
+            bar.count(row["steps"], total, note)
+
+        agent = baselines.train_ppo(
+            out, seed=seed, steps=steps, train_seeds=train_seeds, progress=report, **task
+        )
+    played = agent.metadata["panda_maze"]["steps"]
+    print(f"The run ended because its {played:,} steps were played.")
+    print(f"Wrote {out}. To score it: panda-maze compare {out} --suite --seeds validation")
+
+
+@app.command()
+@options.takes_task(OPTIONS["compare"])
+@options.takes_model
+def compare(
+    agents: options.Agents = None,
+    seeds: Annotated[
+        str | None,
+        Option(
+            "--seeds",
+            metavar="SEEDS",
+            help="test (the default), validation, train, or like 1-20,35.",
+        ),
+    ] = None,
+    train_seeds: Annotated[
+        str | None, Option(metavar="SEEDS", help="Warn if a scored maze is among these.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write episodes, tables and plots.")
+    ] = None,
+    as_json: options.AsJson = False,
+    suite: Annotated[bool, Option("--suite", help="Play the eight tasks of the suite.")] = False,
+    gap: Annotated[bool, Option("--gap", help="Also play each agent's training mazes.")] = False,
+    *,
+    model: dict[str, Any],
+    task: dict[str, Any],
+) -> None:
+    """Score agents, by default all that are built in, on the same mazes."""
+    from panda_env import baselines
+    from panda_env.baselines.evaluation.compare import runs_of
+    from panda_env.baselines.evaluation.rollout import named
+
+    rows = {name: runs_of(each) for name, each in named(agents).items()} if agents else {}
+    every_run = [run for runs in rows.values() for run in runs]
+    models = iter(_as_models(every_run, model))
+    policies = {name: [next(models) for _ in runs] for name, runs in rows.items()} or None
+    with redirect_stdout(sys.stderr):  # a user's agent may print
+        table = baselines.compare(
+            policies, seeds=seeds, train_seeds=train_seeds, out=out, suite=suite, gap=gap, **task
+        )
+    print(json.dumps(table.summary, indent=1) if as_json else table)
+
+
+@app.command()
+@options.takes_task(OPTIONS["record"])
+@options.takes_model
+def record(
+    agents: options.Agents,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="An .mp4 or a .gif, or a .png of the last frame.")
+    ],
+    maze_seed: options.MazeSeed = None,
+    fps: options.Fps = FPS,
+    solution: Annotated[bool, Option(help="Draw the best path.")] = True,
+    show: options.Show = None,
+    *,
+    model: dict[str, Any],
+    task: dict[str, Any],
+) -> None:
+    """Record agents in one maze, side by side."""
+    from panda_env import baselines
+
+    policies = _as_models(agents or [], model)
+    with ProgressBar("Frame", "") as bar:
+        video = baselines.record(
+            policies,
+            out=out,
+            maze_seed=maze_seed,
+            fps=fps,
+            show_solution=solution,
+            show=",".join(show or ()),
+            progress=bar.count,
+            **task,
+        )
+    print(f"Wrote {video}")
+
+
+@app.command()
+@options.takes_task(OPTIONS["record"])
+@options.takes_model
+def play(
+    agent: Annotated[str | None, Argument(help="As for compare. Without one, you steer.")] = None,
+    maze_seed: options.MazeSeed = None,
+    show: options.Show = None,
+    *,
+    model: dict[str, Any],
+    task: dict[str, Any],
+) -> None:
+    """Watch an agent in a window, or steer with the arrow keys."""
+    from panda_env import baselines
+
+    (policy,) = _as_models([agent], model)
+    baselines.play(policy, maze_seed=maze_seed, show=",".join(show or ()), **task)
+
+
+@app.command()
+def timelapse(
+    run: Annotated[Path, Argument(metavar="DIR", help=_RUN_HELP)],
+    out: Annotated[Path, Option(metavar="FILE", help="An .mp4 or a .gif.")],
+    generations: Annotated[
+        str | None, Option(metavar="LIST", help="Like 1,10,50-52; eight by default.")
+    ] = None,
+    maze_seed: Annotated[
+        int | None, Option(metavar="N", help="One of the run's three replay mazes.")
+    ] = None,
+    fps: options.Fps = 25,
+) -> None:
+    """Make a video of the populations of a run that was trained with --replays."""
+    from panda_env import baselines
+
+    video = baselines.timelapse(run, out=out, generations=generations, maze_seed=maze_seed, fps=fps)
+    print(f"Wrote {video}")
+
+
+@app.command()
+@options.takes_task({*Recipe._fields, "maze"})
+def export_web(
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    run: Annotated[Path | None, Argument(metavar="[DIR]", help=_RUN_HELP)] = None,
+    *,
+    task: dict[str, Any],
+) -> None:
+    """Write a web page for a run, or for the shipped champions. It works offline."""
+    from panda_env import baselines
+
+    print(f"Wrote {baselines.export_web(run, out=out, **task)}")
+
+
+@app.command()
+@options.takes_task(OPTIONS["dataset"])
+def dataset(
+    agent: Annotated[str, Argument(help="As for compare.")],
+    name: Annotated[str, Option("--id", metavar="NAME", help="Like panda/oracle-v0.")],
+    seeds: Annotated[
+        str | None, Option("--seeds", metavar="SEEDS", help="The mazes, like 1-1000.")
+    ] = None,
+    *,
+    task: dict[str, Any],
+) -> None:
+    """Store an agent's episodes as a local Minari dataset."""
+    from panda_env import baselines
+
+    with ProgressBar("Episode", "Nothing was stored.") as bar:
+        folder = baselines.dataset(agent, id=name, seeds=seeds, progress=bar.count, **task)
+    print(f"Wrote {folder}. In Python, minari.load_dataset({name!r}) opens it.")
+
+
+@app.command()
+@options.takes_task(Recipe._fields)
+def generate(
+    out: Annotated[Path, Option(metavar="FILE", help="A .txt, a .png or an exact .json.")],
+    seed: Annotated[int, Option(metavar="N", help="The maze's seed.")] = 1,
+    scale: Annotated[int, Option(metavar="N", help="Pixels a square in a .png.")] = 1,
+    *,
+    task: dict[str, Any],
+) -> None:
+    """Write a maze as text or as a picture."""
+    panda_env.generate(seed=seed, **task).save(out, scale)
+    print(f"Wrote {out}")
+
+
+@app.command()
+@options.takes_reading
+def solve(
+    file: Annotated[Path, Argument(help="A text maze or a picture.")],
+    diagonal: Annotated[bool, Option("--diagonal", help="Allow diagonal moves, at √2.")] = False,
+    out: Annotated[Path | None, Option(metavar="PICTURE", help="Draw the route here.")] = None,
+    as_json: options.AsJson = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Find the shortest path through a maze file."""
+    with ExitStack() as stack:
+        if out is not None:
+            refuse_overwriting(out, [file])
+            one_of("picture type", out.suffix.lower(), _PICTURE_TYPES)
+            scratch = stack.enter_context(atomic_path(out))
+        maze = panda_env.load_maze(file, **reading)
+        route = panda_env.solve(maze, diagonal)
+        if out is not None:
+            panda_env.draw(maze, np.asarray(route)).save(scratch)
+    ends = {"start": maze.start, "goal": tuple(np.asarray(route)[-1].tolist())}
+    if as_json:
+        print(json.dumps({"length": route.length, **ends, "path": route.path}))
+        return
+    is_small = max(maze.shape) * (1 + has_thin_walls(maze)) <= _LARGEST_PRINTED
+    if out is None and is_small:
+        print(route_text(maze, route.path))
+    print(f"Length {round(route.length, 3):,} from {ends['start']} to {ends['goal']}.")
+    if out is not None or not is_small:
+        print("Add --out FILE.png to see the route." if out is None else f"Wrote {out}")
+
+
+def _as_models(agents: list[Any], model: dict[str, Any]) -> list[Any]:
+    """The agents, with the `model` flags applied to each saved model among them."""
+    from panda_env.agents import Model
+
+    if not model:
+        return agents
+    saved = [place for place, agent in enumerate(agents) if str(agent).lower().endswith(".zip")]
+    if not saved:
+        raise InputError("--normalize, --frame-stack, --wrapper and --sample need a .zip model")
+    files = model.get("normalize", [None])
+    if len(files) not in (1, len(saved)):
+        raise InputError(
+            f"--normalize is given {len(files)} times for {len(saved)} .zip: "
+            "give it once for all, or once for each in their order"
+        )
+    policies = list(agents)
+    for place, file in zip(saved, itertools.cycle(files)):
+        policies[place] = Model(agents[place], **(model | {"normalize": file}))
+    return policies
