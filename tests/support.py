@@ -10,6 +10,7 @@ import neat
 import numpy as np
 import pytest
 
+from panda_env.agents.neat.genetics.genome import PlainGenome
 from panda_env.agents.neat.training.config import neat_config, overlaid
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
@@ -47,6 +48,19 @@ def play_episode(env, agent, seed=None):
         observation, _, terminated, truncated, info = env.step(action)
         letters, over = letters + "FLR"[action], terminated or truncated
     return letters, info
+
+
+def plain_genome(genome):
+    """From one of neat-python's."""
+    nodes = [
+        (key, node.bias, node.response, node.time_constant, node.activation, node.aggregation)
+        for key, node in genome.nodes.items()
+    ]
+    connections = [
+        (*key, connection.innovation, connection.weight, connection.enabled)
+        for key, connection in genome.connections.items()
+    ]
+    return PlainGenome(genome.key, nodes, connections)
 
 
 def genome_config(**keys):

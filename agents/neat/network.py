@@ -21,7 +21,7 @@ ACTIVATIONS = (
     *("sigmoid", "tanh", "sin", "gauss", "elu", "selu", "softplus", "log", "exp"),
 )
 AGGREGATIONS = ("sum", "mean", "product", "max", "min", "maxabs", "median")
-_FUNCTIONS = {"activation": ACTIVATIONS, "aggregation": AGGREGATIONS}
+FUNCTIONS = {"activation": ACTIVATIONS, "aggregation": AGGREGATIONS}
 _EXPORT_VERSION = "1.0"
 
 
@@ -85,7 +85,7 @@ def likely_width(inputs: object) -> int:
     return next((width for width in WIDTHS.values() if width == inputs), SENSORS)
 
 
-def check_shape(inputs: object, outputs: object, width: int = SENSORS) -> None:
+def check_shape(inputs: object, outputs: object, width: int) -> None:
     """Refuse numbers of inputs and outputs that do not fit an observation of this `width`."""
     if (inputs, outputs) != (width, ACTIONS):
         others = [name for name, count in WIDTHS.items() if count == inputs != width]
@@ -99,7 +99,7 @@ def check_shape(inputs: object, outputs: object, width: int = SENSORS) -> None:
 def custom_function_error(kind: str, name: object) -> InputError:
     return InputError(
         f"the custom {kind} {name!r} cannot run in the compiled evaluator; "
-        f"neat-python's own can: {', '.join(sorted(_FUNCTIONS[kind]))}"
+        f"neat-python's own can: {', '.join(sorted(FUNCTIONS[kind]))}"
     )
 
 
@@ -232,7 +232,7 @@ def from_export(data: Any, observation: str | None = None) -> Network:
 
 def _read_node(key: int, node: _Node) -> Node:
     for kind, function in (("activation", node.activation), ("aggregation", node.aggregation)):
-        if function.custom or function.name not in _FUNCTIONS[kind]:
+        if function.custom or function.name not in FUNCTIONS[kind]:
             raise custom_function_error(kind, function.name)
     numbers = _number("bias", node.bias), _number("response", node.response)
     return Node(key, node.activation.name, node.aggregation.name, *numbers, [])

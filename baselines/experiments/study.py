@@ -5,8 +5,13 @@ reads `seed-N` sees only finished runs.
 """
 
 import functools
+import hashlib
+import itertools
 import json
-from collections.abc import Callable, Mapping
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict, overload
@@ -14,7 +19,15 @@ from typing import Any, Literal, NamedTuple, TypedDict, overload
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike, locked, write_text
 from panda_env._util.formats import parse_json, reading
-from panda_env.agents.neat.training.callbacks import Callbacks
+from panda_env.agents.neat.training.config import (
+    Sections,
+    all_keys,
+    load_sections,
+    overlaid,
+    parse_sections,
+    refuse_unknown,
+    section_of,
+)
 from panda_env.agents.neat.training.run_folder import (
     claim_reports,
     holds_a_run,
@@ -41,27 +54,69 @@ from panda_env.baselines.experiments.study_report import (
     report_study,
     report_sweep,
 )
-from panda_env.baselines.experiments.sweep import (
-    SWEEP,
-    Variant,
-    Vary,
-    axes_in,
-    axes_of,
-    variants_of,
-    write_axes,
-)
-from panda_env.errors import InputError, option
-from panda_env.mazes.seeds import check_seed
+from panda_env.engine.task import OPTIONS
+from panda_env.errors import DamageError, InputError, option
+from panda_env.mazes.seeds import check_seed, format_seeds
+
+Vary = Mapping[str, Iterable[Any] | Mapping[str, Any]]
+Axes = dict[str, dict[str, Any]]  # by key, the values under their names
 
 FORMAT_VERSION = 2  # the newest, as for a checkpoint
 MAX_RUNS = 10_000
 _STUDY = "study.json"
 _UNFINISHED = "unfinished-"
+_SWEEP = "sweep.json"
+SWEEP_VERSION = 1
+MAX_VARIANTS = 200
+_OPTIONS = {*Options._fields, *OPTIONS["train"]} - {"task"}
+_LONGEST_FOLDER = 80
+_AS_STORED = object()  # the value of a sweep that is resumed from its folder
 
 
 class _StoredStudy(TypedDict):
     format: Literal["panda-maze study"]
     settings: dict[str, Any]
+
+
+class _StoredSweep(TypedDict):
+    vary: dict[str, list[str]]
+
+
+class Variant(NamedTuple):
+    """A plain study is the one variant of no keys."""
+
+    names: dict[str, str]  # of its values, by key
+    values: dict[str, Any]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key} = {name}" for key, name in self.names.items())
+
+    def folder_in(self, sweep: Path) -> Path:
+        """Its name is part of the format. One that had to be changed gets a hash, to be unique."""
+        whole = "_".join(f"{key}-{name}" for key, name in self.names.items())
+        safe = re.sub(r"[^A-Za-z0-9_.-]+|\.$", "-", whole)[:_LONGEST_FOLDER]
+        digest = hashlib.sha256(json.dumps(self.names).encode()).hexdigest()[:8]
+        return sweep / (safe if safe == whole else f"{safe}-{digest}")
+
+    def options(self, given: Mapping[str, Any]) -> Options:
+        """The caller's, with these values as options, or as keys written over their config."""
+        options = {**given, **{key: value for key, value in self.values.items() if key in _OPTIONS}}
+        if any((keys := self._config()).values()):
+            options["config"] = overlaid(load_sections(options.get("config")), keys)
+        return Options.of(options)
+
+    def refuse_overridden(self, settings: Settings) -> None:
+        for section, keys in self._config().items():
+            for key, value in keys.items():
+                if settings.sections[section][key] != value:
+                    raise InputError(f"an option sets {key} too, so varying it has no effect")
+
+    def _config(self) -> Sections:
+        sections: Sections = {}
+        for key, value in self.values.items():
+            if key not in _OPTIONS:
+                sections.setdefault(section_of(key), {})[key] = value
+        return parse_sections(sections)
 
 
 class _Plan(NamedTuple):
@@ -122,7 +177,7 @@ def study(
     axes = axes_of(vary, options)
     with ExitStack() as stack:
         stack.enter_context(locked(folder))
-        axes = axes_in(folder, axes, resume)
+        axes = _axes_in(folder, axes, resume)
         variants = variants_of(axes)
         if (total := runs * len(variants)) > MAX_RUNS:
             raise InputError(f"{total:,} runs pass the limit of {MAX_RUNS:,}")
@@ -131,13 +186,13 @@ def study(
             for variant in variants:
                 stack.enter_context(locked(variant.folder_in(folder)))
         plans = [_plan(variant, folder, options, runs, resume) for variant in variants]
-        holds_results = (folder / SWEEP).exists() or _has_runs(folder)
+        holds_results = (folder / _SWEEP).exists() or _has_runs(folder)
         reports = claim_reports(folder, SWEEP_REPORTS if axes else STUDY_REPORTS, holds_results)
         client = None if scheduler is None else stack.enter_context(connect(scheduler))
         for plan in plans:
             plan.write()
         if axes:
-            write_axes(folder, axes)
+            _write_axes(folder, axes)
         with reports.writing():  # records that any report which appears from now on is not ours
             pass
         jobs = _unfinished_runs(plans)
@@ -156,11 +211,15 @@ def study(
 
 def _plan(variant: Variant, out: Path, given: Mapping[str, Any], runs: int, resume: bool) -> _Plan:
     folder = variant.folder_in(out) if variant.names else out
-    with variant.blamed():
+    try:
         options = variant.options(given)
         settings = _settings(folder, options, resume)
         variant.refuse_overridden(settings)
-        callbacks = pickled(Callbacks.of(options))
+        callbacks = pickled(options.callbacks)
+    except InputError as error:
+        if variant.names:
+            raise InputError(f"with {variant}: {error}") from None
+        raise
     seeds = range(settings.seed, check_seed(settings.seed + runs - 1, "the last seed") + 1)
     return _Plan(variant, folder, settings, callbacks, {n: folder / f"seed-{n}" for n in seeds})
 
@@ -204,3 +263,102 @@ def _has_runs(folder: Path) -> bool:
 def _refuse_runs_in(folder: Path) -> None:
     if holds_a_run(folder) or _has_runs(folder):
         raise InputError(f"{folder} already holds a run: choose another folder")
+
+
+def axes_of(vary: Vary | None, given: Mapping[str, Any]) -> Axes:
+    """`vary`, checked, and with a name for each value."""
+    if not isinstance(vary, Mapping | None):
+        raise InputError(
+            f"{option('vary')} maps settings to values, as in {{'size': [5, 10]}}, not {vary!r}"
+        )
+    axes: Axes = {}
+    for key, values in (vary or {}).items():
+        refuse_unknown("setting to vary", str(key), [*sorted(_OPTIONS), *all_keys()])
+        if key == "seed":
+            raise InputError(
+                "each variant is trained from several seeds: "
+                f"pass {option('runs')} and {option('seed')}"
+            )
+        if given.get(key) is not None:
+            raise InputError(f"{option(key)} is both given and varied: leave one out")
+        axes[key] = _named(key, values)
+    _check_count(axes)
+    return axes
+
+
+def variants_of(axes: Axes) -> list[Variant]:
+    variants = []
+    for chosen in itertools.product(*axes.values()):
+        names = dict(zip(axes, chosen, strict=True))
+        values = {key: axes[key][name] for key, name in names.items()}
+        variants.append(Variant(names, {k: v for k, v in values.items() if v is not _AS_STORED}))
+    return variants
+
+
+def _axes_in(folder: Path, axes: Axes, resume: bool) -> Axes:
+    """`axes` in the order of the sweep that `folder` holds, if any; to resume, its own."""
+    if not (folder / _SWEEP).exists():
+        return axes
+    with reading(folder / _SWEEP, "sweep") as text:
+        names = parse_json(text, _StoredSweep, SWEEP_VERSION)["vary"]
+        if not names or not all(names.values()):
+            raise DamageError("it varies nothing")
+        stored = {key: dict.fromkeys(each, _AS_STORED) for key, each in names.items()}
+        _check_count(stored)
+    if resume and not axes:
+        return stored
+    if axes.keys() != stored.keys():
+        raise InputError(
+            f"{folder} holds a sweep over {', '.join(stored)}: vary just that, "
+            f"continue it with {option('resume', True)}, or choose another folder"
+        )
+    return {key: axes[key] for key in stored}  # the order names the folders
+
+
+def _write_axes(folder: Path, axes: Axes) -> None:
+    names = {key: list(values) for key, values in axes.items()}
+    plan = {"format": "panda-maze sweep", "version": SWEEP_VERSION, "vary": names}
+    write_text(folder / _SWEEP, json.dumps(plan, indent=1) + "\n")
+
+
+def _check_count(axes: Axes) -> None:
+    if math.prod(map(len, axes.values())) > MAX_VARIANTS:
+        raise InputError(f"a sweep has at most {MAX_VARIANTS} combinations of values")
+
+
+def _named(key: str, values: Any) -> dict[str, Any]:
+    if isinstance(values, Mapping):
+        pairs = [(str(name), value) for name, value in values.items()]
+    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | set | frozenset):
+        pairs = [(_name(key, each), each) for each in itertools.islice(values, MAX_VARIANTS + 1)]
+    else:
+        pairs = []
+    if not pairs:
+        raise InputError(f"{option('vary')} needs a list of values for {key}, not {values!r}")
+    seen = set()
+    for name, _ in pairs:
+        if name.casefold() in seen:  # as some file systems compare names
+            raise InputError(f"two values of {key} are both called {name!r}")
+        seen.add(name.casefold())
+    return dict(pairs)
+
+
+def _name(key: str, value: Any) -> str:
+    if isinstance(value, range) and value.step == 1 and value:
+        return format_seeds(value)
+    if isinstance(value, list | tuple):
+        return ("x" if key == "size" else " ").join(_name(key, each) for each in value)
+    if (
+        value is None
+        or isinstance(value, str | int | float | os.PathLike)
+        or hasattr(value, "item")
+    ):
+        return str(value)
+    if not (name := getattr(value, "__name__", "")).isidentifier():
+        raise InputError(f"name the values of {key}, as in {{'{key}': {{'one': …, 'other': …}}}}")
+    return str(name)
+
+
+# `study`: the same training from many seeds, or several variants of it side by side.
+# A run trains in `unfinished-seed-N`, which is renamed to `seed-N` once it is complete. So whatever
+# reads `seed-N` sees only finished runs.

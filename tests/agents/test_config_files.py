@@ -7,7 +7,7 @@ import pytest
 
 from panda_env.agents import train
 from panda_env.agents.neat.training.config import all_keys, section_of
-from panda_env.agents.neat.training.settings import Settings, split_options
+from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.agents.neat.training.trainer import Trainer
 from panda_env.errors import InputError
 
@@ -107,7 +107,7 @@ def test_a_fault_is_named_with_its_place(text, cause, config):
 def test_species_may_have_no_elite_and_no_least_size(threshold, config):
     text = "[DefaultReproduction]\nelitism = 0\nmin_species_size = 0\n"
     path = config(f"{text}[DefaultSpeciesSet]\ncompatibility_threshold = {threshold}")
-    trainer = Trainer(Settings.new(split_options({"config": path, "preset": "classic", **SMALL})))
+    trainer = Trainer(Settings.new(Options.of({"config": path, "preset": "classic", **SMALL})))
     for _ in range(40):
         trainer.step()
         assert sum(len(each.members) for each in trainer.population.species) == 12

@@ -5,13 +5,12 @@ import gymnasium as gym
 import neat
 import numpy as np
 import pytest
-from support import TheirNetwork, genome_config, play_episode
+from support import TheirNetwork, genome_config, plain_genome, play_episode
 
 from panda_env.agents import Evaluator, NeatAgent, make_agent
 from panda_env.agents.neat.evaluator import NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
-from panda_env.agents.neat.genetics.genes import parameters_of
-from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
+from panda_env.agents.neat.genetics.genome import Genomes, parameters_of
 from panda_env.agents.neat.genetics.phenotype import create_phenotypes
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
 from panda_env.mazes.generation.recipe import Recipe
@@ -146,7 +145,7 @@ def test_phenotypes_play_as_the_pruned_networks_of_their_genomes(inputs, feed_fo
             connection.weight = float(round(connection.weight))  # many are 0
             connection.enabled &= number % 5 > 0 or connection.key[1] != number % 3
     networks = [Network.from_genome(genome, config, inputs).pruned() for genome in genomes]
-    compiled = create_phenotypes(Genomes.of(map(PlainGenome.of, genomes)), parameters_of(settings))
+    compiled = create_phenotypes(Genomes.of(map(plain_genome, genomes)), parameters_of(settings))
     actions = NetworkEvaluator(Recipe((5, 5)).bank(range(3))).replay(compiled)
     env = gym.make("PandaMaze-v0", size=5, observation="sensors" if inputs == 8 else "crumbs")
     sizes = (compiled.spans["stop"] - compiled.spans["first"]).tolist()

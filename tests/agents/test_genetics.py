@@ -6,10 +6,9 @@ import zlib
 import neat
 import numpy as np
 import pytest
-from support import genome_config, slow_but
+from support import genome_config, plain_genome, slow_but
 
 from panda_env.agents.neat.genetics import cpython_compat
-from panda_env.agents.neat.genetics.genome import PlainGenome
 from panda_env.agents.neat.genetics.population import Population
 
 GROWING = {"node_add_prob": 0.5, "conn_add_prob": 0.9}
@@ -68,7 +67,7 @@ def score(genome):
 
 def set_scores(genomes, config):
     for _, genome in genomes:
-        genome.fitness = score(PlainGenome.of(genome))
+        genome.fitness = score(plain_genome(genome))
 
 
 def assert_same_run(config, generations, seed=1):
@@ -78,7 +77,7 @@ def assert_same_run(config, generations, seed=1):
     theirs, extinctions = neat.Population(config, seed=seed), 0
     for _ in range(generations):
         genomes = [ours.genomes.plain(index) for index in range(config.pop_size)]
-        assert genomes == [PlainGenome.of(each) for each in theirs.population.values()]
+        assert genomes == [plain_genome(each) for each in theirs.population.values()]
         keys = ours.genomes.keys
         assert [
             (each.key, each.last_improved, keys[each.representative], keys[each.members].tolist())

@@ -8,7 +8,7 @@ from support import DATA
 
 from panda_env.agents import train
 from panda_env.baselines import compare, study
-from panda_env.baselines.experiments.sweep import axes_of, variants_of
+from panda_env.baselines.experiments.study import axes_of, variants_of
 from panda_env.cli.options import parse_vary
 
 OPTIONS = {"size": 4, "generations": 3, "config": {"DefaultGenome": {"node_add_prob": 0.5}}}

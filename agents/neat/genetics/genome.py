@@ -1,4 +1,4 @@
-"""Genomes of any size, end to end in arrays, and the buffer that offspring are built in."""
+"""Genes, genomes of any size end to end in arrays, and the buffer that offspring are built in."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
-from panda_env.agents.neat.genetics.genes import init_connection, init_node
+from panda_env.agents.neat.genetics.cpython_compat import gauss, random_below, random_float
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 
 NODE_GENE = record_type(
@@ -31,6 +31,47 @@ COUNTERS = record_type(
     *((name, np.int64) for name in ("next_genome", "next_node", "last_innovation"))
 )
 
+_AT_RANDOM = -1  # as a default
+MAX_OPTIONS = 256
+
+_FLOAT_KEYS = (
+    *("init_mean", "init_stdev", "min_value", "max_value"),
+    *("mutate_rate", "mutate_power", "replace_rate"),
+)
+_FLOAT_NAMES = ("weight", "bias", "response", "time_constant")
+_NUMBERS = (
+    *("enabled_mutate_rate", "enabled_rate_to_true_add", "enabled_rate_to_false_add"),
+    *("node_add_prob", "node_delete_prob", "conn_add_prob", "conn_delete_prob"),
+    *("compatibility_disjoint_coefficient", "compatibility_weight_coefficient"),
+)
+_COUNTS = ("num_inputs", "num_outputs", "num_hidden")
+_FLAGS = ("feed_forward", "single_structural_mutation")
+
+_FLOAT_ATTRIBUTE = record_type(
+    *((key, np.float64) for key in _FLOAT_KEYS), ("is_uniform", np.bool_)
+)
+_FUNCTION_ATTRIBUTE = record_type(
+    ("default", np.int64),
+    ("mutate_rate", np.float64),
+    ("count", np.int64),
+    ("options", np.uint8, MAX_OPTIONS),
+)
+_PARAMETERS = record_type(
+    *((name, _FLOAT_ATTRIBUTE) for name in _FLOAT_NAMES),
+    *((name, _FUNCTION_ATTRIBUTE) for name in ("activation", "aggregation")),
+    *((key, np.float64) for key in _NUMBERS),
+    *((key, np.int64) for key in _COUNTS),
+    *((key, np.bool_) for key in _FLAGS),
+    ("surer", np.bool_),  # `structural_mutation_surer`
+    ("enabled_default", np.int64),
+    # The rest spells out `initial_connection`.
+    ("from_one_input", np.bool_),
+    ("to_hidden", np.bool_),
+    ("is_direct", np.bool_),
+    ("is_partial", np.bool_),
+    ("fraction", np.float64),  # of the possible connections
+)
+
 
 class PlainGenome(NamedTuple):
     """A genome in Python's own types. A gene is a tuple of the fields of its record type."""
@@ -38,19 +79,6 @@ class PlainGenome(NamedTuple):
     key: int
     nodes: Sequence[Sequence[Any]]  # with their functions by name
     links: Sequence[Sequence[Any]]  # the connection genes, under their name in a checkpoint
-
-    @classmethod
-    def of(cls, genome: Any) -> "PlainGenome":
-        """From one of neat-python's."""
-        nodes = [
-            (key, node.bias, node.response, node.time_constant, node.activation, node.aggregation)
-            for key, node in genome.nodes.items()
-        ]
-        connections = [
-            (*key, connection.innovation, connection.weight, connection.enabled)
-            for key, connection in genome.connections.items()
-        ]
-        return cls(genome.key, nodes, connections)
 
     def for_neat_python(self, config: Any) -> Any:
         genome, genome_config = config.genome_type(self.key), config.genome_config
@@ -118,6 +146,80 @@ class OffspringBuffer(NamedTuple):
     innovations: Array  # a `pair_table`: the innovation numbers of this generation's connections
     nodes: Array
     connections: Array
+
+
+def parameters_of(config: Any) -> Record:
+    """neat-python's `genome_config`, as a record that kernels can read."""
+    enabled, start = str(config.enabled_default).lower(), config.initial_connection
+    is_partial = start.startswith("partial")
+    values = (
+        *(_float_attribute(config, name) for name in _FLOAT_NAMES),
+        _function_attribute(config, "activation", ACTIVATIONS),
+        _function_attribute(config, "aggregation", AGGREGATIONS),
+        *(getattr(config, key) for key in _NUMBERS + _COUNTS),
+        *(bool(getattr(config, key)) for key in _FLAGS),
+        bool(config.check_structural_mutation_surer()),
+        _AT_RANDOM if enabled in ("random", "none") else enabled in ("1", "on", "yes", "true"),
+        start.startswith("fs_neat"),
+        start == "fs_neat_hidden",
+        start.endswith("_direct"),
+        is_partial,
+        config.connection_fraction if is_partial else float(start != "unconnected"),
+    )
+    return np.array([values], _PARAMETERS)[0]
+
+
+@lean_kernel
+def init_node(node: Record, parameters: Record, rng: Record) -> None:
+    node.bias = init_float(parameters.bias, rng)
+    node.response = init_float(parameters.response, rng)
+    node.activation = _init_function(parameters.activation, rng)
+    node.aggregation = _init_function(parameters.aggregation, rng)
+    node.time_constant = init_float(parameters.time_constant, rng)
+
+
+@lean_kernel
+def init_connection(connection: Record, parameters: Record, rng: Record) -> None:
+    connection.weight, default = init_float(parameters.weight, rng), parameters.enabled_default
+    connection.enabled = random_float(rng) < 0.5 if default == _AT_RANDOM else default == 1
+
+
+@lean_kernel
+def init_float(config: Record, rng: Record) -> float:
+    if not config.is_uniform:
+        return clamped(gauss(rng, config.init_mean, config.init_stdev), config)
+    low: float = max(config.min_value, config.init_mean - 2 * config.init_stdev)
+    high: float = min(config.max_value, config.init_mean + 2 * config.init_stdev)
+    return low + (high - low) * random_float(rng)
+
+
+@inline
+def clamped(value: float, config: Record) -> float:
+    value = config.max_value if value > config.max_value else value
+    return config.min_value if value < config.min_value else value
+
+
+@lean_kernel
+def _init_function(function: Record, rng: Record) -> int:
+    if function.default == _AT_RANDOM:
+        return int(function.options[random_below(rng, function.count)])
+    return int(function.default)
+
+
+def _float_attribute(config: Any, name: str) -> tuple[Any, ...]:
+    is_uniform = getattr(config, f"{name}_init_type").lower() == "uniform"
+    return *(getattr(config, f"{name}_{key}") for key in _FLOAT_KEYS), is_uniform
+
+
+def _function_attribute(config: Any, kind: str, names: Sequence[str]) -> tuple[Any, ...]:
+    default = getattr(config, f"{kind}_default")
+    options = [names.index(name) for name in getattr(config, f"{kind}_options")]
+    return (
+        names.index(default) if default in names else _AT_RANDOM,
+        getattr(config, f"{kind}_mutate_rate"),
+        len(options),
+        options + [0] * (MAX_OPTIONS - len(options)),
+    )
 
 
 @inline

@@ -4,16 +4,18 @@ import numpy as np
 
 from panda_env._util.jit import Array, Record, kernel, lean_kernel
 from panda_env.agents.neat.genetics.cpython_compat import (
+    gauss,
     possible_sources,
     random_below,
     random_float,
 )
-from panda_env.agents.neat.genetics.genes import mutate_connection, mutate_node
 from panda_env.agents.neat.genetics.genome import (
     OffspringBuffer,
     add_connection,
     add_node,
+    clamped,
     find_node,
+    init_float,
 )
 
 NEW_NODES, NEW_CONNECTIONS = 1, 3  # the most that `mutate_genome` adds
@@ -43,9 +45,9 @@ def mutate_genome(buffer: OffspringBuffer, child: Record) -> None:
                 _mutate_structure(buffer, child, mutation)
     nodes, connections = buffer.nodes, buffer.connections
     for at in range(child.first_conn, child.stop_conn):
-        mutate_connection(connections[at], parameters, rng)
+        _mutate_connection(connections[at], parameters, rng)
     for at in range(child.first_node, child.stop_node):
-        mutate_node(nodes[at], parameters, rng)
+        _mutate_node(nodes[at], parameters, rng)
 
 
 @kernel
@@ -108,6 +110,42 @@ def _mutate_add_connection(buffer: OffspringBuffer, child: Record) -> None:
     may_cycle = parameters.feed_forward and source >= 0
     if not (may_cycle and _has_path(nodes, connections, target, source)):
         add_connection(buffer, child, source, target)
+
+
+@lean_kernel
+def _mutate_node(node: Record, parameters: Record, rng: Record) -> None:
+    node.bias = _mutate_float(node.bias, parameters.bias, rng)
+    node.response = _mutate_float(node.response, parameters.response, rng)
+    node.activation = _mutate_function(node.activation, parameters.activation, rng)
+    node.aggregation = _mutate_function(node.aggregation, parameters.aggregation, rng)
+    node.time_constant = _mutate_float(node.time_constant, parameters.time_constant, rng)
+
+
+@lean_kernel
+def _mutate_connection(connection: Record, parameters: Record, rng: Record) -> None:
+    connection.weight = _mutate_float(connection.weight, parameters.weight, rng)
+    rate = parameters.enabled_mutate_rate + (
+        parameters.enabled_rate_to_false_add
+        if connection.enabled
+        else parameters.enabled_rate_to_true_add
+    )
+    if rate > 0 and random_float(rng) < rate:
+        connection.enabled = random_float(rng) < 0.5
+
+
+@lean_kernel
+def _mutate_float(value: float, config: Record, rng: Record) -> float:
+    draw = random_float(rng)
+    if draw < config.mutate_rate:
+        return clamped(value + gauss(rng, 0.0, config.mutate_power), config)
+    return init_float(config, rng) if draw < config.replace_rate + config.mutate_rate else value
+
+
+@lean_kernel
+def _mutate_function(value: int, function: Record, rng: Record) -> int:
+    if function.mutate_rate > 0 and random_float(rng) < function.mutate_rate:
+        return int(function.options[random_below(rng, function.count)])
+    return value
 
 
 @lean_kernel

@@ -8,8 +8,13 @@ import neat
 import numpy as np
 
 from panda_env._util.jit import Array, Record
-from panda_env.agents.neat.genetics.genes import parameters_of
-from panda_env.agents.neat.genetics.genome import COUNTERS, Genomes, OffspringBuffer, pair_table
+from panda_env.agents.neat.genetics.genome import (
+    COUNTERS,
+    Genomes,
+    OffspringBuffer,
+    pair_table,
+    parameters_of,
+)
 from panda_env.agents.neat.genetics.mutation import NEW_CONNECTIONS, NEW_NODES
 from panda_env.agents.neat.genetics.reproduction import (
     SPAWN,

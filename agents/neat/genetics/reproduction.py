@@ -5,8 +5,13 @@ from typing import Any
 import numpy as np
 
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
-from panda_env.agents.neat.genetics.cpython_compat import find_place, random_below, set_of, union
-from panda_env.agents.neat.genetics.genes import crossover_connection, crossover_node
+from panda_env.agents.neat.genetics.cpython_compat import (
+    find_place,
+    random_below,
+    random_float,
+    set_of,
+    union,
+)
 from panda_env.agents.neat.genetics.genome import (
     Genomes,
     OffspringBuffer,
@@ -23,6 +28,7 @@ from panda_env.agents.neat.genetics.mutation import mutate_genome
 # What one species spawns: where its members begin in the ranking, how many of the first are
 # elites and how many may be parents, and its number of genomes in the next generation.
 SPAWN = record_type(*((name, np.int64) for name in ("first", "elites", "parents", "count")))
+_STAYS_DISABLED = 0.75  # the probability, for a connection that either parent has disabled
 
 
 def initial_genome_size(config: Any) -> tuple[int, int]:
@@ -140,13 +146,32 @@ def _crossover(
         if ours[place] >= 0:
             child_conns[child.stop_conn] = connections[ours[place]]
             if theirs[place] >= 0:
-                crossover_connection(child_conns[child.stop_conn], other_conns[theirs[place]], rng)
+                _crossover_connection(child_conns[child.stop_conn], other_conns[theirs[place]], rng)
             child.stop_conn += 1
     for at in range(len(nodes)):
         child_nodes[child.stop_node], match = nodes[at], find_node(other_nodes, nodes[at].key)
         if match >= 0:
-            crossover_node(child_nodes[child.stop_node], other_nodes[match], rng)
+            _crossover_node(child_nodes[child.stop_node], other_nodes[match], rng)
         child.stop_node += 1
+
+
+@lean_kernel
+def _crossover_node(node: Record, other: Record, rng: Record) -> None:
+    """Give `node` each attribute of `other` with probability 0.5."""
+    node.bias = node.bias if random_float(rng) > 0.5 else other.bias
+    node.response = node.response if random_float(rng) > 0.5 else other.response
+    node.activation = node.activation if random_float(rng) > 0.5 else other.activation
+    node.aggregation = node.aggregation if random_float(rng) > 0.5 else other.aggregation
+    node.time_constant = node.time_constant if random_float(rng) > 0.5 else other.time_constant
+
+
+@lean_kernel
+def _crossover_connection(connection: Record, other: Record, rng: Record) -> None:
+    both_enabled = connection.enabled and other.enabled
+    connection.weight = connection.weight if random_float(rng) > 0.5 else other.weight
+    connection.enabled = connection.enabled if random_float(rng) > 0.5 else other.enabled
+    if not both_enabled and random_float(rng) < _STAYS_DISABLED:
+        connection.enabled = False
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A user's callbacks in a run: a fitness function, and one that sees each generation."""
 
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,12 +57,11 @@ class Callbacks(NamedTuple):
     fitness: Fitness | None = None
     on_generation: OnGeneration | None = None
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Callbacks":
-        for name in cls._fields:
-            if (given := options.get(name)) is not None and not callable(given):
+    def checked(self) -> "Callbacks":
+        for name, given in self._asdict().items():
+            if given is not None and not callable(given):
                 raise InputError(f"`{name}` must be a function, not {reprlib.repr(given)}")
-        return cls._make(map(options.get, cls._fields))
+        return self
 
     @property
     def fitness_name(self) -> str | None:

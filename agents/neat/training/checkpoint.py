@@ -62,7 +62,7 @@ def population_data(population: Population) -> dict[str, Any]:
         "next_node": None if next_node == len(OUTPUTS) else next_node,
         "last_innovation": last_innovation,
         "threshold": population.compatibility_threshold,
-        "genomes": [dict(zip(_Genome.__annotations__, each, strict=True)) for each in genomes],
+        "genomes": [each._asdict() for each in genomes],
         "species": [
             {
                 **vars(species),
@@ -89,7 +89,7 @@ def restore_population(stored: Any, random_state: Any, config: Any) -> Populatio
         _require(0 <= key < data["next_genome"], f"the genome key {key} is out of range")
         _check_nodes(each, next_node)
         _check_connections(each, data["last_innovation"], config.genome_config)
-    genomes = [PlainGenome(each["key"], each["nodes"], each["links"]) for each in data["genomes"]]
+    genomes = [PlainGenome(**each) for each in data["genomes"]]
     indices = {genome.key: index for index, genome in enumerate(genomes)}
     _require(
         len(indices) == len(genomes) == config.pop_size,

@@ -19,8 +19,8 @@ from typing import Any
 from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, naming
 from panda_env._util.formats import reading
-from panda_env.agents.neat.genetics.genes import MAX_OPTIONS
-from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, custom_function_error
+from panda_env.agents.neat.genetics.genome import MAX_OPTIONS
+from panda_env.agents.neat.network import FUNCTIONS, custom_function_error
 from panda_env.errors import DamageError, InputError, option
 from panda_env.mazes.seeds import ENDLESS, Seeds, as_seeds, check_seed, format_seeds, is_endless
 
@@ -43,7 +43,6 @@ _NEAT_TYPES = {
 _BOOLEANS = configparser.ConfigParser.BOOLEAN_STATES
 _BOOLEAN_WORDS = {NEAT: tuple(_BOOLEANS), OURS: ("true", "false", "1", "0")}
 _CRITERIA = ("max", "min", "mean")
-_FUNCTIONS = {"activation": ACTIVATIONS, "aggregation": AGGREGATIONS}
 _RANDOM = ("random", "none")
 # By the end of a key's name, the range of its number. Any other must be at least 0.
 _RANGES = {
@@ -283,13 +282,13 @@ def _parse_name(key: str, text: str) -> Any:
 
     kind, _, part = key.partition("_")
     word = text.lower()
-    if kind in _FUNCTIONS:
+    if kind in FUNCTIONS:
         if part == "default" and word in _RANDOM:
             return "random"
         names = tuple(text.replace(",", " ").split())
         if not 1 <= len(names) <= MAX_OPTIONS:
             raise InputError(f"{key} must list 1 to {MAX_OPTIONS} names")
-        if unknown := [name for name in names if name not in _FUNCTIONS[kind]]:
+        if unknown := [name for name in names if name not in FUNCTIONS[kind]]:
             raise custom_function_error(kind, unknown[0])
         return names if part == "options" else text
     if key == "initial_connection":
@@ -314,7 +313,7 @@ def _parse_name(key: str, text: str) -> Any:
 
 def _check_genome_section(genome: Mapping[str, Any]) -> None:
     """Refuse keys that contradict each other, which neat-python does without naming them."""
-    for kind in _FUNCTIONS:
+    for kind in FUNCTIONS:
         default, names = genome.get(f"{kind}_default", "random"), genome.get(f"{kind}_options", ())
         if default not in ("random", *names):
             raise InputError(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from panda_env._util.files import PathLike
 from panda_env.agents.neat.agent import NeatAgent
-from panda_env.agents.neat.training.callbacks import Callbacks, Fitness, OnGeneration
+from panda_env.agents.neat.training.callbacks import Fitness, OnGeneration
 from panda_env.agents.neat.training.config import NEAT
 from panda_env.agents.neat.training.run_folder import RunWriter, claim_folder, reading_checkpoint
 from panda_env.agents.neat.training.settings import Options, Settings
@@ -103,7 +103,7 @@ def train(
         replays=replays,
         task=task,
     )
-    callbacks = Callbacks.of(options)
+    callbacks = options.callbacks
     if out is None:
         if resume or replays:
             raise InputError(

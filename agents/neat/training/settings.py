@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from panda_env._util.checks import one_of, true_or_false, whole_number
 from panda_env._util.files import PathLike
@@ -35,7 +35,7 @@ from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import ENDLESS, FIRST_DRAWN_SEED, Seeds, as_seeds, check_seed
 
-__all__ = ["CRUMBS_MIX", "PRESET_FOLDER", "History", "Options", "Settings", "split_options"]
+__all__ = ["CRUMBS_MIX", "PRESET_FOLDER", "History", "Options", "Settings"]
 
 History = list[dict[str, Any]]  # a row a generation
 
@@ -60,21 +60,32 @@ _WITHOUT_VALIDATION = {"restart_after": 0, "goal_success": 0.0, "goal_ratio": 0.
 _LATER_KEYS = {"efficiency_first": False, "failure_cost": 0.0, "warm_up": 0, "validate_every": 0}
 
 
-class Options(TypedDict, total=False):
+class Options(NamedTuple):
     """The keywords of `train`. `None` leaves a choice to the config or the preset."""
 
-    recurrent: bool | None
-    preset: str | None
-    generations: int | None
-    population: int | None
-    seed: int | None
-    train_seeds: Seeds | None
-    config: PathLike | Mapping[str, Any] | None
-    replays: bool | None
-    choose_on_validation: bool | None
-    fitness: Fitness | None
-    on_generation: OnGeneration | None
-    task: Mapping[str, Any]
+    recurrent: bool | None = None
+    preset: str | None = None
+    generations: int | None = None
+    population: int | None = None
+    seed: int | None = None
+    train_seeds: Seeds | None = None
+    config: PathLike | Mapping[str, Any] | None = None
+    replays: bool | None = None
+    choose_on_validation: bool | None = None
+    fitness: Fitness | None = None
+    on_generation: OnGeneration | None = None
+    task: Mapping[str, Any] = {}
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        """Any keyword that is not a field is taken for one of the task."""
+        task = dict(keywords)
+        own = {name: task.pop(name, None) for name in cls._fields if name != "task"}
+        return cls(**own, task=task)
+
+    @property
+    def callbacks(self) -> Callbacks:
+        return Callbacks(self.fitness, self.on_generation).checked()
 
 
 class _StoredSettings(TypedDict):
@@ -119,11 +130,10 @@ class Settings:
 
     @classmethod
     def new(cls, options: Options) -> "Settings":
-        name = options.get("preset")
-        preset = one_of("preset", "best" if name is None else name, PRESETS)
-        config, given = load_sections(options.get("config")), options.get("task", {})
-        task = Task.of(given, "train")
-        has_mazes = any(given.get(each) is not None for each in LEVEL_OPTIONS)
+        preset = one_of("preset", "best" if options.preset is None else options.preset, PRESETS)
+        config = load_sections(options.config)
+        task = Task.of(options.task, "train")
+        has_mazes = any(options.task.get(each) is not None for each in LEVEL_OPTIONS)
         if preset == "best" and task.observation == "crumbs" and not has_mazes:
             task = task.changed(CRUMBS_MIX)
         _refuse_unused_seeds(task, options)
@@ -134,32 +144,32 @@ class Settings:
         return cls(
             preset,
             _seed(options, config, 1),
-            bool(options.get("replays")),
-            options.get("generations") is None,
+            bool(options.replays),
+            options.generations is None,
             task,
             Config.of(resolve_config(base, config, options)),
-            Callbacks.of(options).fitness_name,
+            options.callbacks.fitness_name,
         )
 
     def resumed(self, options: Options) -> "Settings":
         """These settings with a new number of generations. Other options must agree with them."""
-        if self.fitness is not None and options.get("fitness") is None:
+        if self.fitness is not None and options.fitness is None:
             raise InputError(
                 f"this run was trained with the fitness function {self.fitness}, which it does "
                 "not store: resume it from Python, and pass that as `fitness`"
             )
-        config, preset = load_sections(options.get("config")), options.get("preset")
-        task = self.task.changed(options.get("task", {}), "train")
+        config = load_sections(options.config)
+        task = self.task.changed(options.task, "train")
         _refuse_unused_seeds(task, options)
         asked = replace(
             self,
-            preset=self.preset if preset is None else preset,
+            preset=self.preset if options.preset is None else options.preset,
             seed=_seed(options, config, self.seed),
-            replays=self.replays or bool(options.get("replays")),
-            stops_early=self.stops_early and options.get("generations") is None,
+            replays=self.replays or bool(options.replays),
+            stops_early=self.stops_early and options.generations is None,
             task=task,
             config=Config.of(resolve_config(self.sections, config, options)),
-            fitness=Callbacks.of(options).fitness_name,
+            fitness=options.callbacks.fitness_name,
         )
         if difference := self.difference(asked, ignored=("generations", "stops_early")):
             raise InputError(f"a run resumes with its own settings, and {difference}")
@@ -243,13 +253,6 @@ class Settings:
         return {"task": self.task.to_dict(), "config": format_sections(self.sections)}
 
 
-def split_options(keywords: Mapping[str, Any]) -> Options:
-    """From `train`'s keywords, among which are those of the task."""
-    own = Options.__annotations__.keys() - {"task"}
-    task = {name: value for name, value in keywords.items() if name not in own}
-    return cast(Options, {name: keywords[name] for name in own & keywords.keys()} | {"task": task})
-
-
 def resolve_config(preset: Sections, config: Sections, options: Options) -> Sections:
     """Lay the options that stand for keys over a user's config, and that over a preset."""
     ours: dict[str, Any] = {}
@@ -266,17 +269,17 @@ def resolve_config(preset: Sections, config: Sections, options: Options) -> Sect
             genome[f"{kind}_default"] = "random"
         elif not choices and default not in (None, "random"):
             genome[f"{kind}_options"] = (default,)
-    if (recurrent := options.get("recurrent")) is not None:
-        genome["feed_forward"] = not recurrent
-    if (chooses := options.get("choose_on_validation")) is not None:
+    if options.recurrent is not None:
+        genome["feed_forward"] = not options.recurrent
+    if (chooses := options.choose_on_validation) is not None:
         ours["choose_on_validation"] = true_or_false("choose_on_validation", chooses)
         ours |= {} if chooses else _WITHOUT_VALIDATION
-    if (population := options.get("population")) is not None:
-        neat["pop_size"] = whole_number("population", population, 2, MAX_POPULATION)
-    if (generations := options.get("generations")) is not None:
-        ours["generations"] = whole_number("generations", generations, 1, MAX_GENERATIONS)
-    if (seeds := options.get("train_seeds")) is not None:
-        ours["train_seeds"] = parse_train_seeds(seeds)
+    if options.population is not None:
+        neat["pop_size"] = whole_number("population", options.population, 2, MAX_POPULATION)
+    if options.generations is not None:
+        ours["generations"] = whole_number("generations", options.generations, 1, MAX_GENERATIONS)
+    if options.train_seeds is not None:
+        ours["train_seeds"] = parse_train_seeds(options.train_seeds)
     sections = overlaid(preset, config, {OURS: ours, NEAT: neat, GENOME: genome})
     sections[NEAT].pop("seed", None)  # it is `Settings.seed`; neat-python would seed `random`
     return sections
@@ -296,13 +299,13 @@ def _preset_sections(preset: str, task: Task, is_recurrent: bool) -> Sections:
 
 
 def _seed(options: Options, config: Sections, default: int) -> int:
-    seeds = options.get("seed"), config[NEAT].get("seed"), default
+    seeds = options.seed, config[NEAT].get("seed"), default
     return check_seed(next(seed for seed in seeds if seed is not None), "seed")
 
 
 def _refuse_unused_seeds(task: Task, options: Options) -> None:
     if all(source.maze_count for source in task.sources):
-        task.refuse_unless_generated(train_seeds=options.get("train_seeds"))
+        task.refuse_unless_generated(train_seeds=options.train_seeds)
 
 
 def _flat(settings: Settings) -> dict[str, Any]:
