@@ -186,3 +186,10 @@ def test_the_command_reads_values_as_their_flags_do():
     for text in ("size", "population=many", "recurrent=2", "braid=half", "size=5,5"):
         with pytest.raises(ValueError, match=text.split("=")[0]):
             parse_vary([text])
+
+
+def test_a_switch_that_is_not_typed_can_be_varied(cli, tmp_path, monkeypatch):
+    asked = {}
+    monkeypatch.setattr("panda_env.baselines.study", lambda out, **options: asked.update(options))
+    assert cli("study", "--out", tmp_path, "--runs", 1, "--vary", "replays=true,false")[0] == 0
+    assert axes_of(asked["vary"], asked) == {"replays": {"true": True, "false": False}}
