@@ -1,8 +1,8 @@
-"""Training and test splits: what a learner was trained on, and keeping the test mazes out of it."""
+"""Training and test splits: what a learner was trained on, and its overlap with scored mazes."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +26,11 @@ _PUBLISHED = (
     *(Recipe((side, side), "wilson", braid) for side in (10, 20) for braid in (0.0, 0.5)),
     Recipe((15, 15), "prim"),
 )
+# Layouts repeat across seeds only in small mazes, and of those this covers a million or more.
+_MAX_CELLS_CARVED = 16_000_000
+_CHUNK_CELLS = 1_000_000
+_MAX_REPEATING_POSTS = 63  # the inner corners of walls; from 9 × 9 on, drawn mazes do not repeat
+_STAND_IN_SEEDS = 2**52  # and upward, for endless mazes whose own seeds are not known
 
 
 class Learner(BuiltInAgent):
@@ -34,35 +39,9 @@ class Learner(BuiltInAgent):
     metadata: dict[str, Any]
 
 
-class SeenMazes(NamedTuple):
-    """Generated mazes, known by their seeds."""
-
-    use: str  # "trained" or "chosen"
-    recipe: Recipe
-    seeds: Sequence[int]
-
-
-class SeenLayouts(NamedTuple):
-    """Given mazes of one shape."""
-
-    use: str
-    shape: tuple[int, int]
-    digests: frozenset[str]
-
-
-class SeenEndless(NamedTuple):
-    """Mazes that were drawn anew for each episode, and whose seeds were not kept."""
-
-    recipe: Recipe
-    episodes: int
-
-
-Seen = SeenMazes | SeenLayouts | SeenEndless
-
-
-def layout_digest(cells: Array) -> str:
-    """A short hash of a maze's uint8 cells, flat or `(rows, cols)`."""
-    return hashlib.sha256(cells.tobytes()).hexdigest()[:16]
+def layout_digest(cells: bytes) -> str:
+    """A short hash of a maze's cells, a byte each."""
+    return hashlib.sha256(cells).hexdigest()[:16]
 
 
 def seeds_entry(recipe: Recipe, seeds: Sequence[int]) -> dict[str, Any]:
@@ -74,7 +53,7 @@ def given_entries(mazes: Sequence[Maze]) -> list[dict[str, Any]]:
     """The entries of `trained_on` or `chosen_on` for given mazes, one for each shape."""
     digests: dict[tuple[int, int], list[str]] = {}
     for maze in mazes:
-        digests.setdefault(maze.shape, []).append(layout_digest(cell_bytes(maze)))
+        digests.setdefault(maze.shape, []).append(layout_digest(cell_bytes(maze).tobytes()))
     return [{"size": list(shape), "layouts": own} for shape, own in digests.items()]
 
 
@@ -95,22 +74,6 @@ def training_entries(task: Task, episodes: int) -> dict[str, Any]:
     }
 
 
-def seen_mazes(agent: Agent) -> list[SeenMazes]:
-    return [each for each in _seen_by(agent) if isinstance(each, SeenMazes)]
-
-
-def seen_layouts(agent: Agent) -> list[SeenLayouts]:
-    return [each for each in _seen_by(agent) if isinstance(each, SeenLayouts)]
-
-
-def seen_endless(agent: Agent) -> list[SeenEndless]:
-    return [each for each in _seen_by(agent) if isinstance(each, SeenEndless)]
-
-
-def _seen_by(agent: Agent) -> list[Seen]:
-    return _seen(_ours(agent.metadata)) if isinstance(agent, Learner) else []
-
-
 class _Generated(msgspec.Struct):
     task: dict[str, Any]
     seeds: str
@@ -118,7 +81,7 @@ class _Generated(msgspec.Struct):
 
 class _Given(msgspec.Struct):
     size: tuple[int, int]
-    layouts: list[str]
+    layouts: frozenset[str]
 
 
 class _Endless(msgspec.Struct):
@@ -135,30 +98,127 @@ class _Ours(msgspec.Struct):
     endless: list[_Endless] = []
 
 
+class _Seen(NamedTuple):
+    generated: list[tuple[str, Recipe, Sequence[int]]]  # "trained" or "chosen", and on which seeds
+    given: list[_Given]
+    endless: list[tuple[Recipe, int]]  # with the number of episodes, whose seeds were not kept
+
+
 def check_metadata(metadata: Mapping[str, Any], newest: int) -> str | None:
     """Refuse metadata that is damaged or too new. Returns the observation that it names, if any."""
-    given = convert(metadata.get("panda_maze", {}), dict[str, Any], _PLACE)
-    check_version(given.get("version", 1), newest)
-    _seen(ours := _ours(metadata))
-    return None if ours.observation is msgspec.UNSET else ours.observation
+    ours = convert(metadata.get("panda_maze", {}), dict[str, Any], _PLACE)
+    check_version(ours.get("version", 1), newest)
+    _parse(metadata)
+    return ours.get("observation")
 
 
-def _ours(metadata: Mapping[str, Any]) -> _Ours:
-    return convert(metadata.get("panda_maze", {}), _Ours, _PLACE)
+def seen_by(agent: Agent) -> _Seen:
+    """The mazes that it was trained or chosen on, as far as its metadata says."""
+    return _parse(agent.metadata if isinstance(agent, Learner) else {})
 
 
-def _seen(ours: _Ours) -> list[Seen]:
-    seen: list[Seen] = []
+def _parse(metadata: Mapping[str, Any]) -> _Seen:
+    ours = convert(metadata.get("panda_maze", {}), _Ours, _PLACE)
+    generated, given = [], []
     for use, entries in (("trained", ours.trained_on), ("chosen", ours.chosen_on)):
         for index, entry in enumerate(entries):
             place = f"{_PLACE}.{use}_on[{index}]"
             if "layouts" in entry:
-                given = convert(entry, _Given, place)
-                seen.append(SeenLayouts(use, given.size, frozenset(given.layouts)))
+                given.append(convert(entry, _Given, place))
             else:
                 made = convert(entry, _Generated, place)
-                seen.append(SeenMazes(use, stored_recipe(made.task), as_seeds(made.seeds)))
-    return seen + [SeenEndless(stored_recipe(each.task), each.episodes) for each in ours.endless]
+                generated.append((use, stored_recipe(made.task), as_seeds(made.seeds)))
+    endless = [(stored_recipe(each.task), each.episodes) for each in ours.endless]
+    return _Seen(generated, given, endless)
+
+
+def trained_seeds(runs: Sequence[Agent], recipe: Recipe, most: int) -> list[int]:
+    """Those of a learner's first training mazes of this kind that every other run has too."""
+    first, *others = (
+        [
+            seed
+            for use, kind, seeds in seen_by(run).generated
+            if (use, kind) == ("trained", recipe)
+            for seed in seeds[:most]
+        ]
+        for run in runs
+    )
+    shared = set(first).intersection(*others)
+    return [seed for seed in first if seed in shared]
+
+
+def train_seeds_overlaps(seeds: Sequence[int], sources: Sequence[Source]) -> Iterator[str]:
+    """A warning if these seeds, in each source's own recipe, give some of its mazes."""
+    generated = [source for source in sources if source.maze is None]
+    if count := sum(_count_seen([source], source.recipe, seeds) for source in generated):
+        total = sum(source.maze_count for source in sources)
+        yield f"{count:,} of the {total:,} mazes have the layout of a training maze in train_seeds"
+
+
+def learner_overlaps(name: str, agent: Agent, sources: Sequence[Source]) -> Iterator[str]:
+    """A warning for each kind of maze that the agent has seen and that `sources` hold too."""
+    seen, total = seen_by(agent), sum(source.maze_count for source in sources)
+    of_all = f"of the {total:,} mazes"
+    for use, recipe, seeds in seen.generated:
+        if count := _count_seen(sources, recipe, seeds):
+            yield f"{name} was {use} on the layout of {count:,} {of_all}"
+    if count := sum(_count_endless(sources, *each) for each in seen.endless):
+        about = f"about {min(count, total):,}"
+        yield f"{name} was trained on endless mazes, and so on the layout of {about} {of_all}"
+    if count := sum(_count_given(source, each) for source in sources for each in seen.given):
+        yield f"{name} was trained on the layout of {count:,} {of_all}"
+
+
+def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) -> int:
+    """How many mazes of the sources have the layout of one of a recipe's `seen` mazes."""
+    alike = [
+        source
+        for source in sources
+        if source.shape == recipe.size and (source.maze or source.recipe.ends == recipe.ends)
+    ]
+    if not alike:
+        return 0
+    known = _layout_hashes(recipe, seen[: max(1, _MAX_CELLS_CARVED // recipe.area)])
+    members, count = seen if isinstance(seen, range) else set(seen), 0
+    for source in alike:
+        if source.maze is not None:
+            count += hash(cell_bytes(source.maze).tobytes()) in known
+            continue
+        same_seeds = members if source.recipe == recipe else ()
+        count += sum(
+            hash(cells) in known or any(one in same_seeds for one in recipe.equivalent_seeds(seed))
+            for seed, cells in zip(source.seeds or (), _layouts(source), strict=True)
+        )
+    return count
+
+
+def _count_endless(sources: Sequence[Source], recipe: Recipe, episodes: int) -> int:
+    """An estimate, from as many other mazes of the same kind."""
+    rows, cols = recipe.size
+    if (rows - 1) * (cols - 1) > _MAX_REPEATING_POSTS or episodes < 1:
+        return 0
+    return _count_seen(sources, recipe, range(_STAND_IN_SEEDS, _STAND_IN_SEEDS + episodes))
+
+
+def _count_given(source: Source, seen: _Given) -> int:
+    if source.shape != seen.size:
+        return 0
+    return sum(layout_digest(cells) in seen.layouts for cells in _layouts(source))
+
+
+@lru_cache(maxsize=8)  # the tasks of the suite ask for the same ones
+def _layout_hashes(recipe: Recipe, seeds: Sequence[int]) -> frozenset[int]:
+    return frozenset(map(hash, _layouts(Source(recipe, seeds))))
+
+
+def _layouts(source: Source) -> Iterator[bytes]:
+    """The cells of each of its mazes."""
+    if source.maze is not None:
+        yield cell_bytes(source.maze).tobytes()
+    seeds, chunk = source.seeds or (), max(1, _CHUNK_CELLS // source.area)
+    for first in range(0, len(seeds), chunk):
+        cells = source.recipe.bank(seeds[first : first + chunk]).cells
+        yield from cells.view(np.dtype((np.void, source.area))).tolist()
 
 
 def refuse_test_mazes(sources: Sequence[Source], is_mix: bool) -> None:

@@ -12,11 +12,10 @@ from typing import Any, Literal, Unpack, overload
 from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
+from panda_env.agents.splits import learner_overlaps, train_seeds_overlaps, trained_seeds
 from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Trajectory
-from panda_env.baselines.evaluation.overlap import overlap_warnings, trained_seeds
 from panda_env.baselines.evaluation.report import (
     COMPARISON_FILES,
-    FAILURE_FILES,
     SUITE_FILES,
     TASKS,
     AgentResults,
@@ -96,20 +95,17 @@ def compare(
         _refuse_suite_clashes(task, gap)
     checked = Task.of(task, "compare")
     tasks = {name: checked.changed(TASKS[name]) for name in TASKS} if suite else {"": checked}
-    pictures = [FAILURE_FILES[name] for name in tasks]
-    files = [*(SUITE_FILES if suite else COMPARISON_FILES), *pictures]
+    pictures = {name: f"failures-{name}.png" if suite else "failures.png" for name in tasks}
+    files = [*(SUITE_FILES if suite else COMPARISON_FILES), *pictures.values()]
     reports = None if out is None else output_files(out, files)
     policies = named(AGENT_NAMES if agents is None else agents)
-    own_seeds = _own_seeds(train_seeds, policies, checked)
-    shared = None
-    if train_seeds is not None and not own_seeds:
-        shared = as_seeds(train_seeds, "train_seeds")  # type: ignore[arg-type]
+    trained = _checked_train_seeds(train_seeds, policies, checked)
     if suite and seeds is not None:
         seeds = as_seeds(seeds, "seeds")  # which may be an iterator
-    maze_sets = {name: MazeSet.of(each, seeds, shared) for name, each in tasks.items()}
+    maze_sets = {name: MazeSet.of(each, seeds) for name, each in tasks.items()}
     runs = {name: _loaded_runs(name, policy) for name, policy in policies.items()}
     evaluations = {
-        name: _Evaluation(runs, tasks[name], maze_sets[name], own_seeds, gap) for name in tasks
+        name: _Evaluation(runs, tasks[name], maze_sets[name], trained, gap) for name in tasks
     }
     if out is not None:
         writable_folder(out)
@@ -124,7 +120,7 @@ def compare(
         with reports.writing() as folder:
             table.save(folder)
             for name, evaluation in evaluations.items():
-                evaluation.draw_failures(results[name], folder / FAILURE_FILES[name])
+                evaluation.draw_failures(results[name], folder / pictures[name])
     return table
 
 
@@ -155,10 +151,10 @@ class _Evaluation:
         runs: Mapping[str, list[Policy]],
         task: Task,
         maze_set: MazeSet,
-        own_seeds: Mapping[str, Sequence[int]],
+        train_seeds: Mapping[str | None, Sequence[int]],
         gap: bool,
     ) -> None:
-        self._task, self._maze_set, self._own_seeds = task, maze_set, own_seeds
+        self._task, self._maze_set, self._train_seeds = task, maze_set, train_seeds
         self._runners: dict[str, list[Runner]] = {name: [] for name in runs}
         for name, policies in runs.items():
             for number, policy in enumerate(policies, start=1):
@@ -194,11 +190,14 @@ class _Evaluation:
         return AgentResults(episodes, scores, len(runners), worst[0])
 
     def _overlap_warnings(self) -> Iterator[str]:
+        sources, by_agent = self._maze_set.sources, dict(self._train_seeds)
+        if shared := by_agent.pop(None, None):
+            yield from train_seeds_overlaps(shared, sources)
         agents = {each.name: each.agent for runners in self._runners.values() for each in runners}
-        yield from overlap_warnings(agents, self._maze_set)
-        for name, seeds in self._own_seeds.items():
-            for warning in overlap_warnings({}, self._maze_set._replace(train_seeds=seeds)):
-                yield f"for {name}, {warning}"
+        for name, agent in agents.items():
+            yield from learner_overlaps(name, agent, sources)
+        for owner, seeds in by_agent.items():
+            yield from (f"for {owner}, {each}" for each in train_seeds_overlaps(seeds, sources))
 
     def _find_training_levels(self) -> dict[str, list[Level]]:
         """For each agent whose training mazes are known, the first of them."""
@@ -211,7 +210,7 @@ class _Evaluation:
         for name, runners in self._runners.items():
             runs = [runner.agent for runner in runners]
             stored = trained_seeds(runs, self._task.recipe, MAX_TRAINING_MAZES)
-            if seeds := self._own_seeds.get(name) or stored or self._maze_set.train_seeds:
+            if seeds := self._train_seeds.get(name) or stored or self._train_seeds.get(None):
                 first = dict.fromkeys(seeds[:MAX_TRAINING_MAZES])
                 levels[name] = [{"maze_seed": seed} for seed in first]
         if not levels:
@@ -228,14 +227,16 @@ def _refuse_suite_clashes(options: Mapping[str, Any], gap: bool) -> None:
         raise InputError(f"{option('suite')} plays eight fixed tasks, so {clashing} cannot apply")
 
 
-def _own_seeds(
+def _checked_train_seeds(
     given: TrainSeeds, policies: Mapping[str, Policy], task: Task
-) -> dict[str, Sequence[int]]:
-    """The training seeds by agent, if `train_seeds` is a dict."""
-    if not isinstance(given, Mapping):
+) -> dict[str | None, Sequence[int]]:
+    """By agent, or under `None` if they are those of all."""
+    if given is None:
         return {}
     if all(source.maze for source in task.sources):
         task.refuse_unless_generated(train_seeds=given)
+    if not (isinstance(given, Mapping) and given):
+        return {None: as_seeds(given, "train_seeds")}  # type: ignore[arg-type]
     for name in given:
         if name not in policies:
             raise InputError(

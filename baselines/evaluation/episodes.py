@@ -1,6 +1,6 @@
 """The set of mazes to evaluate on, and the records of an episode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from panda_env.engine.levels import Source
@@ -58,14 +58,11 @@ class MazeSet(NamedTuple):
     levels: list[Level]
     entries: list[str]  # a name for each source, if they are the entries of `mazes`
     title: str
-    train_seeds: Sequence[int] | None
 
     @classmethod
-    def of(cls, task: Task, seeds: Seeds | None, train_seeds: Seeds | None) -> "MazeSet":
+    def of(cls, task: Task, seeds: Seeds | None) -> "MazeSet":
         if all(source.maze_count for source in task.sources):
             task.refuse_unless_generated(seeds=seeds)
-        if all(source.maze for source in task.sources):
-            task.refuse_unless_generated(train_seeds=train_seeds)
         sources = task.sources_with(as_seeds(TEST_SEEDS if seeds is None else seeds, "seeds"))
         if (count := sum(source.maze_count for source in sources)) > MAX_MAZES:
             raise InputError(f"compare plays at most {MAX_MAZES:,} mazes, not {count:,}")
@@ -79,8 +76,7 @@ class MazeSet(NamedTuple):
         title = "The given maze" if task.maze else names[0]
         if task.is_mix:
             title = f"A mix of {len(levels):,} maze{'s' * (len(levels) > 1)}"
-        trained = None if train_seeds is None else as_seeds(train_seeds, "train_seeds")
-        return cls(sources, levels, names * task.is_mix, title, trained)
+        return cls(sources, levels, names * task.is_mix, title)
 
 
 def maze_name(level: Level) -> str:

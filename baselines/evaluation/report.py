@@ -39,7 +39,6 @@ SCORES = {  # the heading and the format of each
 }
 COMPARISON_FILES = ("episodes.csv", "table.md", "scores.png", "profile.png")
 SUITE_FILES = ("episodes.csv", "table.md", "suite.png")
-FAILURE_FILES = {"": "failures.png"} | {task: f"failures-{task}.png" for task in TASKS}
 _SHOWN_ENTRIES = 40
 
 

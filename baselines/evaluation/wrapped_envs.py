@@ -4,7 +4,6 @@
 `Seeder` makes random wrappers repeatable.
 """
 
-import functools
 import gc
 import pickle
 import random
@@ -188,7 +187,9 @@ class WrappedBatch:
             return outer
 
         try:
-            return self._seeder.reset(rng, functools.partial(env.begin, level, seed, wrapped))
+            with globals_kept():
+                seed_globals(rng)
+                return env.begin(level, seed, wrapped)
         except InputError:
             raise
         except Exception as error:
@@ -208,7 +209,13 @@ class Seeder:
     """
 
     def __init__(self, task: Task) -> None:
-        self._given = dict(_seeds_of_given_mazes(task))
+        self._given: dict[int, int] = {}  # by index
+        uses = Counter[str]()
+        for index, source in enumerate(task.sources):
+            if source.maze is not None:  # a layout that is listed again gets the next seed
+                digest = layout_digest(cell_bytes(source.maze).tobytes())
+                self._given[index] = int(digest[:12], 16) + uses[digest]
+                uses[digest] += 1
         self._shared: dict[int, Any] = {}
         self._steps_to_watch, self._uses_globals = _WATCHED_STEPS, False
 
@@ -232,11 +239,6 @@ class Seeder:
                 each.seed(rng.getrandbits(32))
             elif "torch" in sys.modules and type(each) is sys.modules["torch"].Generator:
                 each.manual_seed(rng.getrandbits(32))
-
-    def reset(self, rng: random.Random, work: Callable[[], Result]) -> Result:
-        with globals_kept():
-            seed_globals(rng)
-            return work()
 
     def step(self, rng: random.Random, work: Callable[..., Result], *arguments: Any) -> Result:
         """Seeding takes longer than a step, so it ends once the wrappers are seen not to draw."""
@@ -267,16 +269,6 @@ class Seeder:
 def padded(levels: Sequence[Level], count: int) -> list[Level]:
     """Fill the last batch up, so that a policy that gets every slot always gets as many."""
     return [*levels, *[levels[0]] * (count - len(levels))]
-
-
-def _seeds_of_given_mazes(task: Task) -> Iterator[tuple[int, int]]:
-    """By index. The layout fixes a seed, and a layout that is listed again gets the next."""
-    uses = Counter[str]()
-    for index, source in enumerate(task.sources):
-        if source.maze is not None:
-            digest = layout_digest(cell_bytes(source.maze))
-            yield index, int(digest[:12], 16) + uses[digest]
-            uses[digest] += 1
 
 
 def _is_boundary(thing: Any) -> bool:

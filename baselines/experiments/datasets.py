@@ -18,6 +18,7 @@ import gymnasium
 import numpy as np
 
 from panda_env._util.files import locked, naming, scratch_folder
+from panda_env.agents.batching import stacked
 from panda_env.agents.registry import Policy, name_of
 from panda_env.agents.splits import find_test_seed
 from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
@@ -61,7 +62,7 @@ def dataset(
     minari, checked = _minari(), Task.of(task, "dataset")
     if seeds is None and not all(source.maze_count for source in checked.sources):
         raise InputError(f"{option('seeds')} must name the mazes to play, like 1-1000")
-    maze_set = MazeSet.of(checked, seeds, None)
+    maze_set = MazeSet.of(checked, seeds)
     folder = Path(minari.storage.get_dataset_path(id))
     with _building(id, folder) as scratch:
         if any(find_test_seed(source) is not None for source in maze_set.sources):
@@ -193,17 +194,11 @@ def _transitions(env: gymnasium.Env[Any, Any], trajectory: Trajectory) -> dict[s
     observations, rewards, terminated, truncated, infos = zip(*map(env.step, actions), strict=True)
     return {
         **start,
-        "observations": _stacked([first, *observations]),
+        "observations": stacked([first, *observations]),
         "actions": np.array(actions),
         "rewards": np.array(rewards),
         "terminations": np.array(terminated),
         # An episode that a wrapper ended is cut short here.
         "truncations": np.array([*truncated[:-1], not terminated[-1]]),
-        "infos": _stacked([info, *infos]),
+        "infos": stacked([info, *infos]),
     }
-
-
-def _stacked(values: list[Any]) -> Any:
-    if isinstance(values[0], dict):
-        return {key: np.array([value[key] for value in values]) for key in values[0]}
-    return np.array(values)

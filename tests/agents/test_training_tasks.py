@@ -14,7 +14,7 @@ from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
 from panda_env.agents.neat.training.run_folder import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.agents.splits import seen_mazes
+from panda_env.agents.splits import seen_by
 from panda_env.baselines import compare, export_web, study, timelapse
 from panda_env.mazes.seeds import as_seeds
 
@@ -106,7 +106,8 @@ def test_generations_draw_their_mazes_by_weight_and_the_champion_names_what_they
     assert shapes == pytest.approx(expected, abs=3)
     champion = NeatAgent(make_agent("neat").network, {"panda_maze": {}})
     champion.metadata["panda_maze"]["trained_on"] = mixed.trained_on(20)
-    named = {(*recipe.size, seed) for _, recipe, seeds in seen_mazes(champion) for seed in seeds}
+    seen = seen_by(champion).generated
+    named = {(*recipe.size, seed) for _, recipe, seeds in seen for seed in seeds}
     generated = {each for each in played if each[2] >= 0}
     assert generated <= named
     assert len(generated) > 0.98 * len(named)

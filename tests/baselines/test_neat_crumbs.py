@@ -5,7 +5,7 @@ import pytest
 from panda_env import LAYOUTS
 from panda_env.agents import make_agent
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.agents.splits import seen_mazes
+from panda_env.agents.splits import seen_by
 from panda_env.baselines import compare
 
 
@@ -28,4 +28,4 @@ def test_it_was_trained_on_the_mazes_of_the_default_recipe():
     ours = agent.metadata["panda_maze"]
     settings = Settings.new(Options(seed=ours["seed"], task={"observation": "crumbs"}))
     assert ours["trained_on"] == settings.schedule.trained_on(ours["generation"])
-    assert {use for use, _, _ in seen_mazes(agent)} == {"trained", "chosen"}
+    assert {use for use, _, _ in seen_by(agent).generated} == {"trained", "chosen"}
