@@ -1,10 +1,10 @@
-"""The policy interface, and the built-in agents' `act` and `predict` on top of it."""
+"""The agent and policy interfaces, the adapters to them, and our agents' `act` and `predict`."""
 
 import copy
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -202,7 +202,38 @@ class PredictState:
         return np.flatnonzero(starts)
 
 
-class OneAtATime:
+class Function:
+    """An agent from a function of one observation."""
+
+    def __init__(self, function: Callable[[Any], int]) -> None:
+        self._function = function
+
+    def reset(self) -> None:
+        pass
+
+    def act(self, observation: Any) -> int:
+        return self._function(observation)
+
+
+class Predictor:
+    """An agent from an object whose `predict` takes one observation."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.reset()
+
+    def reset(self) -> None:
+        self._state, self._is_start = None, True
+
+    def act(self, observation: Any) -> int:
+        start, self._is_start = np.array([self._is_start]), False
+        action, self._state = self._model.predict(
+            observation, state=self._state, episode_start=start, deterministic=True
+        )
+        return np.squeeze(action)[()]  # type: ignore[no-any-return]
+
+
+class _OneAtATime:
     """The `BatchPolicy` of agents that each take a single observation."""
 
     def __init__(self, agents: Sequence[Agent]) -> None:
@@ -220,7 +251,7 @@ def batch_policy(agent: Agent, envs: EnvReader, count: int) -> BatchPolicy:
     """The one adapter from any agent to the policy interface."""
     if isinstance(agent, BuiltInAgent) and not _is_overridden(agent):
         return agent.make_policy(envs, count)
-    return OneAtATime([agent] if count == 1 else [copy.deepcopy(agent) for _ in range(count)])
+    return _OneAtATime([agent] if count == 1 else [copy.deepcopy(agent) for _ in range(count)])
 
 
 def is_batched(agent: Agent) -> bool:

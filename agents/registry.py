@@ -12,14 +12,20 @@ from typing import Any
 
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
-from panda_env.agents.adapters import Function, Predictor, is_sb3_model
-from panda_env.agents.base import Agent, MazeAwareAgent, check_observation, required_observation
+from panda_env.agents.base import (
+    Agent,
+    Function,
+    MazeAwareAgent,
+    Predictor,
+    check_observation,
+    required_observation,
+)
 from panda_env.agents.classic.controls import Oracle, RandomAgent
 from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.classic.local_rules import Tremaux, TurnCounter, WallFollower
 from panda_env.agents.classic.mapping import FloodFill
 from panda_env.agents.learned.lstm import LstmAgent
-from panda_env.agents.learned.model import Model
+from panda_env.agents.learned.model import Model, is_sb3_model, load_model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.engine.rules import LEFT, RIGHT
@@ -86,8 +92,6 @@ def _read(policy: Policy) -> Policy:
     if text.lower().endswith(".npz"):
         return LstmAgent.load(text)
     if text.lower().endswith(".zip"):
-        from panda_env.agents.learned.model import load_model
-
         return load_model(Path(text))
     if ":" in text:
         return _Factory(text, _import(text))

@@ -3,7 +3,6 @@
 Only the wrappers in `_HARMLESS` are left out. Every other is copied, or the model is refused.
 """
 
-import functools
 import inspect
 import io
 import pickle
@@ -31,6 +30,8 @@ from panda_env.engine.task import Task
 from panda_env.env import PandaMazeEnv, RulesTimeLimit
 from panda_env.errors import InputError, option
 from panda_env.sb3 import WORKERS, NativeVecEnv, Workers
+
+Wrap = Callable[[Any], Any]
 
 # No copy has these, as it would write over the training's files or open a window.
 _RECORDERS = (
@@ -77,15 +78,13 @@ def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
     if callable(given.wrapper):
         pipeline.wrap = given.wrapper
     else:
-        steps = [_gymnasium_wrappers(name, base, pipeline)]
+        pipeline.wrap = wrap = _gymnasium_wrappers(name, base, pipeline)
         if len(outer) < len(chain):
             if given.frame_stack is not None or given.normalize is not None:
                 raise InputError(f"{name} has wrappers of a VecEnv that are your own: {_ADVICE}")
-            copier = _copier_or_error(name, chain[len(outer)], base)
-            steps.append(lambda env: _BehindVecWrappers(env, copier, base.num_envs))
-        if wrapping := [step for step in steps if step is not None]:
-            pipeline.wrap = lambda env: functools.reduce(
-                lambda inner, step: step(inner), wrapping, env
+            wrap_vec = _copier(name, chain[len(outer)], base)
+            pipeline.wrap = lambda env: _BehindVecWrappers(
+                wrap(env) if wrap else env, wrap_vec, base.num_envs
             )
     if pipeline.wrap is not None and task is not None:  # a wrapper may show the reward
         pipeline.arguments["reward"] = task.reward
@@ -125,7 +124,7 @@ def _stage(wrapper: Any) -> Stage | None:
     return None
 
 
-def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[Any], Any] | None:
+def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Wrap | None:
     """What puts copies of them round another environment. The pipeline gains what they may read."""
     if type(base) is NativeVecEnv:
         return None
@@ -145,11 +144,11 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Callable[[A
         return None
     outermost, task = kept[0][0], env.task_record
     pipeline.rendering = None if env.render_mode == "human" else env.render_mode, env.show_solution
-    copier, space = _copier_or_error(name, outermost, env), outermost.observation_space
+    around, space = _copier(name, outermost, env), outermost.observation_space
     is_reshaped = layout(space) != layout(Observer(task).space())
 
     def wrap(inner: Any) -> Any:
-        outer = copier.around(inner.unwrapped)
+        outer = around(inner.unwrapped)
         if is_reshaped:  # some wrappers set their space on what they wrap, which is not copied
             outer.observation_space = space
         return outer
@@ -195,26 +194,18 @@ def _training_metadata(model: Any, task: Task | None, chain: list[Any]) -> dict[
     return training_entries(task, max(counts))
 
 
-class _Copier:
-    """The wrappers from `outermost` down to `innermost`, as they are now.
+def _copier(name: str, outermost: Any, innermost: Any) -> Wrap:
+    """What puts the wrappers above `innermost`, as they are now, round another environment.
 
     Pickling, unlike `deepcopy`, also reaches a function that closes over the environment.
     """
-
-    def __init__(self, outermost: Any, innermost: Any) -> None:
-        pickler = _Pickler(file := io.BytesIO(), innermost)
-        pickler.dump(outermost)
-        self._pickled, self._shared = file.getvalue(), pickler.shared
-
-    def around(self, innermost: Any) -> Any:
-        return _Unpickler(io.BytesIO(self._pickled), [innermost, *self._shared[1:]]).load()
-
-
-def _copier_or_error(name: str, outermost: Any, innermost: Any) -> _Copier:
+    pickler = _Pickler(file := io.BytesIO(), innermost)
     try:
-        return _Copier(outermost, innermost)
+        pickler.dump(outermost)
     except Exception as error:  # pickling may raise anything
         raise InputError(f"the wrappers of {name} cannot be copied ({error}): {_ADVICE}") from error
+    pickled, shared = file.getvalue(), pickler.shared[1:]
+    return lambda env: _Unpickler(io.BytesIO(pickled), [env, *shared]).load()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -241,7 +232,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return vec_env.VecMonitor, (value.venv,)
         if isinstance(value, vec_env.VecEnvWrapper):  # whose `__getattr__` fails on an empty one
             state: dict[str, Any] = vars(value) | {"class_attributes": {}}
-            return _empty, (kind,), state, None, None, _fill_vec_wrapper
+            return object.__new__, (kind,), state, None, None, _fill_vec_wrapper
         return super().reducer_override(value)
 
 
@@ -258,10 +249,6 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _empty(kind: type) -> Any:
-    return object.__new__(kind)
-
-
 def _fill_vec_wrapper(wrapper: Any, state: dict[str, Any]) -> None:
     vars(wrapper).update(state, class_attributes=dict(inspect.getmembers(type(wrapper))))
     if isinstance(wrapper, vec_env.VecNormalize):
@@ -271,9 +258,9 @@ def _fill_vec_wrapper(wrapper: Any, state: dict[str, Any]) -> None:
 class _BehindVecWrappers(gymnasium.Wrapper[Any, Any, Any, Any]):
     """One environment behind the wrappers of a `VecEnv`, which hold state for `count` slots."""
 
-    def __init__(self, env: gymnasium.Env[Any, Any], copier: _Copier, count: int) -> None:
+    def __init__(self, env: gymnasium.Env[Any, Any], wrap_vec: Wrap, count: int) -> None:
         super().__init__(env)
-        self._envs = copier.around(_Mirrors(env, count))
+        self._envs = wrap_vec(_Mirrors(env, count))
         self.observation_space = self._envs.observation_space
         self.action_space = self._envs.action_space
 

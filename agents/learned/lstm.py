@@ -153,8 +153,11 @@ def _checked_weights(arrays: Mapping[str, Array], observation: str) -> Weights:
         if (is_bad := ~(np.abs(array) <= np.finfo(np.float32).max)).any():
             place = f"{name}{np.argwhere(is_bad)[0].tolist()}"
             raise DamageError(f"{place} must be a finite 32-bit number, not {array[is_bad][0]}")
-    for layer, shape in _shapes(arrays, inputs).items():
-        weight, bias = (f"{layer}_{part}" for part in ("weight", "bias"))
+    encoder, gates, head = (arrays[f"{layer}_bias"].size for layer in _LAYERS[:3])
+    hidden = -(-gates // 4)
+    shapes = (encoder, inputs), (4 * hidden, encoder + hidden), (head, encoder + hidden), (3, head)
+    for layer, shape in zip(_LAYERS, shapes, strict=True):
+        weight, bias = f"{layer}_weight", f"{layer}_bias"
         if (arrays[weight].shape, arrays[bias].shape) != (shape, shape[:1]):
             raise DamageError(
                 f"{weight!r} has the shape {arrays[weight].shape} and {bias!r} "
@@ -162,10 +165,3 @@ def _checked_weights(arrays: Mapping[str, Array], observation: str) -> Weights:
                 f"they should have {shape} and {shape[:1]}"
             )
     return {name: arrays[name].astype(np.float32).astype(np.float64) for name in _ARRAYS}
-
-
-def _shapes(arrays: Mapping[str, Array], inputs: int) -> dict[str, tuple[int, int]]:
-    encoder, gates, head = (arrays[f"{layer}_bias"].size for layer in _LAYERS[:3])
-    hidden = -(-gates // 4)
-    shapes = (encoder, inputs), (4 * hidden, encoder + hidden), (head, encoder + hidden), (3, head)
-    return dict(zip(_LAYERS, shapes, strict=True))

@@ -78,6 +78,12 @@ class Model:
             )
 
 
+def is_sb3_model(policy: object) -> bool:
+    kinds = type(policy).__mro__
+    is_theirs = any(kind.__module__.startswith("stable_baselines3.") for kind in kinds)
+    return is_theirs and hasattr(policy, "predict")
+
+
 def load_model(path: Path) -> Any:
     """A saved Stable-Baselines3 model of any known algorithm, for inference on the CPU."""
     try:

@@ -9,34 +9,19 @@ import numpy as np
 from gymnasium import spaces
 
 from panda_env._util.jit import Array
-from panda_env.agents.adapters import (
-    BatchFunction,
-    BatchPredictor,
-    Function,
-    Sb3Policy,
-    is_sb3_model,
-    sb3_network,
-)
 from panda_env.agents.base import (
     Agent,
     BatchPolicy,
     BuiltInAgent,
+    Function,
     batch_policy,
     is_batched,
     required_observation,
     shows_no_action,
 )
-from panda_env.agents.batching import EnvReader, space_of, stacked
-from panda_env.agents.learned.model import Model
-from panda_env.agents.learned.pipeline import (
-    Pipeline,
-    Stack,
-    Stage,
-    check_actions,
-    check_values,
-    check_wrapped_values,
-    output_space_of,
-)
+from panda_env.agents.batching import EnvReader, map_parts, space_of, stacked
+from panda_env.agents.learned.model import Model, is_sb3_model
+from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, check_wrapped_values
 from panda_env.agents.splits import Learner
 from panda_env.engine.rules import COMPASS, WIDTHS
 from panda_env.engine.task import Task
@@ -58,7 +43,7 @@ class LoadedModel(NamedTuple):
         """`model` holds its policy and its wrapper themselves, and not their names."""
         policy, is_sb3 = model.policy, is_sb3_model(model.policy)
         assert not isinstance(model.wrapper, str)
-        if model.sample and is_sb3 and not hasattr(sb3_network(policy), "action_dist"):
+        if model.sample and is_sb3 and not hasattr(_sb3_network(policy), "action_dist"):
             raise InputError(
                 f"{name} gives its actions no probabilities, so {option('sample')} cannot apply"
             )
@@ -99,7 +84,7 @@ class ModelAgent(Learner):
             raise InputError(f"{name} needs the environment that it plays in")
         actions = getattr(env, "single_action_space", getattr(env, "action_space", None))
         if self._is_sb3:
-            check_actions(name, self.model, pipeline, actions)
+            pipeline.check_actions(name, self.model, actions)
             actions = self.model.action_space
         if loaded.sample and not isinstance(actions, spaces.Discrete | None):
             raise InputError(
@@ -107,10 +92,10 @@ class ModelAgent(Learner):
             )
         self._num_actions = int(getattr(actions, "n", 3))
         if env is not None and self._space is not None:
-            self._stages = pipeline.fitted(name, self._space, space_of(self.model), self._is_sb3)
+            wanted = space_of(self.model)
+            self._stages, shown = pipeline.fitted(name, self._space, wanted, self._is_sb3)
             if self._is_sb3:
-                shown = output_space_of(self._stages, self._space)
-                check_values(name, self.model, pipeline, env, shown)
+                pipeline.check_values(name, self.model, env, shown)
         self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
         self._has_memory = Stack in map(type, self._stages) or self._policy_has_memory()
         self._counts_steps = self._envs.has("task_record")
@@ -126,13 +111,13 @@ class ModelAgent(Learner):
             policy = batch_policy(self._inner, envs, count)
         elif self._is_sb3:
             masks = envs if self._is_masked else None
-            policy = Sb3Policy(self.model, count, masks, self.loaded.sample)
+            policy = _Sb3Policy(self.model, count, masks, self.loaded.sample)
         elif hasattr(self.model, "predict"):
-            policy = BatchPredictor(self.model, count)
+            policy = _BatchPredictor(self.model, count)
         else:
-            policy = BatchFunction(self.model)
+            policy = _BatchFunction(self.model)
         if self._stages or self.is_batched:
-            policy = _Staged(policy, self._stages, self._checked, count)
+            policy = _Staged(policy, self._stages, self._inner, count)
         if self.loaded.sample:
             policy = _Sampled(policy, self._num_actions, self._next_seed)
         return policy
@@ -158,29 +143,89 @@ class ModelAgent(Learner):
 
     def _policy_has_memory(self) -> bool:
         if self._is_sb3:
-            return hasattr(sb3_network(self.model), "lstm_actor")
+            return hasattr(_sb3_network(self.model), "lstm_actor")
         if self._inner is None:
             return hasattr(self.model, "predict")
         return not isinstance(self._inner, Function)
-
-    def _checked(self, batch: Any) -> Any:
-        inner = self._inner
-        if isinstance(inner, BuiltInAgent) and inner.is_batched:
-            return inner.check_batch(batch)
-        return batch
 
     def _next_seed(self) -> int:
         self._seed += 1
         return self._seed - 1
 
 
-class _Staged:
-    """A policy behind the stages of a pipeline."""
+class _BatchFunction:
+    """The policy of a batched function, which gets the rows of unfinished episodes only."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        pass
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        return np.asarray(self._function(_rows(observations, slots)))
+
+
+class _BatchPredictor:
+    """The policy of a batched `predict`. The shape of its state is unknown, so it gets all rows."""
+
+    def __init__(self, model: Any, count: int) -> None:
+        self._model, self._state, self._starts = model, None, np.ones(count, bool)
+
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        self._starts[slots] = True
+        if self._starts.all():
+            self._state = None
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        starts, self._starts = self._starts, np.zeros_like(self._starts)
+        actions, self._state = self._model.predict(
+            observations, state=self._state, episode_start=starts, deterministic=True
+        )
+        return np.asarray(actions)[slots]
+
+
+class _Sb3Policy:
+    """The policy of a Stable-Baselines3 model.
+
+    With `probabilities`, `act` returns those, as float64 `(len(slots), actions)`.
+    """
 
     def __init__(
-        self, policy: BatchPolicy, stages: Sequence[Stage], check: Callable[[Any], Any], count: int
+        self, model: Any, count: int, masks: EnvReader | None, probabilities: bool
     ) -> None:
-        self._policy, self._stages, self._check = policy, stages, check
+        self._model, self._count = model, count
+        self._masks, self._probabilities = masks, probabilities
+        self._lstm_state: list[Array] = []  # hidden and cell, each float32 (layers, count, units)
+
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        for part in self._lstm_state:
+            part[:, slots] = 0
+
+    def act(self, observations: Any, slots: Array) -> Array:
+        state = tuple(part[:, slots] for part in self._lstm_state) or None
+        masking = {}
+        if self._masks is not None:
+            masking["action_masks"] = np.array(self._masks.read("action_masks", slots))
+        actions, state = self._model.predict(
+            _rows(observations, slots), state, deterministic=True, **masking
+        )
+        if state is not None and not self._lstm_state:
+            self._lstm_state = [np.zeros_like(part[:, :1]).repeat(self._count, 1) for part in state]
+        for kept, part in zip(self._lstm_state, state or (), strict=True):
+            kept[:, slots] = part
+        if self._probabilities:  # `predict` leaves its distribution there
+            return np.array(_sb3_network(self._model).action_dist.distribution.probs.tolist())
+        return np.asarray(actions)
+
+
+class _Staged:
+    """A policy behind the stages of a pipeline. `inner` is its agent, if it has one."""
+
+    def __init__(
+        self, policy: BatchPolicy, stages: Sequence[Stage], inner: Agent | None, count: int
+    ) -> None:
+        self._policy, self._stages, self._inner = policy, stages, inner
         self._outputs: list[Any] = [None] * len(stages)
         self._starts = np.ones(count, bool)
 
@@ -193,7 +238,9 @@ class _Staged:
         for index, stage in enumerate(self._stages):
             batch = self._outputs[index] = stage.apply(batch, self._outputs[index], self._starts)
         self._starts[:] = False
-        return self._policy.act(self._check(batch), slots)
+        if isinstance(self._inner, BuiltInAgent) and self._inner.is_batched:
+            batch = self._inner.check_batch(batch)
+        return self._policy.act(batch, slots)
 
 
 class _Sampled:
@@ -238,3 +285,12 @@ def _takes_masks(loaded: LoadedModel, envs: EnvReader) -> bool:
             f"{option('wrapper')} that gave them in training"
         )
     return False
+
+
+def _sb3_network(model: Any) -> Any:
+    """Stable-Baselines3's policy object, which may have been given without its algorithm."""
+    return getattr(model, "policy", model)
+
+
+def _rows(observations: Any, slots: Array) -> Any:
+    return map_parts(lambda _, part: part[slots], observations)

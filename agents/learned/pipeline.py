@@ -115,18 +115,18 @@ class Pipeline:
 
     def fitted(
         self, name: str, space: Space, wanted: Space | None, must_fit: bool
-    ) -> Sequence[Stage]:
-        """The stages that make the `wanted` observations of those in `space`."""
+    ) -> tuple[Sequence[Stage], Space]:
+        """The stages that make the `wanted` observations of those in `space`, and their output."""
         possible = [
             (stages, shown)
             for stages in self._arrangements(space)
-            if (shown := output_space_of(stages, space)) is not None
+            if (shown := _output_space(stages, space)) is not None
         ]
         if not possible:
             raise InputError(self._mismatch(space))
         for stages, shown in possible:
             if wanted is None or layout(shown) == layout(wanted):
-                return stages
+                return stages, shown
         if must_fit and wanted is not None:
             raise InputError(
                 f"{name} was trained on observations of {_describe(wanted)}, but would get "
@@ -134,7 +134,76 @@ class Pipeline:
                 f"it was trained with, or its {option('frame_stack')} or {option('wrapper')}"
                 + _IN_PYTHON
             )
-        return possible[0][0]
+        return possible[0]
+
+    def check_actions(self, name: str, model: Any, offered: Any) -> None:
+        """`offered` is the action space of its environment, if it has one."""
+        if offered is None and self.wrap is not None:
+            return
+        offered = spaces.Discrete(3) if offered is None else offered
+        if model.action_space != offered:
+            raise InputError(
+                f"{name} plays {model.action_space}, but the environment has {offered}: "
+                f"pass the {option('wrapper')} that it was trained under{_IN_PYTHON}"
+            )
+
+    def check_values(self, name: str, model: Any, env: Any, shown: Space) -> None:
+        """Refuse a model that would get other values than in training.
+
+        `shown` is the space of what the stages make of the observations of `env`.
+        """
+        self._check_last_observations(name, model, env, shown)
+        if self.normalizes and (steps := getattr(model, "num_timesteps", 0)) > 0:
+            # Statistics may have been frozen early in training, but hardly after a few steps.
+            least = max(self.vec_normalize.num_envs + 1, min(steps / 2, _MIN_STATISTICS))
+            if all(each.count < least for each in parts_of(self.vec_normalize.obs_rms).values()):
+                raise InputError(
+                    f"the VecNormalize of {name} is new, and holds no statistics of its training: "
+                    + _statistics_advice()
+                )
+
+    def _check_last_observations(self, name: str, model: Any, env: Any, shown: Space) -> None:
+        last, original = (getattr(model, key, None) for key in ("_last_obs", "_last_original_obs"))
+        is_bare = isinstance(env, TaskHolder | RulesTimeLimit)
+        is_off_policy = hasattr(model, "replay_buffer")
+        if not is_bare and self.wrap is None:
+            return  # the user's own wrappers, in the user's own loop
+        if last is None and original is not None:  # `load(env=)` and `set_env` clear the one alone
+            if not is_off_policy and self.vec_normalize is None:
+                raise InputError(
+                    f"{name} was trained under VecNormalize, and its environment has none: "
+                    f"{_statistics_advice()}. If that scaled only the rewards, give the path of "
+                    "the .zip"
+                )
+            if self.normalizes:
+                return
+            last, original = original, None
+        if last is None:
+            return
+        if is_bare:
+            is_raw = _is_raw(name, last, env.task_record)
+            if is_raw and self.normalizes:
+                raise InputError(
+                    f"{name} was not trained on normalised observations: drop {option('normalize')}"
+                )
+            was_scaled = not is_raw and original is not None
+            if was_scaled and is_off_policy:  # whose `original` is always set
+                was_scaled = _is_raw(name, original, env.task_record)
+        else:  # of what a wrapper shows, only the bounds are known
+            is_raw = _within_bounds(last, shown)
+            was_scaled = original is not None and (
+                _lost_its_ones(original, last)
+                or (not is_raw and (not is_off_policy or _within_bounds(original, shown)))
+            )
+        if self.normalizes:
+            return
+        if was_scaled:
+            raise InputError(
+                f"{name} was trained under VecNormalize, whose statistics a model does not hold: "
+                + _statistics_advice()
+            )
+        if is_bare and not is_raw:
+            raise InputError(_other_values(name))
 
     def _arrangements(self, space: Space) -> Iterator[Sequence[Stage]]:
         """Stable-Baselines3's defaults first. It transposes images unless the user has."""
@@ -162,7 +231,7 @@ class Pipeline:
         )
 
 
-def output_space_of(stages: Sequence[Stage], space: Space) -> Space | None:
+def _output_space(stages: Sequence[Stage], space: Space) -> Space | None:
     for stage in stages:
         if (following := stage.output_space(space)) is None:
             return None
@@ -189,28 +258,6 @@ def freeze_statistics(name: str, env: Any) -> None:
         env = env.env
 
 
-def check_actions(name: str, model: Any, pipeline: Pipeline, offered: Any) -> None:
-    """`offered` is the action space of its environment, if it has one."""
-    if offered is None and pipeline.wrap is not None:
-        return
-    offered = spaces.Discrete(3) if offered is None else offered
-    if model.action_space != offered:
-        raise InputError(
-            f"{name} plays {model.action_space}, but the environment has {offered}: "
-            f"pass the {option('wrapper')} that it was trained under{_IN_PYTHON}"
-        )
-
-
-def check_values(name: str, model: Any, pipeline: Pipeline, env: Any, shown: Any) -> None:
-    """Refuse a model that would get other values than in training.
-
-    `shown` is the space of what the pipeline makes of the observations of `env`.
-    """
-    _check_last_observations(name, model, pipeline, env, shown)
-    if pipeline.normalizes and getattr(model, "num_timesteps", 0) > 0:
-        _refuse_new_statistics(name, pipeline.vec_normalize, model.num_timesteps)
-
-
 def check_wrapped_values(name: str, model: Any, observations: Iterable[Any], task: Task) -> None:
     """Refuse a model that saw scaled or hidden values, if its wrappers now show only plain ones."""
     last = getattr(model, "_last_obs", None)
@@ -228,62 +275,6 @@ def check_wrapped_values(name: str, model: Any, observations: Iterable[Any], tas
     for part in hidden if shown else ():
         if all(np.isin(each[part], (0, 1)).all() for each in shown):
             _refuse_hidden_cells(name, part or task.observation, task)
-
-
-def _check_last_observations(
-    name: str, model: Any, pipeline: Pipeline, env: Any, shown: Any
-) -> None:
-    last, original = (getattr(model, key, None) for key in ("_last_obs", "_last_original_obs"))
-    is_bare = isinstance(env, TaskHolder | RulesTimeLimit)
-    is_off_policy = hasattr(model, "replay_buffer")
-    if not is_bare and pipeline.wrap is None:
-        return  # the user's own wrappers, in the user's own loop
-    if last is None and original is not None:  # `load(env=)` and `set_env` clear the one alone
-        if not is_off_policy and pipeline.vec_normalize is None:
-            raise InputError(
-                f"{name} was trained under VecNormalize, and its environment has none: "
-                f"{_statistics_advice()}. If that scaled only the rewards, give the path of "
-                "the .zip"
-            )
-        if pipeline.normalizes:
-            return
-        last, original = original, None
-    if last is None:
-        return
-    if is_bare:
-        is_raw = _is_raw(name, last, env.task_record)
-        if is_raw and pipeline.normalizes:
-            raise InputError(
-                f"{name} was not trained on normalised observations: drop {option('normalize')}"
-            )
-        was_scaled = not is_raw and original is not None
-        if was_scaled and is_off_policy:  # whose `original` is always set
-            was_scaled = _is_raw(name, original, env.task_record)
-    else:  # of what a wrapper shows, only the bounds are known
-        is_raw = _within_bounds(last, shown)
-        was_scaled = original is not None and (
-            _lost_its_ones(original, last)
-            or (not is_raw and (not is_off_policy or _within_bounds(original, shown)))
-        )
-    if pipeline.normalizes:
-        return
-    if was_scaled:
-        raise InputError(
-            f"{name} was trained under VecNormalize, whose statistics a model does not hold: "
-            + _statistics_advice()
-        )
-    if is_bare and not is_raw:
-        raise InputError(_other_values(name))
-
-
-def _refuse_new_statistics(name: str, wrapper: Any, steps: int) -> None:
-    """Statistics may have been frozen early in training, but hardly after a few steps."""
-    least = max(wrapper.num_envs + 1, min(steps / 2, _MIN_STATISTICS))
-    if all(each.count < least for each in parts_of(wrapper.obs_rms).values()):
-        raise InputError(
-            f"the VecNormalize of {name} is new, and holds no statistics of its training: "
-            + _statistics_advice()
-        )
 
 
 def _is_raw(name: str, last: Any, task: Task) -> bool:
