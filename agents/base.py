@@ -172,7 +172,7 @@ class MazeAwareAgent(BuiltInAgent):
     def __init__(self, env: Any) -> None:
         if env is None:
             raise InputError(f"{type(self).__name__} needs the environment that it plays in")
-        self._envs = EnvReader(env)
+        self._envs, self._space = EnvReader(env), space_of(env)
 
 
 class PredictState:

@@ -8,7 +8,6 @@ It needs the `sb3` extra. The weights are not kept.
 import argparse
 import json
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from panda_env._util.files import atomic_path
 from panda_env.baselines.evaluation.compare import compare
-from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.results import SIZES, TASKS
-from panda_env.mazes.seeds import FIRST_DRAWN_SEED, TEST_SEEDS, VALIDATION_SEEDS
+from panda_env.mazes.seeds import FIRST_DRAWN_SEED, VALIDATION_SEEDS
 from panda_env.sb3 import make_vec_env
 
 ALGORITHMS = ("PPO", "recurrent PPO")
@@ -53,17 +51,12 @@ def learn(name: str, task: dict[str, Any], steps: int = STEPS) -> Any:
     for evaluation in range(1, _EVALUATIONS + 1):
         if (due := steps * evaluation // _EVALUATIONS - model.num_timesteps) > 0:
             model.learn(due, reset_num_timesteps=False)
-            score = _scores(name, model, VALIDATION_SEEDS, task)["mean_efficiency"]
+            score = compare({name: model}, seeds=VALIDATION_SEEDS, **task)[0]["mean_efficiency"]
             if score > best:
                 best = score
                 weights = {key: value.clone() for key, value in model.policy.state_dict().items()}
     model.policy.load_state_dict(weights)
     return model
-
-
-def _scores(name: str, model: Any, seeds: Sequence[int], task: dict[str, Any]) -> dict[str, Any]:
-    table: Comparison = compare({name: model}, seeds=seeds, **task)
-    return table[0]
 
 
 def main() -> None:
@@ -80,7 +73,7 @@ def main() -> None:
                 model = learn(name, task, given.steps)
                 seconds = round(time.process_time() - started)
                 scores = {
-                    size: _scores(name, model, TEST_SEEDS, {**task, "size": size})
+                    size: compare({name: model}, **{**task, "size": size})[0]
                     for size in ([10] if task else SIZES)
                 }
                 runs.append({"agent": name, "task": task_id, "seconds": seconds, "sizes": scores})

@@ -29,11 +29,12 @@ from panda_env.agents.neat.training.settings import CRUMBS_MIX, PRESET_FOLDER
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import (
-    SCORES,
+    HEADINGS,
     Suite,
     efficiency_table,
     score_cells,
     success_table,
+    with_interval,
 )
 from panda_env.baselines.evaluation.tables import Table, figure
 from panda_env.baselines.experiments.study import study
@@ -138,25 +139,19 @@ def paired_table(suite: Suite) -> Table:
     """The best learners and the explorer, each minus flood fill on the same mazes."""
     rows, tasks = [], ("wilson-10", "braided-10", "prim-15", "anywhere-10", "wilson-20")
     for agent in ("explorer", PPO, CRUMBS):
-        gaps = [(suite[agent], "suite_score")]
-        gaps += [(suite[agent, task], "mean_efficiency") for task in tasks]
-        paired = ((row["differences"]["flood-fill"], key) for row, key in gaps)
-        rows.append(
-            [agent, *(figure(gap[key], "+z.3f", gap[f"{key}_interval"]) for gap, key in paired)]
-        )
+        cells = [with_interval(suite[agent]["differences"]["flood-fill"], "suite_score", "+z.3f")]
+        for task in tasks:
+            difference = suite[agent, task]["differences"]["flood-fill"]
+            cells.append(with_interval(difference, "mean_efficiency", "+z.3f"))
+        rows.append([agent, *cells])
     return Table("", ["minus flood-fill", "suite score", *tasks], rows)
 
 
 def task_table(rows: list[_Row]) -> Table:
-    columns = ["agent", *(label for label, _ in SCORES.values()), "looped", "timed out"]
-    return Table(
-        "",
-        columns,
-        [
-            [row["agent"], *score_cells(row), str(row["looped"]), str(row["timed_out"])]
-            for row in rows
-        ],
-    )
+    cells = [
+        [row["agent"], *score_cells(row), str(row["looped"]), str(row["timed_out"])] for row in rows
+    ]
+    return Table("", ["agent", *HEADINGS, "looped", "timed out"], cells)
 
 
 def _brief(row: _Row) -> str:

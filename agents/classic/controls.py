@@ -41,10 +41,6 @@ class Oracle(MazeAwareAgent):
 
     observation, _takes_any = None, True
 
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
-        self._space = space_of(env)
-
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         return _OraclePolicy(envs)
 

@@ -37,8 +37,10 @@ SCORES = {  # the heading and the format of each
     "mean_efficiency": ("efficiency", ".3f"),
     "mean_fitness": ("fitness", ".3f"),
 }
+HEADINGS = [heading for heading, _ in SCORES.values()]
 COMPARISON_FILES = ("episodes.csv", "table.md", "scores.png", "profile.png")
 SUITE_FILES = ("episodes.csv", "table.md", "suite.png")
+_MAIN_SCORES = ("success_rate", "mean_efficiency")
 _SHOWN_ENTRIES = 40
 
 
@@ -115,15 +117,14 @@ class Comparison(Report):
 
     def _tables(self) -> list[Table]:
         first, *others = rows = self.summary
-        labels = ["agent", *(label for label, _ in SCORES.values())]
+        labels = ["agent", *HEADINGS]
+        intervals = ", with 95% intervals" * (first["episodes"] > 1)
         scores = [[row["agent"], *score_cells(row)] for row in rows]
         gaps = [
             [row["agent"], *score_cells(row["differences"][first["agent"]], "+z")] for row in others
         ]
         tables = [
-            Table(
-                f"{self._title}{', with 95% intervals' * (first['episodes'] > 1)}", labels, scores
-            ),
+            Table(self._title + intervals, labels, scores),
             Table(f"Each agent minus {first['agent']}, on the same mazes", labels, gaps),
             self._entries_table(),
             self._runs_table(),
@@ -152,32 +153,29 @@ class Comparison(Report):
             for row in self.summary
             for number, run in enumerate(row.get("runs", ()), start=1)
         ]
-        columns = ["agent", "run", *(label for label, _ in SCORES.values())]
+        columns = ["agent", "run", *HEADINGS]
         return Table("Each run; the intervals above cover the runs and the mazes", columns, rows)
 
     def _gaps_table(self) -> Table:
-        keys = ("success_rate", "mean_efficiency")
-        rows = [
-            [
-                row["agent"],
-                f"{row['train']['episodes'] // self._results.agents[row['agent']].runs:,}",
-                *itertools.chain.from_iterable(_gap_cells(row, key) for key in keys),
-            ]
-            for row in self.summary
-            if "gap" in row
-        ]
-        sides = [(f"{SCORES[key][0]}: training", "scored", "gap") for key in keys]
-        columns = ["agent", "training mazes", *itertools.chain.from_iterable(sides)]
+        columns, rows = ["agent", "training mazes"], []
+        for key in _MAIN_SCORES:
+            columns += [f"{SCORES[key][0]}: training", "scored", "gap"]
+        for name, train in self._results.on_training_mazes.items():
+            row, cells = self[name], [name, f"{len(train.episodes) // train.runs:,}"]
+            for key in _MAIN_SCORES:
+                style = SCORES[key][1]
+                cells += [figure(row["train"][key], style), figure(row[key], style)]
+                cells.append(with_interval(row["gap"], key, f"+z{style}"))
+            rows.append(cells)
         return Table("On its training mazes, and on the scored ones", columns, rows)
 
     def _entries_table(self) -> Table:
+        entries = self._results.maze_set.entries
         rows = [
             [name, *(_brief(row["entries"][index]) for row in self.summary)]
-            for index, name in enumerate(self._results.maze_set.entries[:_SHOWN_ENTRIES])
+            for index, name in enumerate(entries[:_SHOWN_ENTRIES])
         ]
-        cut = f"; the first {_SHOWN_ENTRIES}" * (
-            len(self._results.maze_set.entries) > _SHOWN_ENTRIES
-        )
+        cut = f"; the first {_SHOWN_ENTRIES}" * (len(entries) > _SHOWN_ENTRIES)
         columns = ["mazes", *(row["agent"] for row in self.summary)]
         return Table(f"Success rate and efficiency in each entry{cut}", columns, rows)
 
@@ -211,17 +209,12 @@ class Suite(Comparison):
             )
             for agent in agents
         }
-        self.scores = {
-            agent: {"agent": agent, **_keyed(*over_runs_and_mazes(ours, 0, 1))}
-            | {
-                "differences": {
-                    other: _keyed(*difference(ours, theirs, 1))
-                    for other, theirs in by_seed.items()
-                    if other != agent
-                }
-            }
-            for agent, ours in by_seed.items()
-        }
+        self.scores: dict[str, dict[str, Any]] = {}
+        for agent, ours in by_seed.items():
+            others = (other for other in by_seed if other != agent)
+            differences = {other: _keyed(*difference(ours, by_seed[other], 1)) for other in others}
+            own = _keyed(*over_runs_and_mazes(ours, 0, 1))
+            self.scores[agent] = {"agent": agent, **own, "differences": differences}
         count = len(maze_set.levels)
         limits = ", under other limits" * (task.rules != Task().rules)
         self._title = f"The suite, on {count:,} maze{'s' * (count > 1)} of each task{limits}"
@@ -244,7 +237,8 @@ class Suite(Comparison):
     def _tables(self) -> list[Table]:
         first, *others = self.scores
         gaps = [
-            [agent, _score(self.scores[agent]["differences"][first], "+z.3f")] for agent in others
+            [agent, with_interval(self.scores[agent]["differences"][first], "suite_score", "+z.3f")]
+            for agent in others
         ]
         tables = [
             efficiency_table(self)._replace(
@@ -259,21 +253,27 @@ class Suite(Comparison):
 
 def efficiency_table(suite: Suite) -> Table:
     rows = [
-        [agent, _score(score, ".3f"), *_cells(suite, agent, "mean_efficiency", ".3f")]
+        [
+            agent,
+            with_interval(score, "suite_score", ".3f"),
+            *_cells(suite, agent, "mean_efficiency"),
+        ]
         for agent, score in suite.scores.items()
     ]
     return Table("Efficiency", ["agent", "suite score", *suite.tasks], rows)
 
 
 def success_table(suite: Suite) -> Table:
-    rows = [[agent, *_cells(suite, agent, "success_rate", ".1%")] for agent in suite.scores]
+    rows = [[agent, *_cells(suite, agent, "success_rate")] for agent in suite.scores]
     return Table("Success rate", ["agent", *suite.tasks], rows)
 
 
 def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
-    return [
-        figure(row[key], sign + style, row[f"{key}_interval"]) for key, (_, style) in SCORES.items()
-    ]
+    return [with_interval(row, key, sign + style) for key, (_, style) in SCORES.items()]
+
+
+def with_interval(row: dict[str, Any], key: str, style: str) -> str:
+    return figure(row[key], style, row[f"{key}_interval"])
 
 
 def output_files(out: PathLike, names: Sequence[str]) -> Reports:
@@ -302,19 +302,12 @@ def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:
                 yield row
 
 
-def _gap_cells(row: dict[str, Any], key: str) -> list[str]:
-    style, found = SCORES[key][1], row["gap"]
-    between = figure(found[key], f"+z{style}", found[f"{key}_interval"])
-    return [figure(row["train"][key], style), figure(row[key], style), between]
-
-
 def _by_entry(values: Scores, maze_set: MazeSet) -> list[dict[str, Any]]:
     counts = [source.maze_count for source in maze_set.sources]
     edges = itertools.pairwise(itertools.accumulate(counts, initial=0))
-    keys = ("success_rate", "mean_efficiency")
     return [
-        {"name": name, "episodes": (high - low) * len(values[keys[0]])}
-        | {key: float(values[key][:, low:high].mean()) for key in keys}
+        {"name": name, "episodes": (high - low) * len(values["success_rate"])}
+        | {key: float(values[key][:, low:high].mean()) for key in _MAIN_SCORES}
         for name, (low, high) in zip(maze_set.entries, edges, strict=True)
     ]
 
@@ -327,13 +320,9 @@ def _listed(seeds: Sequence[int]) -> str:
     return " ".join(map(str, seeds)) or "–"
 
 
-def _cells(suite: Suite, agent: str, key: str, style: str) -> list[str]:
-    return [figure(each[agent][key], style) for each in suite.tasks.values()]
+def _cells(suite: Suite, agent: str, key: str) -> list[str]:
+    return [figure(each[agent][key], SCORES[key][1]) for each in suite.tasks.values()]
 
 
 def _keyed(score: float | None, interval: list[float] | None) -> dict[str, Any]:
     return {"suite_score": score, "suite_score_interval": interval}
-
-
-def _score(keyed: dict[str, Any], style: str) -> str:
-    return figure(keyed["suite_score"], style, keyed["suite_score_interval"])

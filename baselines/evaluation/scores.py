@@ -102,12 +102,9 @@ def gap(train: Scores, test: Scores) -> dict[str, Any]:
         found = _estimate(by_run, samples, low - high, high - low)
         result[name], result[f"{name}_interval"] = found
     # Welch's interval has no width where every episode ends alike. Newcombe's always has.
-    rates = [
-        (float(each["success_rate"].mean()), each["success_rate"].shape[1])
-        for each in (train, test)
-    ]
-    (one, _), (other, _) = rates
-    (low, high), (other_low, other_high) = (_wilson(*each) for each in rates)
+    one, other = float(train["success_rate"].mean()), float(test["success_rate"].mean())
+    low, high = _wilson(one, train["success_rate"].shape[1])
+    other_low, other_high = _wilson(other, test["success_rate"].shape[1])
     ends = [
         one - other - math.hypot(one - low, other_high - other),
         one - other + math.hypot(high - one, other - other_low),

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from panda_env.agents.registry import Policy, name_of
 from panda_env.baselines.evaluation.rollout import Rollout, Runner
-from panda_env.baselines.viewing.layers import Explainer, Show, check_layers
-from panda_env.baselines.viewing.record import one_maze
+from panda_env.baselines.viewing.record import Explainer, Show, check_layers, one_maze
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 from panda_env.engine.task import TaskOptions
 from panda_env.mazes.seeds import SEED_LIMIT

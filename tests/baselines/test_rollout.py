@@ -15,7 +15,7 @@ from support import ROOM, one_at_a_time
 from panda_env.agents import Model, make_agent
 from panda_env.baselines import compare, dataset, play, record
 from panda_env.baselines.evaluation import rollout
-from panda_env.baselines.viewing.layers import Explainer
+from panda_env.baselines.viewing.record import Explainer
 from panda_env.engine.rules import PLAYING
 from panda_env.engine.task import Task
 

@@ -60,7 +60,8 @@ def export_web(
     maze = task.pop("maze", None)
     refuse_overwriting(out, [maze, *(() if run is None else Path(run).glob("*.json*"))])
     stored = None if run is None else read_run(run)
-    first = _first_source(stored) if stored else Source()
+    # Of a mix, the entry that the replays are of.
+    first = (stored.replays or stored).task.sources[0] if stored else Source()
     recipe = first.recipe.changed(**task)
     if stored and recipe != first.recipe:
         raise InputError("a run's page has the run's own size, generator, braid and ends")
@@ -111,11 +112,6 @@ def bundle(entry: str) -> str:
 
     add(SOURCES / entry)
     return "\n".join(['"use strict";', *ordered.values()])
-
-
-def _first_source(stored: StoredRun) -> Source:
-    """Of a mix, the entry that the replays are of."""
-    return (stored.replays or stored).task.sources[0]
 
 
 def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[str, Any]:
