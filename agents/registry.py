@@ -74,12 +74,12 @@ def loaded(policy: Policy) -> Policy:
     if not isinstance(policy, Model):
         if isinstance(policy := _read(policy), ModelAgent):
             return policy.loaded
-        return LoadedModel.of(name, Model(policy)) if is_sb3_model(policy) else policy
+        return LoadedModel(name, Model(policy)) if is_sb3_model(policy) else policy
     wrapper = policy.wrapper
     if isinstance(wrapper, str):
         wrapper = _import(wrapper, "wrapper")
     inner = policy.policy if policy.batched and callable(policy.policy) else _read(policy.policy)
-    return LoadedModel.of(name, replace(policy, policy=inner, wrapper=wrapper))
+    return LoadedModel(name, replace(policy, policy=inner, wrapper=wrapper))
 
 
 def _read(policy: Policy) -> Policy:

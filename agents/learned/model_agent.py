@@ -3,7 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -28,18 +28,10 @@ from panda_env.engine.task import Task
 from panda_env.errors import InputError, option
 
 
-class LoadedModel(NamedTuple):
+class LoadedModel:
     """A `Model` whose files have been read, and whose pipeline is known."""
 
-    name: str
-    policy: Any
-    pipeline: Pipeline
-    sample: bool
-    batched: bool
-    training: dict[str, Any]  # what is known of its training mazes, as a learner's metadata has it
-
-    @classmethod
-    def of(cls, name: str, model: Model) -> "LoadedModel":
+    def __init__(self, name: str, model: Model) -> None:
         """`model` holds its policy and its wrapper themselves, and not their names."""
         policy, is_sb3 = model.policy, is_sb3_model(model.policy)
         assert not isinstance(model.wrapper, str)
@@ -52,18 +44,20 @@ class LoadedModel(NamedTuple):
         ):
             raise InputError(f"`batched` is for a function or an object with predict(), not {name}")
         pipeline = Pipeline(wrap=model.wrapper)
-        training = policy.metadata["panda_maze"] if isinstance(policy, Learner) else {}
+        # What is known of its training mazes, as a learner's metadata has it.
+        self.training = policy.metadata["panda_maze"] if isinstance(policy, Learner) else {}
         if is_sb3 and getattr(policy, "env", None) is not None:
             from panda_env.agents.learned.live_model import read_live
 
-            pipeline, training = read_live(name, model)
+            pipeline, self.training = read_live(name, model)
         if model.frame_stack is not None or model.normalize is not None:
             pipeline.replace_stages(model.frame_stack, model.normalize)
         if observation := model.observation or required_observation(policy):
             pipeline.arguments["observation"] = observation
         if model.reward is not None:
             pipeline.arguments["reward"] = model.reward
-        return cls(name, policy, pipeline, model.sample, model.batched or is_sb3, training)
+        self.name, self.policy, self.pipeline = name, policy, pipeline
+        self.sample, self.batched = model.sample, model.batched or is_sb3
 
 
 class ModelAgent(Learner):
