@@ -68,11 +68,11 @@ class BuiltInAgent(ABC):
 
     @property
     def is_batched(self) -> bool:
-        """Whether its policy takes arrays, and can play many slots without copies of the agent."""
+        """Whether its policy takes arrays, and can play many slots without copies. :meta private:"""
         return not _is_overridden(self)
 
     def check_batch(self, batch: Any) -> Any:
-        """A batch of observations as its policy takes them."""
+        """A batch of observations as its policy takes them. :meta private:"""
         return batch if self._takes_any else self._sensors(batch, 1)
 
     def reset(self) -> None:

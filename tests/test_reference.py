@@ -126,7 +126,7 @@ def test_the_vector_environment_plays_the_reference(task, rules, sight, seed):
 
 
 @pytest.fixture(scope="module")
-def pandas():
+def genomes():
     """Evolved a little, so that some of them get out."""
     config = genome_config(feed_forward=False, node_add_prob=0.5)
     population = neat.Population(config, seed=3)
@@ -138,11 +138,11 @@ def pandas():
     entries=st.lists(strategies.recipes | strategies.given_mazes, min_size=1, max_size=3),
     limits=strategies.limits,
 )
-def test_the_evaluator_plays_the_reference(entries, limits, pandas):
+def test_the_evaluator_plays_the_reference(entries, limits, genomes):
     mix = [each if isinstance(each, Maze) else each | {"maze_seeds": [7]} for each in entries]
-    games = Evaluator(mazes=mix, **limits).play(*pandas)
-    for row, genome in enumerate(pandas[0]):
-        agent = NeatAgent.from_genome(genome, pandas[1])
+    games = Evaluator(mazes=mix, **limits).play(*genomes)
+    for row, genome in enumerate(genomes[0]):
+        agent = NeatAgent.from_genome(genome, genomes[1])
         for column, entry in enumerate(entries):
             maze = entry if isinstance(entry, Maze) else generate(seed=7, **entry)
             episode = Episode(maze, **limits)

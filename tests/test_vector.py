@@ -1,4 +1,5 @@
 import copy
+import itertools
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,7 +96,10 @@ def test_rendering_and_attributes_equal_sync(mode):
 @pytest.mark.parametrize(("count", "maze_seeds"), [(2000, None), (17_000, range(50))])
 def test_threads_change_no_result(count, maze_seeds):
     alone, shared = (gym.make_vec(PANDA, count, maze_seeds=maze_seeds) for _ in range(2))
-    alone._chunks, shared._chunks = [1, 1], [3, 3]
+    alone._chunks, shared._chunks = (
+        [[(0, count)]] * 2,
+        [list(itertools.pairwise([0, 640, 1280, count]))] * 2,
+    )
     same(rollout(alone, 25), rollout(shared, 25))
 
 

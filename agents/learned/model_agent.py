@@ -44,8 +44,8 @@ class LoadedModel:
         ):
             raise InputError(f"`batched` is for a function or an object with predict(), not {name}")
         pipeline = Pipeline(wrap=model.wrapper)
-        # What is known of its training mazes, as a learner's metadata has it.
-        self.training = policy.metadata["panda_maze"] if isinstance(policy, Learner) else {}
+        # What a live model tells of its training mazes, as a learner's metadata has it.
+        self.training: dict[str, Any] = {}
         if is_sb3 and getattr(policy, "env", None) is not None:
             from panda_env.agents.learned.live_model import read_live
 

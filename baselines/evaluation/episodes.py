@@ -20,12 +20,16 @@ ENDINGS = {
 
 
 class Episode(NamedTuple):
-    """The result of one agent's episode in one maze."""
+    """The result of one agent's episode in one maze.
+
+    `ending` is `"out"`, `"looped"`, `"timed_out"` or `"ended_by_wrapper"`, and `success` is whether
+    it is the first. `maze_seed`, `steps`, `min_actions` and `fitness` are those of the last `info`.
+    """
 
     agent: str
     maze_seed: int
     success: bool
-    ending: str  # "out", "looped", "timed_out" or "ended_by_wrapper"
+    ending: str
     steps: int
     min_actions: int
     fitness: float

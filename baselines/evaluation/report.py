@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from panda_env._util.files import PathLike, Reports, write_text
+from panda_env._util.files import MANIFEST, PathLike, Reports, write_text
 from panda_env.baselines.evaluation.episodes import Episode, MazeSet, Trajectory
 from panda_env.baselines.evaluation.scores import (
     Scores,
@@ -278,11 +278,17 @@ def with_interval(row: dict[str, Any], key: str, style: str) -> str:
 
 def output_files(out: PathLike, names: Sequence[str]) -> Reports:
     """The guard on these files of `out`. It raises at once if one of them is somebody else's."""
-    episodes, header = Path(out, "episodes.csv"), ",".join(Episode._fields).encode()
-    if not episodes.is_file():
-        return Reports(out, names)
-    with episodes.open("rb") as file:
-        return Reports(out, names, is_ours=file.read(len(header)) == header)
+    episodes = Path(out, "episodes.csv")
+    if episodes.is_file() and not Path(out, MANIFEST).exists():
+        with episodes.open("rb") as file:
+            columns = file.readline(1000).decode(errors="replace").strip().split(",")
+        if tuple(columns[: len(Episode._fields)]) == Episode._fields:  # from version 0.1
+            pictures = [f"failures-{name}.png" for name in TASKS]
+            is_suite = "task" in columns
+            old = [*SUITE_FILES, *pictures] if is_suite else [*COMPARISON_FILES, "failures.png"]
+            with Reports(out, old, is_ours=True).writing():  # which records them
+                pass
+    return Reports(out, names)
 
 
 def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:

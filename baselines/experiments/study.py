@@ -312,7 +312,20 @@ def _axes_in(folder: Path, axes: Axes, resume: bool) -> Axes:
             f"{folder} holds a sweep over {', '.join(stored)}: vary just that, "
             f"continue it with {option('resume', True)}, or choose another folder"
         )
-    return {key: axes[key] for key in stored}  # the order names the folders
+    # Only the stored variants show that the other options are the same as before.
+    for key in stored:
+        if resume and (new := [name for name in axes[key] if name not in stored[key]]):
+            raise InputError(
+                f"{folder} has no variant with {key} = {new[0]}: to add it, give the sweep's "
+                f"options and all its values, without {option('resume', True)}"
+            )
+        if not resume and stored[key].keys() - axes[key].keys():
+            raise InputError(
+                f"{folder} holds a sweep with {key} = {', '.join(stored[key])}: "
+                "give all those values too, or choose another folder"
+            )
+    # The order of the keys names the folders.
+    return {key: stored[key] | axes[key] if resume else axes[key] for key in stored}
 
 
 def _write_axes(folder: Path, axes: Axes) -> None:
@@ -357,8 +370,3 @@ def _name(key: str, value: Any) -> str:
     if not (name := getattr(value, "__name__", "")).isidentifier():
         raise InputError(f"name the values of {key}, as in {{'{key}': {{'one': …, 'other': …}}}}")
     return str(name)
-
-
-# `study`: the same training from many seeds, or several variants of it side by side.
-# A run trains in `unfinished-seed-N`, which is renamed to `seed-N` once it is complete. So whatever
-# reads `seed-N` sees only finished runs.

@@ -78,7 +78,7 @@ class Study(Report):
         ]
         means = ["mean, 95% interval", *_means(self)]
         return [
-            Table(self._title, ["seed", "generations", *_LABELS, "ended by"], runs),
+            Table(self._title, ["seed", "generations", *_LABELS, "stop reason"], runs),
             Table("Spread over the runs", ["", *_LABELS], [means, *ranks]),
         ]
 
@@ -115,7 +115,9 @@ class Sweep(Report):
             ]
             for names, study in zip(self._values, self.studies.values(), strict=True)
         ]
-        return [Table(self._title, [*self._values[0], "generations", *_LABELS, "ended by"], rows)]
+        return [
+            Table(self._title, [*self._values[0], "generations", *_LABELS, "stop reason"], rows)
+        ]
 
 
 def report_study(results: VariantResults) -> Study:
@@ -187,7 +189,9 @@ def _plot_sweep(sweep: Sweep, results: Mapping[str, VariantResults], path: Path)
 def _heading(results: Mapping[str, VariantResults]) -> str:
     mazes = " or ".join(sorted({each.settings.scored_on for each in results.values()}))
     count = len(next(iter(results.values())).runs)
-    seeds = f"means of {count:,} seeds, with 95% intervals" if count > 1 else "one seed each"
+    seeds = (
+        f"means of {count:,} seeds, with 95% intervals" if count > 1 else "one run of each variant"
+    )
     return f"The champions on {mazes}: {seeds}"
 
 

@@ -9,12 +9,12 @@ from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike, refuse_overwriting
 from panda_env._util.jit import Array
 from panda_env.agents.neat.training.run_folder import Replays, StoredRun, read_run
-from panda_env.engine.reference import Episode
+from panda_env.engine.reference import poses_after
 from panda_env.engine.rules import ACTION_LETTERS
-from panda_env.engine.task import Task
+from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError, option
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import as_seeds
 from panda_env.render.scene import Scene
 from panda_env.render.video import Video, write_video
@@ -34,7 +34,7 @@ def timelapse(
 ) -> Video:
     """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
 
-    `generations` counts from 1. By default there are eight from the attempt that bred the champion,
+    `generations` counts from 1. By default there are eight from the attempt that produced the champion,
     closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
     are numbered from 1.
     """
@@ -63,10 +63,11 @@ def _toward_the_champion(run: StoredRun) -> list[int]:
 
 def _frames(replays: Replays, seed: int, chosen: Sequence[int], fps: int) -> Iterator[Array]:
     maze, column = replays.maze(seed), replays.maze_seeds.index(seed)
+    env = PandaMazeEnv.of(replays.task.without(*LEVEL_OPTIONS).changed({"maze": maze}))
     for number in chosen:
         best, by_genome = replays.generations[number - 1]
         actions = [by_maze[column] for by_maze in by_genome]
-        distinct = {each: _replay(maze, each, replays.task) for each in set(actions)}
+        distinct = {each: _replay(env, each) for each in set(actions)}
         episodes = [distinct[each] for each in actions]
         scene = Scene(maze, title=f"Generation {number:,} of {len(replays.generations):,}")
         for step in _steps_to_show(max(len(poses) for poses, _ in episodes) - 1, maze.min_actions):
@@ -88,11 +89,11 @@ def _steps_to_show(longest: int, min_actions: int) -> list[int]:
     return sorted(set(np.concatenate(moments).round().astype(int).tolist()))
 
 
-def _replay(maze: Maze, actions: str, task: Task) -> tuple[list[Pose], bool]:
+def _replay(env: PandaMazeEnv, actions: str) -> tuple[list[Pose], bool]:
     """The poses of a stored episode, and whether it reached the exit."""
-    episode = Episode(maze, max_steps=task.max_steps, max_visits=task.max_visits)
+    _, info = env.reset()
     for letter in actions:
-        if episode.ending:
+        if not env.is_playing:
             raise InputError("the replays are damaged: an episode goes on after its end")
-        episode.step(ACTION_LETTERS.index(letter))
-    return episode.poses, episode.ending == "out"
+        *_, info = env.step(ACTION_LETTERS.index(letter))
+    return poses_after(env.maze, map(ACTION_LETTERS.index, actions)), info["is_success"]

@@ -131,7 +131,7 @@ _NEAT_FLAGS = {
     "train_seeds": _Flag(str, "SEEDS", "train, endless or a list like 1-20,35."),
     "config": _Flag(Path, "FILE", "A neat-python config, whole or in part."),
     "choose_on_validation": _Flag(
-        bool, None, "Whether the validation mazes decide the champion, as best has it."
+        bool, None, "Choose the champion on the validation mazes; best does."
     ),
     "replays": _Flag(bool, None, "Keep episodes for timelapse and export-web.", is_switch=True),
     "resume": _Flag(bool, None, "Continue what is in DIR, with its own settings.", is_switch=True),

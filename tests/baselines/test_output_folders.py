@@ -81,3 +81,13 @@ def test_the_demo_runs_again_in_its_own_folder_and_in_a_released_one(tmp_path, m
     (tmp_path / "page.html").write_text("of version 0.1")
     demo(tmp_path, size=3)
     assert (tmp_path / "page.html").stat().st_size > 1000
+
+
+def test_a_released_comparison_vouches_only_for_the_files_that_it_writes(tmp_path):
+    (tmp_path / "episodes.csv").write_text(
+        "agent,maze_seed,success,ending,steps,min_actions,fitness\n"
+    )
+    (tmp_path / "suite.png").write_text("mine")
+    with pytest.raises(InputError, match=r"suite\.png was not written by PandaMaze"):
+        compare("oracle", suite=True, out=tmp_path, seeds="1")
+    assert (tmp_path / "suite.png").read_text() == "mine"

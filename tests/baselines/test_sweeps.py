@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import DATA
 
+from panda_env import InputError
 from panda_env.agents import train
 from panda_env.baselines import compare, study
 from panda_env.baselines.experiments.study import axes_of, variants_of
@@ -193,3 +194,15 @@ def test_a_switch_that_is_not_typed_can_be_varied(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("panda_env.baselines.study", lambda out, **options: asked.update(options))
     assert cli("study", "--out", tmp_path, "--runs", 1, "--vary", "replays=true,false")[0] == 0
     assert axes_of(asked["vary"], asked) == {"replays": {"true": True, "false": False}}
+
+
+def test_a_sweep_neither_forgets_a_variant_nor_takes_one_of_another_recipe(tmp_path):
+    options = {"runs": 1, "preset": "classic", "size": 3, "generations": 1}
+    study(tmp_path, vary={"elitism": [0, 1]}, population=8, **options)
+    for values, cause in (([2], "give all those values too"), ([0, 1, 2], "other settings")):
+        with pytest.raises(InputError, match=cause):
+            study(tmp_path, vary={"elitism": values}, population=9, **options)
+    with pytest.raises(InputError, match="no variant with elitism = 2: to add it"):
+        study(tmp_path, runs=1, vary={"elitism": [0, 1, 2]}, resume=True)
+    resumed = study(tmp_path, runs=1, vary={"elitism": [1]}, resume=True)
+    assert list(resumed.studies) == ["elitism = 0", "elitism = 1"]

@@ -73,6 +73,7 @@ def train(
         recurrent: Whether networks may have memory. By default they may not.
         preset: `best` (the default) or `classic`.
         generations: Run exactly this many. Without it, `best` stops once it meets its goal.
+        population: The number of genomes in a generation.
         seed: Of evolution; 1 by default.
         train_seeds: The training mazes, or `"endless"`. Test mazes are refused.
         config: A neat-python config, whole or in part: a file, or a dict of sections.

@@ -30,7 +30,7 @@ from panda_env.agents.neat.training.config import (
     parse_train_seeds,
 )
 from panda_env.agents.neat.training.schedule import MazeSchedule
-from panda_env.engine.task import LEVEL_OPTIONS, Task
+from panda_env.engine.task import FIELDS, LEVEL_OPTIONS, Task
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import ENDLESS, FIRST_DRAWN_SEED, Seeds, as_seeds, check_seed
@@ -312,7 +312,8 @@ def _flat(settings: Settings) -> dict[str, Any]:
     """Every setting by its name."""
     data, task = settings.to_dict(), settings.task
     own = {name: getattr(settings, name) for name in ("preset", "seed", "replays", "fitness")}
-    defaults = task.recipe._asdict() | task.observation_options | {"max_visits": task.max_visits}
+    defaults = {name: getattr(task, name) for name in FIELDS if name not in LEVEL_OPTIONS}
+    defaults |= task.recipe._asdict()
     keys = {key: value for section in settings.sections.values() for key, value in section.items()}
     return {**own, **defaults, **data["task"], **keys, "stops_early": settings.stops_early}
 

@@ -151,7 +151,7 @@ def _replays(replays: Replays, history: list[dict[str, Any]]) -> dict[str, Any]:
             "attempt": history[index]["attempt"],
             "mazes": history[index]["mazes"],
             "leader": replays.generations[index].best,
-            "pandas": [
+            "genomes": [
                 [episodes.setdefault(actions, len(episodes)) for actions in by_maze]
                 for by_maze in replays.generations[index].games
             ],

@@ -21,7 +21,7 @@ import { query } from "./dom.js";
  * @typedef {object} ReplayData
  * @property {string[]} games the distinct episodes, as actions F, L and R
  * @property {{number: number, best: number, mean: number, attempt: number, mazes: number,
- *   leader: number, pandas: number[][]}[]} generations `pandas[genome][maze]` indexes `games`
+ *   leader: number, genomes: number[][]}[]} generations `genomes[genome][maze]` indexes `games`
  */
 
 /** @type {PageData} */

@@ -57,8 +57,8 @@ export function replayPanel({ mazeSeeds, numbers }, { generations, games }) {
     }
     slider.valueAsNumber = numbers.indexOf(generation);
     mazeChoice.selectedIndex = mazeSeeds.indexOf(replay);
-    const { leader, best, mazes, pandas } = generations[slider.valueAsNumber];
-    const picks = pandas.map((genome) => genome[mazeChoice.selectedIndex]);
+    const { leader, best, mazes, genomes } = generations[slider.valueAsNumber];
+    const picks = genomes.map((genome) => genome[mazeChoice.selectedIndex]);
     const distinct = new Map(
       [...new Set(picks)].map((pick) => [pick, replayActions(maze, games[pick])]),
     );
