@@ -68,7 +68,7 @@ class BuiltInAgent(ABC):
 
     @property
     def is_batched(self) -> bool:
-        """Whether its policy takes arrays, and can play many slots without copies. :meta private:"""
+        """Whether its policy takes arrays, and plays many slots without copies. :meta private:"""
         return not _is_overridden(self)
 
     def check_batch(self, batch: Any) -> Any:

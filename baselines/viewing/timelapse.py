@@ -34,7 +34,7 @@ def timelapse(
 ) -> Video:
     """Write an `.mp4` or a `.gif` of a run that was trained with `replays`.
 
-    `generations` counts from 1. By default there are eight from the attempt that produced the champion,
+    `generations` counts from 1. By default there are eight from the champion's own attempt,
     closer together at its start. `maze_seed` is one of the run's three replay mazes; given mazes
     are numbered from 1.
     """

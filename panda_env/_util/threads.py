@@ -1,21 +1,21 @@
 """A thread pool for kernels, which Ctrl-C and forks leave intact.
 
 Numba's own pools are no use here: one dies in a fork, the other aborts when two threads enter it.
-`ThreadPoolExecutor` takes its locks in Python code, where a Ctrl-C can leave one held for good.
+`ThreadPoolExecutor` and `Thread.start` take locks in Python code, where a Ctrl-C can break them.
 """
 
+import _thread
 import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numba
 
-_NAME = "panda-maze"  # of our threads
-
+_this_thread = threading.local()  # has `is_ours` in the threads that are started here
 _interrupted: set[object] = set()  # not empty while a Ctrl-C waits for them
 
 
@@ -78,17 +78,22 @@ def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
 
     After a Ctrl-C it stops at the next call of this within it. A second one does not wait.
     """
-    thread = threading.current_thread()
-    if thread is not threading.main_thread():
-        if _interrupted and thread.name == _NAME:
+    if threading.get_ident() != threading.main_thread().ident:
+        if _interrupted and hasattr(_this_thread, "is_ours"):
             raise KeyboardInterrupt
         return function(argument)
-    job = _Job(function, argument)
+    job, ended = _Job(function, argument), SimpleQueue[None]()
+
+    def run() -> None:
+        job.run()
+        ended.put(None)
+
     try:
-        with suppress(RuntimeError):  # no thread starts once the interpreter shuts down
-            (helper := threading.Thread(target=job.run, name=_NAME, daemon=True)).start()
-            while helper.is_alive():
-                helper.join(0.1)  # Windows delivers Ctrl-C only between waits
+        is_running = _start_daemon(run)
+        while is_running:
+            with suppress(Empty):
+                ended.get(timeout=0.1)  # Windows delivers Ctrl-C only between waits
+                is_running = False
         job.run_or_raise()
     except BaseException as error:
         _cancel([job], error)
@@ -108,17 +113,29 @@ def _cancel(jobs: Sequence[_Job], cause: BaseException) -> None:
 
 @functools.cache
 def _queue() -> SimpleQueue[_Job]:
-    """The pool's threads are daemons, so an idle one never holds up the exit."""
     jobs = SimpleQueue[_Job]()
 
     def serve() -> None:
         while True:
             jobs.get().run()
 
-    with suppress(RuntimeError):  # the callers then run every job themselves
-        for _ in range(available_threads() - 1):
-            threading.Thread(target=serve, name=_NAME, daemon=True).start()
+    for _ in range(available_threads() - 1):
+        _start_daemon(serve)
     return jobs
+
+
+def _start_daemon(target: Callable[[], object]) -> bool:
+    """False once the interpreter shuts down. The caller then runs its jobs itself."""
+
+    def run() -> None:
+        _this_thread.is_ours = True
+        target()
+
+    try:
+        _thread.start_new_thread(run, ())
+    except RuntimeError:
+        return False
+    return True
 
 
 if hasattr(os, "register_at_fork"):
