@@ -234,6 +234,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         return observation, reward, terminated, outcome == TIMED_OUT, self._info(steps, fitness)
 
     def set_task(self, **levels: Unpack[TaskOptions]) -> None:
+        """Change the options from `size` to `weights`, from the next reset on."""
         super().set_task(**levels)
         self._entry = self._slots.value("entry", 0)
 

@@ -81,9 +81,12 @@ def test_a_study_of_version_1_whose_preset_has_changed_since_continues_with_resu
         study(folder, resume=True, **options | {"population": 9})
 
 
-def test_a_study_of_version_1_resumes(tmp_path):
+@pytest.mark.parametrize("name", ["seed-1", "unfinished-seed-1"])
+def test_a_study_of_version_1_resumes(name, tmp_path):
     folder = tmp_path / "study"
-    shutil.copytree(SAMPLES / "run-1", folder / "seed-1")
+    shutil.copytree(SAMPLES / "run-1", folder / name)
+    if name != "seed-1":
+        shutil.copy(SAMPLES / "status-1.json", folder / name / ".status")
     shutil.copy(SAMPLES / "study-1.json", folder / "study.json")
     assert [
         (run["seed"], run["generation"]) for run in study(folder, runs=1, resume=True).runs

@@ -127,7 +127,7 @@ def test_the_vector_environment_plays_the_reference(task, rules, sight, seed):
 
 @pytest.fixture(scope="module")
 def genomes():
-    """Evolved a little, so that some of them get out."""
+    """Evolved a little, so that some of them reach the exit."""
     config = genome_config(feed_forward=False, node_add_prob=0.5)
     population = neat.Population(config, seed=3)
     population.run(Evaluator(range(6), size=4), 12)
