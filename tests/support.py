@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,10 @@ def run_python(code, **arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
 
 
 def play_episode(env, agent, seed=None):

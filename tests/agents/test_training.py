@@ -13,7 +13,7 @@ import time
 import gymnasium as gym
 import neat
 import pytest
-from support import COMMAND, ROOT, play_episode, run_python, slow
+from support import COMMAND, ROOT, heed_ctrl_c, play_episode, run_python, slow
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
@@ -28,10 +28,6 @@ RESULTS = ("champion.json", "history.csv", "checkpoint.json", "replays.jsonl")
 
 def results(folder):
     return {name: (folder / name).read_bytes() for name in RESULTS if (folder / name).exists()}
-
-
-def heed_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
 
 
 def config_file(folder, text):

@@ -9,7 +9,7 @@ import time
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import COMMAND, DATA, FORMS, run_python
+from support import COMMAND, DATA, FORMS, heed_ctrl_c, run_python
 
 from panda_env import InputError
 from panda_env.baselines import compare, dataset
@@ -123,7 +123,8 @@ def wait_until(condition):
 @pytest.mark.parametrize("whole_group", [False, True])
 def test_a_stopped_command_stores_nothing_and_frees_the_id(name, whole_group, store):
     command = [*COMMAND, "dataset", "oracle", "--id", "panda/big-v0", "--seeds", "1-50000"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+    options = {"start_new_session": True, "preexec_fn": heed_ctrl_c}
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, **options) as process:
         try:
             wait_until(lambda: any(file.stat().st_size for file in store.rglob("*.hdf5")))
         finally:
