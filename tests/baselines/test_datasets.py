@@ -163,6 +163,7 @@ def test_the_spec_holds_the_task_with_the_agents_observation():
 
 @pytest.mark.parametrize("name", ["panda/generated-v0", "panda/mix-v0"])
 def test_a_dataset_of_the_released_version_replays(name, store):
+    pytest.importorskip("minari", "0.6", "Minari opens no dataset of a newer Minari")
     shutil.copytree(DATA / "datasets-0.1", store)
     assert len(assert_replays_exactly(name)) >= 1
 
