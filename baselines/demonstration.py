@@ -9,6 +9,7 @@ from panda_env.agents.neat.training.run import Progress, train
 from panda_env.agents.neat.training.run_folder import claim_reports, holds_a_run
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
+from panda_env.baselines.precompile import helped_with
 from panda_env.baselines.viewing.record import record
 from panda_env.baselines.viewing.web.export import export_web
 from panda_env.engine.task import TaskOptions
@@ -22,6 +23,7 @@ _UNSEEN_LAYOUT = "island"
 _FILES = ("champion.mp4", "page.html", "unseen.mp4")
 
 
+@helped_with("breeding", "batches", "baselines", "drawing")
 def demo(
     out: PathLike = "panda-demo",
     *,

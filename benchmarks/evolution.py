@@ -20,12 +20,12 @@ from pathlib import Path
 from typing import Any
 
 import neat
-import numba
 import numpy as np
 from plain_evaluator import PlainEvaluator
 from timing import describe_machine, heading, median_seconds, row
 
 from panda_env import TRAIN_SEEDS
+from panda_env._util.threads import available_threads
 from panda_env.agents import Evaluator, train
 from panda_env.agents.neat.training.settings import PRESET_FOLDER
 
@@ -144,7 +144,8 @@ def main() -> None:
     for population in GENERATIONS:
         generation(population, given.tensorneat, given.rounds)
     scaling()
-    numba.config.NUMBA_NUM_THREADS = 1  # as plain Python has
+    os.environ["NUMBA_NUM_THREADS"] = "1"  # as plain Python has
+    available_threads.cache_clear()
     heading("work, one thread", "seconds", "plain Python", "ratio")
     evaluation()
     whole_run()

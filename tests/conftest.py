@@ -4,7 +4,9 @@ import os
 import pytest
 from hypothesis import Phase, settings
 
+from panda_env._util import jit, notice
 from panda_env.agents import train
+from panda_env.baselines.precompile import precompile
 from panda_env.cli import main
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
@@ -13,6 +15,13 @@ os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would fight the other tes
 _QUICK = {"deadline": None, "database": None, "phases": [Phase.explicit, Phase.generate]}
 settings.register_profile("quick", derandomize=True, max_examples=60, **_QUICK)
 settings.load_profile("quick")
+
+
+def pytest_sessionstart(session):
+    """Most tests are small jobs, which would otherwise never meet the machine code."""
+    if not hasattr(session.config, "workerinput"):
+        precompile(lambda *_: None)
+    jit.Kernel.budget, notice.Wait.is_expected = 0, True
 
 
 def pytest_collection_finish():

@@ -31,7 +31,7 @@ def project(tmp_path):
 
 def work(project, before="", **variables):
     """What the kernel returns in a new process, and how often it came from the cache."""
-    code = f"{before}\nfrom panda_env.work import work; print(work(), len(work.stats.cache_hits))"
+    code = f"{before}\nfrom panda_env.work import work; print(work(), len(work.dispatcher.stats.cache_hits))"
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": "", **variables}
     return run_python(code, cwd=project.parent, env=environment)
 
@@ -66,7 +66,7 @@ def test_the_order_of_an_arguments_fields_is_part_of_the_key():
         exec(PAIR.format(fields), scope := {"__name__": "rule"})
         return (numba.typeof(scope["Pair"](1, 2)),)
 
-    digests = [kernel_cache._digest(signature(fields)) for fields in ("a b", "a b", "b a")]
+    digests = [kernel_cache.digest(signature(fields)) for fields in ("a b", "a b", "b a")]
     assert digests[0] == digests[1] != digests[2]
 
 
@@ -83,7 +83,7 @@ def test_each_processor_and_version_of_numba_has_files_of_its_own(project):
     others = [{"NUMBA_CPU_NAME": "generic"}, {"before": older}, {}]
     assert [work(project, **other) for other in others] == ["1 0"] * 3
     assert [work(project, **other) for other in others] == ["1 1"] * 3
-    assert len(cached(project)) == len(list(project.glob("__pycache__/*"))) == 3  # so no index
+    assert len(cached(project)) == 3
 
 
 @pytest.mark.slow

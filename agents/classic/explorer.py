@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel
+from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, starts_in_python
 from panda_env.agents.classic.mapping import (
     SENSED_TURNS,
     MappingAgent,
@@ -58,6 +58,7 @@ class _Belief(NamedTuple):
     queue: Array  # int32 (poses,): after a search it holds the route, from its end backward
 
 
+@starts_in_python(lambda observations, slots, memory, _: 300 * len(memory[1]))
 @kernel
 def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
     states, known, opened, moves, visits, searches = memory
@@ -276,6 +277,7 @@ def _clear_costs(belief: _Belief, searched: int) -> None:
         belief.costs[belief.queue[index]] = 0
 
 
+@starts_in_python(lambda known, *_: 10 * len(known))
 @lean_kernel
 def _bfs_from_goals(known: Array, opened: Array, cols: int, distances: Array, queue: Array) -> None:
     """The fewest moves from each cell to a goal, if no reached cell may be crossed."""
@@ -296,6 +298,7 @@ def _bfs_from_goals(known: Array, opened: Array, cols: int, distances: Array, qu
                 tail += 1
 
 
+@starts_in_python(lambda known, *_: len(known) ** 2 // 2)
 @kernel
 def walk_from_goals(known: Array, distances: Array, cols: int) -> Array:
     """float64 `(cells,)`: how often a random walk from a goal leaves each cell by any one side.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panda_env._util.jit import Array, OwnsItsArrays, inline, lean_kernel
+from panda_env._util.jit import Array, OwnsItsArrays, inline, lean_kernel, starts_in_python
 from panda_env.agents.base import BatchPolicy, BuiltInAgent
 from panda_env.agents.batching import EnvReader
 from panda_env.engine.rules import (
@@ -25,6 +25,7 @@ _STATE_SIZE = 2
 _CAME_BY_NEW_PASSAGE, _TURNS_BACK = range(_STATE_SIZE)  # the state of Trémaux's rule
 _BACK = 3  # a direction beside FORWARD, LEFT and RIGHT
 _STRAIGHT_WEIGHT = 2  # going straight saves a turn, so the compass counts this much more there
+_rule = starts_in_python(lambda observations, slots, *_: 20 * len(slots))
 
 
 class _LocalRule(BuiltInAgent):
@@ -55,6 +56,7 @@ class _RulePolicy(OwnsItsArrays):
         return actions
 
 
+@_rule
 @lean_kernel
 def _follow_wall(observations: Array, slots: Array, hand: int, actions: Array) -> None:
     for index, slot in enumerate(slots):
@@ -105,6 +107,7 @@ def _turn_counter_action(sensors: Array, count: int) -> int:
     return best
 
 
+@_rule
 @lean_kernel
 def _count_turns(observations: Array, slots: Array, state: Array, actions: Array) -> None:
     for index, slot in enumerate(slots):
@@ -135,7 +138,7 @@ def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
         _marks(sensors, FORWARD) + _marks(sensors, LEFT) + _marks(sensors, RIGHT)
     ):
         return _BACK
-    ahead, rightward = sensors[COMPASS], sensors[COMPASS + 1]
+    ahead, rightward = np.float64(sensors[COMPASS]), np.float64(sensors[COMPASS + 1])
     best, fewest, best_alignment = _BACK, 2, 0.0
     for direction in (FORWARD, LEFT, RIGHT):
         alignment = rightward if direction == RIGHT else -rightward
@@ -150,6 +153,7 @@ def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
     return best
 
 
+@_rule
 @lean_kernel
 def _tremaux(observations: Array, slots: Array, state: Array, actions: Array) -> None:
     for index, slot in enumerate(slots):

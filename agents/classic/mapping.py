@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.jit import Array, Record, inline, lean_kernel, own_copy, record_type
+from panda_env._util.jit import (
+    Array,
+    Record,
+    inline,
+    lean_kernel,
+    own_copy,
+    record_type,
+    starts_in_python,
+)
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.base import BatchPolicy, MazeAwareAgent
 from panda_env.agents.batching import EnvReader
@@ -134,6 +142,7 @@ def update_pose_and_walls(state: Record, known: Array, sensors: Array) -> None:
             known[neighbour_of(cell, side, cols)] |= 1 << (side ^ 2)
 
 
+@starts_in_python(lambda observations, slots, memory, _: 30 * len(memory[1]))
 @lean_kernel
 def _flood_fill(observations: Array, slots: Array, memory: Memory, actions: Array) -> None:
     states, maps, planned_maps, floods = memory

@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.jit import Array, OwnsItsArrays, Record, inline, lean_kernel, record_type
+from panda_env._util.jit import (
+    Array,
+    OwnsItsArrays,
+    Record,
+    inline,
+    lean_kernel,
+    record_type,
+    starts_in_python,
+)
 from panda_env._util.simd import (
     SIMD_WIDTH,
     aligned_zeros,
@@ -97,6 +105,7 @@ class NetworkPolicy(OwnsItsArrays):
         return self._memory[0, slot :: self._lanes]
 
 
+@starts_in_python(lambda spans, nodes, sources, *rest: 10 * len(sources) * len(rest[-1]))
 @lean_kernel
 def _decide(
     spans: Array,
@@ -230,7 +239,7 @@ def _activate(kind: int, z: float) -> float:
     if kind == _SQUARE:
         return z * z
     if kind == _CUBE:
-        return math.pow(z, 3.0)
+        return float(z**3.0)  # `math.pow` would raise in Python, where this overflows
     if kind == _LELU:
         return z if z > 0.0 else 0.005 * z
     if kind == _INV:

@@ -1,20 +1,20 @@
-"""Decorators that compile functions with Numba and cache the machine code.
+"""Kernels: functions that Numba compiles when they are first needed, and the arrays they take.
 
-With `NUMBA_DISABLE_JIT=1` they leave plain Python, for a debugger or for coverage.
+Small work starts in plain Python, with the same results, and Numba is not even imported until then.
+With `NUMBA_DISABLE_JIT=1` all of it stays there, for a debugger or for coverage.
 """
 
 import functools
 import os
+import time
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from types import FunctionType
+from typing import Any, ClassVar, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
-from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
-from panda_env._util.kernel_cache import KernelCache
+from panda_env._util.kernel_cache import globals_of, may_be_cached
 from panda_env._util.threads import run_shielded
 
 Array = NDArray[Any]
@@ -22,50 +22,183 @@ Record = Any  # one element of an array of `record_type`; its fields read as att
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 
-_IS_INTERPRETED = bool(numba.config.DISABLE_JIT)
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-if hasattr(os, "register_at_fork"):  # a child forked while a thread compiles would wait for ever
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+_IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+_SECONDS_TO_LOAD = 0.1  # from the cache, with Numba's import
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that may allocate. It runs without the GIL."""
-    return _compile(function, _nrt=True)
+    return cast(Function, Kernel(function, allocates=True))
 
 
 def lean_kernel(function: Function) -> Function:
     """Compile a function that allocates nothing, and so counts no references in its loops."""
-    return _compile(function, _nrt=False)
+    return cast(Function, Kernel(function))
 
 
 def inline(function: Function) -> Function:
     """Compile a small function, which allocates nothing, into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, Kernel(function, is_inlined=True))
 
 
-def as_python(kernel: Function) -> Function:
-    """A kernel that calls no other, as plain Python."""
-    return kernel if _IS_INTERPRETED else _interpreted(cast(Any, kernel).py_func)
+def starts_in_python(microseconds: Callable[..., float]) -> Callable[[Function], Function]:
+    """Let a kernel do small work uncompiled. `microseconds(*arguments)` guesses a call's time."""
+
+    def mark(marked: Function) -> Function:
+        cast(Kernel, marked).microseconds = microseconds
+        return marked
+
+    return mark
+
+
+def in_python_as(plain: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Give a kernel whose loops Python would crawl through another form, with the same results."""
+
+    def mark(marked: Function) -> Function:
+        cast(Kernel, marked).plain = plain
+        return marked
+
+    return mark
+
+
+class Kernel:
+    """Called from Python, it is compiled and cached as a whole, with the kernels that it calls."""
+
+    __name__: str
+    __qualname__: str
+    # The seconds that each may spend in Python: about what compiling it takes. Once one has needed
+    # the compiler, the job is a large one, and the others follow soon.
+    budget: ClassVar[float] = 1.5
+
+    def __init__(self, function: Any, allocates: bool = False, is_inlined: bool = False) -> None:
+        functools.update_wrapper(self, function)
+        self.function, self.allocates, self.is_inlined = function, allocates, is_inlined
+        self.plain: Any = function
+        self.microseconds: Callable[..., float] | None = None
+        self.is_compiled, self._seconds_in_python = False, 0.0
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.is_compiled:
+            return self.dispatcher(*arguments)
+        return self.implementation(arguments, _SECONDS_TO_LOAD)(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    @property
+    def fingerprint(self) -> tuple[Any, ...]:
+        """What decides the code that its callers hold of it."""
+        return self.function, self.allocates, self.is_inlined
+
+    def implementation(self, arguments: tuple[Any, ...], patience: float) -> Callable[..., Any]:
+        """Its machine code for these arguments, or else the interpreter.
+
+        `patience` is the time in Python after which code is loaded if the cache has it.
+        """
+        if _IS_DISABLED:
+            return self.interpret
+        may_compile = True
+        if self.microseconds and not self.is_compiled:
+            seconds = self._seconds_in_python + 1e-6 * self.microseconds(*arguments)
+            may_compile = seconds >= Kernel.budget
+            if not may_compile and (seconds < patience or not self.may_be_cached):
+                return self._interpret_whole
+        if may_compile:
+            Kernel.budget = min(Kernel.budget, _SECONDS_TO_LOAD)
+        code = run_shielded(functools.partial(self._machine_code, arguments), may_compile)
+        self.is_compiled = self.may_be_cached = code is not None
+        return cast(Callable[..., Any], code or self._interpret_whole)
+
+    def interpret(self, *arguments: Any) -> Any:
+        with np.errstate(all="ignore"):  # machine integers wrap round in silence
+            return _as_returned(self.in_python(*arguments))
+
+    @functools.cached_property
+    def in_python(self) -> Callable[..., Any]:
+        """The function, with the kernels that it calls in Python as well."""
+        scope = dict(self.plain.__globals__)
+        for name, value in globals_of(self.plain).items():
+            if isinstance(value, Kernel):
+                scope[name] = value.in_python if value.is_inlined else value.as_callee
+        return FunctionType(self.plain.__code__, scope, closure=self.plain.__closure__)
+
+    def as_callee(self, *arguments: Any) -> Any:
+        return _as_returned(self.in_python(*arguments))
+
+    @functools.cached_property
+    def may_be_cached(self) -> bool:
+        return may_be_cached(self.function)
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        from panda_env._util.compiler import make_dispatcher
+
+        return make_dispatcher(self)
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """What Numba takes this for in another kernel."""
+        from panda_env._util.compiler import callee_type
+
+        return callee_type(self)
+
+    def _machine_code(self, arguments: tuple[Any, ...], may_compile: bool) -> Any:
+        from panda_env._util.compiler import machine_code
+
+        return machine_code(self, arguments, may_compile)
+
+    def _interpret_whole(self, *arguments: Any) -> Any:
+        """As in machine code, a Ctrl-C cannot leave the arrays half written."""
+        started = time.perf_counter()
+        try:
+            return run_shielded(lambda given: self.interpret(*given), arguments)
+        finally:
+            self._seconds_in_python += time.perf_counter() - started
+
+
+class Linked(Kernel):
+    """A large kernel that others call through a pointer, so that they hold no copy of its code.
+
+    It is compiled only if it was `require`d, which must come before any call that reaches it. It
+    returns nothing, and takes arguments with the types of `example()`.
+    """
+
+    def __init__(self, function: Any, example: Callable[[], tuple[Any, ...]]) -> None:
+        super().__init__(function, allocates=True)
+        self.example, self.pointer = example, np.zeros(1, np.uintp)
+        self.is_required = self.has_compiled_caller = False
+
+    @property
+    def fingerprint(self) -> tuple[Any, ...]:
+        return self.__module__, self.__name__
+
+    def require(self) -> None:
+        self.is_required = True
+        if self.has_compiled_caller and not self.is_compiled:
+            self.implementation(self.example(), 0)
 
 
 class Unchecked:
     """Calls a kernel without Numba's test of the types, which takes longer than a whole step.
 
-    Every `call` must have the types of the first, down to contiguous, writable arrays.
+    Every `call` must have the types of the first, down to contiguous, writable arrays. Many will
+    follow, so cached code is loaded for the first.
     """
 
     def __init__(self, kernel: Any) -> None:
-        self._kernel = kernel
-        self.call: Callable[..., Any] = kernel if _IS_INTERPRETED else self._first_call
+        self._kernel: Kernel = kernel
+        self.call: Callable[..., Any] = self._early_call
 
-    def _first_call(self, *arguments: Any) -> Any:
-        self.call = self._kernel.compile(tuple(map(numba.typeof, arguments)))
-        return self.call(*arguments)
+    def _early_call(self, *arguments: Any) -> Any:
+        call = self._kernel.implementation(arguments, 0)
+        if not hasattr(call, "__func__"):  # no method of the kernel, but its machine code
+            self.call = call
+        return call(*arguments)
+
+
+def trailing_zeros(bits: int) -> int:
+    """The index of the lowest set bit of an int64. In a kernel it is one instruction."""
+    return (int(bits) & -int(bits)).bit_length() - 1
 
 
 def own_copy(value: Value) -> Value:
@@ -87,35 +220,19 @@ class OwnsItsArrays:
         vars(self).update({name: own_copy(value) for name, value in state.items()})
 
 
+class _Record(np.void):  # type: ignore[misc]
+    """As `np.record`, whose attributes take ten times as long."""
+
+
 def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     """A structured type whose elements have attributes in plain Python, as they do in kernels."""
-    return np.dtype((np.record, np.dtype(list(fields), align=True)))
+    for name, *_ in fields:
+        setattr(_Record, name, _field(name))
+    return np.dtype((_Record, np.dtype(list(fields), align=True)))
 
 
-def _lowest_bit(bits: int) -> int:
-    return (int(bits) & -int(bits)).bit_length() - 1
-
-
-trailing_zeros: Callable[[int], int] = _lowest_bit if _IS_INTERPRETED else numbers.trailing_zeros
-
-
-def _compile(function: Function, **options: bool) -> Function:
-    if _IS_INTERPRETED:
-        return _interpreted(function)
-    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
-    dispatcher._cache = KernelCache(dispatcher)  # noqa: SLF001
-    # Ctrl-C would be swallowed where it lands in a callback or a destructor of the compiler.
-    dispatcher.compile = functools.partial(run_shielded, dispatcher.compile)
-    return cast(Function, dispatcher)
-
-
-def _interpreted(function: Function) -> Function:
-    @functools.wraps(function)
-    def run(*arguments: Any) -> Any:
-        with np.errstate(all="ignore"):  # machine integers wrap round in silence
-            return _as_returned(function(*arguments))
-
-    return cast(Function, run)
+def _field(name: str) -> property:
+    return property(lambda record: record[name], lambda record, to: record.__setitem__(name, to))
 
 
 def _as_returned(result: Any) -> Any:

@@ -13,8 +13,6 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import numba
-
 _this_thread = threading.local()  # has `is_ours` in the threads that are started here
 _interrupted: set[object] = set()  # not empty while a Ctrl-C waits for them
 
@@ -49,9 +47,12 @@ class _Job:
             self._call = None
 
 
+@functools.cache
 def available_threads() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS` where that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    chosen = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, int(chosen) if chosen.isdecimal() else cores or 1)
 
 
 def run_in_parallel(work: Callable[[int], object], chunks: int) -> None:
@@ -89,7 +90,7 @@ def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
         ended.put(None)
 
     try:
-        is_running = _start_daemon(run)
+        is_running = start_daemon(run)
         while is_running:
             with suppress(Empty):
                 ended.get(timeout=0.1)  # Windows delivers Ctrl-C only between waits
@@ -120,11 +121,11 @@ def _queue() -> SimpleQueue[_Job]:
             jobs.get().run()
 
     for _ in range(available_threads() - 1):
-        _start_daemon(serve)
+        start_daemon(serve)
     return jobs
 
 
-def _start_daemon(target: Callable[[], object]) -> bool:
+def start_daemon(target: Callable[[], object]) -> bool:
     """False once the interpreter shuts down. The caller then runs its jobs itself."""
 
     def run() -> None:

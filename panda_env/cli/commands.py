@@ -43,7 +43,7 @@ def demo(out: options.Folder = Path("panda-demo"), *, task: dict[str, Any]) -> N
     from panda_env import baselines
 
     with ProgressBar("Generation", "The same command continues the demo.") as bar:
-        bar.say("Evolving an agent. The first run also compiles PandaMaze, which takes a moment.")
+        bar.say("Evolving an agent.")
         baselines.demo(out, progress=bar.generation, say=bar.say, **task)
 
 
@@ -53,8 +53,10 @@ def demo(out: options.Folder = Path("panda-demo"), *, task: dict[str, Any]) -> N
 def train(out: options.Folder, *, neat: dict[str, Any], task: dict[str, Any]) -> None:
     """Evolve an agent with NEAT."""
     from panda_env import agents
+    from panda_env.baselines.precompile import helped_with
 
-    with ProgressBar("Generation", f"--resume continues the run in {out}.") as bar:
+    bar = ProgressBar("Generation", f"--resume continues the run in {out}.")
+    with bar, helped_with("breeding"):
         run = agents.train(out, progress=bar.generation, **neat, **task)
     print(f"Wrote {out / 'champion.json'}, with history.csv, fitness.png and network.png.\n{run}")
 
@@ -320,6 +322,16 @@ def solve(
     print(f"Length {round(route.length, 3):,} from {ends['start']} to {ends['goal']}.")
     if out is not None or not is_small:
         print("Add --out FILE.png to see the route." if out is None else f"Wrote {out}")
+
+
+@app.command("compile")
+def compile_ahead() -> None:
+    """Compile everything now, so that no later run waits: for an image or a cluster."""
+    from panda_env.baselines.precompile import precompile
+
+    with ProgressBar("Compiling", "The same command compiles the rest.") as bar:
+        folder = precompile(bar.count)
+    print(f"The compiled code is in {folder}.")
 
 
 def _as_models(agents: list[Any], model: dict[str, Any]) -> list[Any]:

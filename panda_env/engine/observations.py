@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from panda_env._util.jit import Array, Unchecked, inline, kernel, lean_kernel
+from panda_env._util.jit import Array, Unchecked, inline, kernel, lean_kernel, starts_in_python
 from panda_env.engine.rules import (
     CRUMB,
     CRUMBS,
@@ -51,12 +51,17 @@ class ObservationConfig(NamedTuple):
     scale: int
 
 
+_writer = starts_in_python(lambda state, config, out, *_: 3 * out.size)
+
+
+@_writer
 @lean_kernel
 def _sensors(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
         write_sensors(state.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
 
 
+@_writer
 @kernel
 def _crumbs(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     # Vector instructions can write rows of 8 or of 4, but not of 11.
@@ -86,6 +91,7 @@ def _copy_four(values: Array, at: int, out: Array, row: np.uint64, col: int) -> 
     out[row, col], out[row, col + 1], out[row, col + 2], out[row, col + 3] = _four(values, at)
 
 
+@_writer
 @lean_kernel
 def _pose(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
@@ -154,6 +160,7 @@ def _is_in_sight(maze: _Layout, row: int, col: int, down: int, across: int) -> b
     return True
 
 
+@_writer
 @lean_kernel
 def _view(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     size, reach = config.view_size, config.view_size // 2
@@ -207,12 +214,14 @@ def _write_grid(
     return maze
 
 
+@_writer
 @lean_kernel
 def _grid(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
         _write_grid(state, config, slot, out[slot], _WALLS)
 
 
+@_writer
 @lean_kernel
 def _map(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     area = config.rows * config.cols
@@ -240,6 +249,7 @@ def _paint(line: Array, left: int, right: int, colour: tuple[int, int, int]) -> 
         line[3 * x], line[3 * x + 1], line[3 * x + 2] = colour
 
 
+@_writer
 @lean_kernel
 def _pixels(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     scale, half = config.scale, config.scale // 2

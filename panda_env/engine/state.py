@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panda_env._util.checks import whole_number
-from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_copy
+from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_copy, starts_in_python
 from panda_env.engine.levels import Source, given_source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
@@ -15,7 +15,7 @@ from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count
 from panda_env.engine.task import MAZE_OPTIONS, Task
 from panda_env.errors import InputError, option
 from panda_env.mazes.cells import Pose
-from panda_env.mazes.generation.carving import MAZE_META, NO_SEED, Bank
+from panda_env.mazes.generation.carving import MAZE_META, NO_SEED, Bank, require_stages
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.search import action_costs, best_turn
 from panda_env.mazes.seeds import SEED_LIMIT, check_seed
@@ -74,6 +74,10 @@ class Slots(OwnsItsArrays):
             **{n: getattr(self.sampler, n).copy() for n in changing}
         )
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._require_carvers(self.task)
 
     def set_task(self, options: Mapping[str, Any]) -> None:
         """Change what the next resets give. Episodes under way go on in their mazes."""
@@ -171,6 +175,7 @@ class Slots(OwnsItsArrays):
         shared = sum(count * each.area for count, each in zip(counts, sources, strict=True))
         prefetches = counts == [0] and self.count >= _PREFETCH_SLOTS and own <= _PREFETCH_CELLS
         self._check_memory(max(own, task.area), own * (1 + prefetches), shared)
+        self._require_carvers(task)
         places = (self.count + np.cumsum(counts) - counts).tolist()
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
         self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), prefetches)
@@ -178,6 +183,10 @@ class Slots(OwnsItsArrays):
             self.sampler.with_sources(sources, counts),
             not (all(counts) or prefetches),
         )
+
+    def _require_carvers(self, task: Task) -> None:
+        for recipe in {source.recipe for source in task.sources if not source.maze}:
+            require_stages(recipe.carve_params, self.count)
 
     def _area_under_way(self) -> int:
         places = self.field("maze")[self.field("cols") > 0]
@@ -235,6 +244,7 @@ def _fill_policy_table(cells: Array, cols: int, policy_table: Array) -> None:
         policy_table[cell] = byte
 
 
+@starts_in_python(lambda state, *_: 50 * state.traces.visits.size)
 @kernel
 def _best_actions(state: BatchState, policy_table: Array, actions: Array) -> None:
     """`policy_table` has a byte for each cell of the bank."""

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.jit import Array, Unchecked, inline, lean_kernel, trailing_zeros
+from panda_env._util.jit import (
+    Array,
+    Unchecked,
+    inline,
+    lean_kernel,
+    starts_in_python,
+    trailing_zeros,
+)
 from panda_env.engine.observations import BatchState
 from panda_env.engine.rules import (
     LANES,
@@ -40,6 +47,12 @@ class StepOutput(NamedTuple):
     time_limit: int  # Gymnasium's own, beside that of the rules
 
 
+def _resetting_microseconds(state: BatchState, *_: object) -> int:
+    slots, cells = state.traces.visits.shape
+    return int(slots * (150 + 40 * cells))
+
+
+@starts_in_python(_resetting_microseconds)
 @lean_kernel
 def _restart_one(
     state: BatchState, sampler: LevelSampler, rules: Rules, seed: int, entry: int, sensors: Array
@@ -52,6 +65,7 @@ def _restart_one(
     return block.seed[0], block.min_actions[0], block.entry[0]
 
 
+@starts_in_python(lambda *_: 100)
 @lean_kernel
 def _step_one(
     state: BatchState, rules: Rules, action: int, sensors: Array
@@ -64,6 +78,7 @@ def _step_one(
     return step_reward(block, 0, rules.reward), block.fitness[0], block.steps[0], block.outcome[0]
 
 
+@starts_in_python(lambda given, _: len(given))
 @lean_kernel
 def _take_actions(given: Array, actions: Array) -> bool:
     """Copy the actions where the caller cannot change them, and say whether all are valid."""
@@ -128,6 +143,7 @@ def _write_output(state: BatchState, output: StepOutput, low: int, high: int) ->
             is_success[lane] = outcome == OUT
 
 
+@starts_in_python(_resetting_microseconds)
 @lean_kernel
 def _restart_many(
     state: BatchState, sampler: LevelSampler, rules: Rules, requests: Array, output: StepOutput
@@ -137,6 +153,7 @@ def _restart_many(
     _write_output(state, output, 0, len(sampler.rngs))
 
 
+@starts_in_python(_resetting_microseconds)
 @lean_kernel
 def _step_many(
     state: BatchState,

@@ -3,12 +3,11 @@
 The plain functions take `cells` as uint8 (rows, cols). The kernels take them flat, with `cols`.
 """
 
-import itertools
 import math
 
 import numpy as np
 
-from panda_env._util.jit import Array, as_python, inline, kernel, lean_kernel, record_type
+from panda_env._util.jit import Array, inline, kernel, lean_kernel, record_type, starts_in_python
 from panda_env.mazes.cells import (
     COL_STEP,
     DOOR,
@@ -27,9 +26,8 @@ _QUEUED_STRAIGHT, _QUEUED_DIAGONALLY, _SETTLED = 8, 16, 32  # bits 0 to 2 hold t
 _ENTRY = record_type(("distance", np.float64), ("step", np.int64))  # step: 8 * square + move
 _QUEUES_FULL, _NO_PATH = -2, -1
 _ROOT_TWO = math.sqrt(2)
-# Loading a process's first kernel takes far longer than plain Python needs for a small maze.
-_FIRST_SMALL_SEARCHES, _SMALL = 2, 5000
-_searches = itertools.count()
+_over_cells = starts_in_python(lambda cells, *_: 8 * len(cells))
+_over_poses = starts_in_python(lambda cells, *_: 30 * len(cells))
 
 
 def distance_map(cells: Array, sources: tuple[Position, ...]) -> Array:
@@ -60,11 +58,8 @@ def shortest_path(cells: Array, start: Position, diagonal: bool) -> Array | None
     first = start[0] * cols + start[1]
     marks, queues = np.zeros(flat.size, np.uint8), np.zeros((2, 2**14), _ENTRY)
     queues[0, 0], bounds = (0.0, 8 * first), np.array([0, 1, 0, 0])
-    search, trace_back = _dijkstra, _trace_back
-    if next(_searches) < _FIRST_SMALL_SEARCHES and flat.size <= _SMALL:
-        search, trace_back = as_python(_dijkstra), as_python(_trace_back)
     while True:
-        goal = search(flat, cols, bool(diagonal), marks, queues[0], queues[1], bounds)
+        goal = _dijkstra(flat, cols, bool(diagonal), marks, queues[0], queues[1], bounds)
         if goal != _QUEUES_FULL:
             break
         straight, diagonals = queues[0, bounds[0] : bounds[1]], queues[1, bounds[2] : bounds[3]]
@@ -73,7 +68,7 @@ def shortest_path(cells: Array, start: Position, diagonal: bool) -> Array | None
         queues[0, : len(straight)], queues[1, : len(diagonals)] = straight, diagonals
     if goal == _NO_PATH:
         return None
-    return trace_back(marks, cols, first, goal)
+    return _trace_back(marks, cols, first, goal)
 
 
 def _flat(cells: Array) -> Array:
@@ -82,6 +77,7 @@ def _flat(cells: Array) -> Array:
     return flat
 
 
+@_over_cells
 @lean_kernel
 def flood(cells: Array, cols: int, distances: Array, queue: Array, sources: int) -> None:
     """Breadth-first search from the cells `queue[:sources]`. Unreachable cells get -1.
@@ -148,6 +144,7 @@ def actions_on_only_route(cells: Array, cols: int, distances: Array, start: int)
     return int(actions + (1 + TURNS_BETWEEN[(EAST - facing) & 3] if cells[cell] & DOOR else 0))
 
 
+@_over_poses
 @kernel
 def action_costs(cells: Array, cols: int) -> Array:
     """int32 (4 * cells,): the costs of `flood_poses`."""
@@ -174,6 +171,7 @@ def _open_headings(cell_bits: int) -> int:
     return ~(cell_bits | ((cell_bits & DOOR) != 0) << EAST) & WALLS
 
 
+@_over_poses
 @kernel
 def _optimal_cells(cells: Array, cols: int, start: int) -> Array:
     costs = action_costs(cells, cols)
@@ -186,6 +184,7 @@ def _optimal_cells(cells: Array, cols: int, start: int) -> Array:
     return np.array(passed)
 
 
+@_over_cells
 @lean_kernel
 def _dijkstra(
     cells: Array,
@@ -249,6 +248,7 @@ def _dijkstra(
     return _QUEUES_FULL
 
 
+@starts_in_python(lambda marks, *_: len(marks))
 @kernel
 def _trace_back(marks: Array, cols: int, start: int, goal: int) -> Array:
     steps, square = 0, goal

@@ -10,9 +10,10 @@ import math
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
-from panda_env._util.jit import Array, inline, lean_kernel
+from panda_env._util.jit import Array, in_python_as, inline, lean_kernel, starts_in_python
 from panda_env.render import theme
 from panda_env.render.theme import Colour
 
@@ -131,6 +132,36 @@ def _blend(canvas: Array, y: int, x: int, colour: Colour, alpha: float) -> None:
         canvas[y, x, channel] = int(below + (colour[channel] - below) * alpha + 0.5)
 
 
+def _blend_in_numpy(part: Array, colour: ArrayLike, alpha: Array) -> None:
+    part[:] = part + (np.asarray(colour, np.float64) - part) * alpha[..., None] + 0.5
+
+
+def _stroke_in_numpy(
+    canvas: Array, starts: Array, stops: Array, radius: float, colour: Colour
+) -> None:
+    reach = radius + 0.5
+    for start, stop in zip(starts, stops, strict=True):
+        down, across = stop - start
+        top, left = np.maximum(np.minimum(start, stop) - reach, 0).astype(int)
+        bottom, right = np.maximum((np.maximum(start, stop) + reach).astype(int) + 1, 0)
+        part = canvas[top:bottom, left:right]
+        y, x = np.ogrid[: part.shape[0], : part.shape[1]]
+        to_y, to_x = top + y + 0.5 - start[0], left + x + 0.5 - start[1]
+        scale = 1 / max(down * down + across * across, 1e-12)
+        along = ((to_y * down + to_x * across) * scale).clip(0, 1)
+        alpha = reach - np.sqrt((to_y - along * down) ** 2 + (to_x - along * across) ** 2)
+        _blend_in_numpy(part, colour, alpha.clip(0, 1))
+
+
+def _stamp_in_numpy(canvas: Array, sprite: Array, top: int, left: int) -> None:
+    sprite = sprite[max(-top, 0) :, max(-left, 0) :]
+    part = canvas[max(top, 0) :, max(left, 0) :][: sprite.shape[0], : sprite.shape[1]]
+    sprite = sprite[: part.shape[0], : part.shape[1]]
+    _blend_in_numpy(part, sprite[..., :3], sprite[..., 3] / 255)
+
+
+@starts_in_python(lambda canvas, starts, *_: 100 * len(starts))
+@in_python_as(_stroke_in_numpy)
 @lean_kernel
 def _stroke(canvas: Array, starts: Array, stops: Array, radius: float, colour: Colour) -> None:
     reach = radius + 0.5
@@ -151,6 +182,8 @@ def _stroke(canvas: Array, starts: Array, stops: Array, radius: float, colour: C
                     _blend(canvas, y, x, colour, alpha)
 
 
+@starts_in_python(lambda canvas, sprite, *_: sprite.size / 50)
+@in_python_as(_stamp_in_numpy)
 @lean_kernel
 def _stamp(canvas: Array, sprite: Array, top: int, left: int) -> None:
     """Lay an RGBA sprite on the canvas."""

@@ -24,8 +24,6 @@ _FREE = -(2**62)  # an unused place of a hash table
 _MIN_SIZE = 8
 _LINEAR_PROBES = 9
 _LARGE = 50_000  # from here on a table doubles, rather than grow fourfold
-_ZERO: Any = np.int64(0)  # Numba would compile a kernel once more for a literal
-_FALSE: Any = np.False_
 
 
 def rng_from_state(state: RandomState) -> Record:
@@ -94,7 +92,7 @@ def _twist(rng: Record) -> None:
 @kernel
 def set_of(keys: Array) -> Array:
     """`set(list)`, for keys that all differ."""
-    table = _empty_table(_ZERO)
+    table = _empty_table(0)
     for count in range(1, len(keys) + 1):
         table[find_place(table, keys[count - 1])] = keys[count - 1]
         if _needs_resize(len(table), count):
@@ -107,7 +105,7 @@ def set_of(keys: Array) -> Array:
 @kernel
 def union(one: Array, other: Array, has_dummies: bool) -> Array:
     """`one | other`, where `one` may have dummies."""
-    return _updated(_updated(_empty_table(_ZERO), one, has_dummies), other, _FALSE)
+    return _updated(_updated(_empty_table(0), one, has_dummies), other, False)
 
 
 @kernel
@@ -117,7 +115,7 @@ def possible_sources(node_keys: Array, inputs: int, outputs: int) -> Array:
     _insert_all(node_keys, hidden)
     has_dummies = len(node_keys) >> 2 > outputs
     if has_dummies:  # a much larger set is copied and thinned, and any other is rebuilt
-        hidden = _updated(_empty_table(_ZERO), hidden, _FALSE)
+        hidden = _updated(_empty_table(0), hidden, False)
         for place in range(len(hidden)):
             hidden[place] = hidden[place] if hidden[place] >= outputs else _FREE
     else:

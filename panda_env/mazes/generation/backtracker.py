@@ -4,6 +4,7 @@ Each move of a walk waits for the one before, so several walks are interleaved, 
 branch-free. Indices are unsigned, so that Numba does not test for negative ones.
 """
 
+import random
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ import numpy as np
 from panda_env._util.jit import Array, Record, inline, kernel, lean_kernel, record_type
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
 from panda_env.mazes.generation.rng import EARLY, LANES, WINDOWS, MersenneTwisters, twist_late
+from panda_env.mazes.generation.trees import ENTERED
 
 WALKS = 8
-FAR = 2**31 - 1  # the distance given to a cell off the route
 
 # A move is a heading, or one of these, plus 8 × the draws that it used, plus 64 if it left a fork.
 _STAY, _RETREAT = 4, 5  # `random.choice` rejected four draws in a row; no neighbour is unvisited
@@ -47,9 +48,9 @@ _MOVE = _move_table()
 
 
 class Walks(NamedTuple):
-    """Buffers for several walks over grids of one size, each between two empty rows.
+    """Buffers for several walks over grids of one size, each of which becomes a tree.
 
-    Bit `h` of a cell is set while a move at heading `h` may enter it, and bit `4 + h` once one has.
+    Bit `h` of a cell is set while a move at heading `h` may enter it.
     """
 
     cols: int
@@ -59,7 +60,6 @@ class Walks(NamedTuple):
     progress: Array  # int64 (walks,): the top of its stack, times 2 ** 32, plus the draws used
     made: Array  # int64 (walks,): the draws generated
     effects: Array  # int64 (4 * _MOVE_CODES,)
-    entered_by: Array  # int64 (256,): the step that entered a cell, by its byte
 
 
 @kernel
@@ -74,23 +74,18 @@ def new_walks(count: int, rows: int, cols: int) -> Walks:
         way, draws, pushes = move & 7, move >> 3 & 7, move >> 6
         if way < 4:
             effects[4 * move + _STEP] = ROW_STEP[way] * cols + COL_STEP[way]
-            effects[4 * move + _MARK], effects[4 * move + _PUSH] = 16 << way, pushes
+            effects[4 * move + _MARK], effects[4 * move + _PUSH] = ENTERED << way, pushes
         effects[4 * move + _PROGRESS] = ((pushes - (way == _RETREAT)) << 32) + draws
-    entered_by = np.empty(256, np.int64)
-    for way in range(4):
-        entered_by[16 << way] = effects[4 * way + _STEP]
     grids = np.empty(count * len(blank) + 3 * cols, np.uint8)
     grids[-3 * cols :] = WALLS
     progress, made = np.empty(count, np.int64), np.empty(count, np.int64)
-    return Walks(
-        cols, blank, grids, np.empty(len(grids), _u32), progress, made, effects, entered_by
-    )
+    return Walks(cols, blank, grids, np.empty(len(grids), _u32), progress, made, effects)
 
 
 @lean_kernel
 def _move_all(walks: Walks, count: int, windows: Array, lanes: int) -> int:
     """Make `_ROUND` moves of each walk. Returns how many cells they entered."""
-    cols, _, grids, forks, progress, _, effects, _ = walks
+    cols, _, grids, forks, progress, _, effects = walks
     down, one, entered = _u64(cols), _u64(1), 0
     for _round in range(_ROUND):
         for index in range(count):
@@ -116,7 +111,7 @@ def _move_all(walks: Walks, count: int, windows: Array, lanes: int) -> int:
 @lean_kernel
 def walk(walks: Walks, count: int, twisters: MersenneTwisters, first_lane: int) -> None:
     """Walk `count` grids to their ends, drawing from the lanes from `first_lane` on."""
-    cols, blank, grids, forks, progress, made, _, _ = walks
+    cols, blank, grids, forks, progress, made, _ = walks
     size, windows = len(blank), twisters.windows[first_lane:]
     for index in range(count):
         grid = grids[index * size :]
@@ -133,38 +128,24 @@ def walk(walks: Walks, count: int, twisters: MersenneTwisters, first_lane: int) 
         unvisited -= _move_all(walks, count, windows, twisters.lanes)
 
 
-@lean_kernel
-def write_walls(walks: Walks, index: int, cells: Array) -> None:
-    """A wall is gone where a move went through it, into the cell or out of it."""
-    cols, grid = walks.cols, walks.grids[index * len(walks.blank) :]
-    west, own, east, south = grid[cols - 1 :], grid[cols:], grid[cols + 1 :], grid[2 * cols :]
-    for cell in range(len(cells)):
-        left_by = (
-            grid[cell] & _u8(16 << NORTH)
-            | east[cell] & _u8(16 << EAST)
-            | south[cell] & _u8(16 << SOUTH)
-            | west[cell] & _u8(16 << WEST)
-        )
-        came_by = _u8(own[cell] >> _u8(6)) | _u8(own[cell] >> _u8(2)) & _u8(12)
-        cells[cell] = _u8(WALLS) ^ (_u8(_u8(left_by) >> _u8(4)) | came_by)
-
-
-@lean_kernel
-def measure_route(walks: Walks, index: int, distances: Array) -> int:
-    """`min_actions` from corner to corner, and the distances on that route, with no search.
-
-    The route is the way back from the exit. Any other cell is farther from it than the fork that
-    leads to it, and so never sets the best distance of an episode.
-    """
-    own = walks.grids[index * len(walks.blank) + walks.cols :]
-    distances[:] = FAR
-    cell, left_by, distance, turns = len(distances) - 1, 16 << EAST, 0, 0
-    while cell:
-        came_by, distances[_u64(cell)] = own[_u64(cell)], distance
-        turns += came_by != left_by  # a route never turns round
-        cell, left_by, distance = cell - walks.entered_by[came_by], came_by, distance + 1
-    distances[0] = distance
-    return distance + turns + int(left_by != 16 << EAST) + 1
+def walk_in_python(rows: int, cols: int, seed: int) -> Array:
+    """The tree of one walk. This is what the kernels must carve."""
+    choose, tree, stack = random.Random(seed).choice, bytearray((rows + 2) * cols), [cols]
+    steps = -cols, 1, cols, -1
+    while stack:
+        row, col = divmod(here := stack[-1], cols)
+        inside = row > 1, col < cols - 1, row < rows, col > 0
+        ways = [
+            way
+            for way, step in enumerate(steps)
+            if inside[way] and here + step != cols and not tree[here + step]
+        ]
+        if ways:
+            stack.append(here + steps[way := choose(ways)])
+            tree[stack[-1]] = ENTERED << way
+        else:
+            stack.pop()
+    return np.frombuffer(tree, np.uint8)
 
 
 # The same walks in SIMD lanes, for mazes that fit in two 64-bit words.
@@ -276,7 +257,7 @@ def walk_in_lanes(walks: Walks, rows: int, twisters: MersenneTwisters) -> None:
     for index in range(1, rows * cols):
         for lane in range(LANES):
             odd, back = _heading_bits(block[0], lane, index + index // cols)
-            entered[cols + index, lane] = 16 << (odd + 2 * back)
+            entered[cols + index, lane] = ENTERED << (odd + 2 * back)
     for lane in range(LANES):
         grid = walks.grids[lane * size :]
         for index in range(size):

@@ -1,22 +1,44 @@
 """Banks of mazes, and the kernel that fills them from seeds."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panda_env._util.jit import Array, Unchecked, inline, kernel, record_type
+from panda_env._util.jit import (
+    Array,
+    Linked,
+    Record,
+    Unchecked,
+    in_python_as,
+    inline,
+    kernel,
+    record_type,
+    starts_in_python,
+)
 from panda_env.mazes.cells import DOOR, EAST, GOAL, WALLS
 from panda_env.mazes.generation.backtracker import (
     WALKS,
     fits_in_lanes,
-    measure_route,
     new_walks,
     walk,
     walk_in_lanes,
-    write_walls,
+    walk_in_python,
 )
-from panda_env.mazes.generation.generators import BACKTRACKER, carve, open_dead_ends
+from panda_env.mazes.generation.generators import (
+    BACKTRACKER,
+    BINARY_TREE,
+    KRUSKAL,
+    PRIM,
+    WILSON,
+    carve_binary_tree,
+    carve_kruskal,
+    carve_prim,
+    grid_moves,
+    grow_wilson,
+    open_dead_ends,
+)
 from panda_env.mazes.generation.rng import (
     LANES,
     draw_below,
@@ -24,6 +46,7 @@ from panda_env.mazes.generation.rng import (
     next_word,
     start_twisters,
 )
+from panda_env.mazes.generation.trees import measure_route, write_walls
 from panda_env.mazes.maze import Maze, cell_bytes, distances_from, has_thin_walls
 from panda_env.mazes.search import actions_on_only_route, flood, flood_poses
 
@@ -108,80 +131,223 @@ def _start_stream(stream: Array, seed: int, purpose: int) -> None:
     stream[0] = word
 
 
+class _Batch(NamedTuple):
+    """Mazes of one recipe on their way through the stages of carving."""
+
+    bank: Bank
+    maze_ids: Array  # int64 (n,)
+    seeds: Array  # int64 (n,)
+    streams: Array  # uint64 (n,): each maze's SplitMix64 state
+    params: CarveParams
+
+
+def _stage(function: Callable[[_Batch], None]) -> Linked:
+    """Each is compiled by itself, so a task pays only for its own, and only once."""
+    numbers = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint64)
+    params = CarveParams(2, 2, BACKTRACKER, 0.0, False)
+    return Linked(function, lambda: (_Batch(Bank.allocate([]), *numbers, params),))
+
+
 @inline
-def _place_ends(maze: Array, seed: int, random_ends: bool, stream: Array) -> tuple[int, int]:
-    if not random_ends:
-        maze[-1] ^= 1 << EAST | DOOR
-        return 0, len(maze) - 1
-    _start_stream(stream, seed, 1)
-    start, goal = draw_below(stream, len(maze)), draw_below(stream, len(maze) - 1)
-    goal += int(goal >= start)
-    maze[goal] |= GOAL
-    return start, goal
+def _meta(batch: _Batch, index: int) -> Record:
+    return batch.bank.meta[batch.maze_ids[index]]
+
+
+@inline
+def _span(meta: Record) -> slice:
+    """Where a maze lies in the bank's cells and distances."""
+    return slice(meta.offset, meta.offset + meta.rows * meta.cols)
+
+
+@inline
+def _goal(meta: Record) -> int:
+    return int(meta.start + meta.south * meta.cols + meta.east)
+
+
+@inline
+def _keep_tree(batch: _Batch, index: int, tree: Array) -> None:
+    (_, cols, _, braid, random_ends), meta = batch.params, _meta(batch, index)
+    write_walls(tree, cols, batch.bank.cells[_span(meta)])
+    if len(batch.bank.distances) and not braid:
+        start, distances = int(meta.start), batch.bank.distances[_span(meta)]
+        meta.min_actions = measure_route(tree, cols, start, _goal(meta), not random_ends, distances)
+
+
+def _depth_first_in_python(batch: _Batch) -> None:
+    rows, cols = int(batch.params.rows), int(batch.params.cols)
+    for index, seed in enumerate(batch.seeds.tolist()):
+        _keep_tree(batch, index, walk_in_python(rows, cols, seed))
+
+
+@in_python_as(_depth_first_in_python)
+@_stage
+def _depth_first(batch: _Batch) -> None:
+    twisters, walks = new_twisters(1), new_walks(1, batch.params.rows, batch.params.cols)
+    for index in range(len(batch.seeds)):
+        start_twisters(twisters, batch.seeds[index:], 1)
+        walk(walks, 1, twisters, 0)
+        _keep_tree(batch, index, walks.grids)
+
+
+@in_python_as(_depth_first_in_python)
+@_stage
+def _depth_first_together(batch: _Batch) -> None:
+    count, (rows, cols, _, _, _) = len(batch.seeds), batch.params
+    in_lanes = count >= _FEWEST_ON_BITBOARDS and fits_in_lanes(rows, cols)
+    group = LANES if in_lanes else WALKS
+    twisters, walks = (
+        new_twisters(LANES),
+        new_walks(LANES if in_lanes else min(WALKS, count), rows, cols),
+    )
+    for index in range(count):
+        lane = index & (LANES - 1)
+        if lane == 0:
+            start_twisters(twisters, batch.seeds[index:], LANES)
+        if lane == 0 and in_lanes:
+            walk_in_lanes(walks, rows, twisters)
+        elif lane & (group - 1) == 0:
+            walk(walks, min(WALKS, count - index), twisters, lane)
+        _keep_tree(batch, index, walks.grids[(lane & group - 1) * len(walks.blank) :])
+
+
+@_stage
+def _wilson(batch: _Batch) -> None:
+    rows, cols, _, _, _ = batch.params
+    tree, moves = np.empty((rows + 2) * cols, np.uint8), grid_moves(rows, cols)
+    for index in range(len(batch.seeds)):
+        grow_wilson(tree, rows, cols, batch.streams[index:], moves)
+        _keep_tree(batch, index, tree)
 
 
 @kernel
-def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, carve_params: CarveParams) -> None:
-    """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,).
+def _walled(batch: _Batch, index: int) -> tuple[Array, int, int, Array]:
+    cells = batch.bank.cells[_span(_meta(batch, index))]
+    cells[:] = WALLS
+    return cells, batch.params.rows, batch.params.cols, batch.streams[index:]
+
+
+@kernel
+def _scratch(batch: _Batch, per_cell: int) -> Array:
+    return np.empty(per_cell * batch.params.rows * batch.params.cols, np.int32)
+
+
+@_stage
+def _binary_tree(batch: _Batch) -> None:
+    for index in range(len(batch.seeds)):
+        cells, rows, cols, stream = _walled(batch, index)
+        carve_binary_tree(cells, rows, cols, stream)
+
+
+@_stage
+def _kruskal(batch: _Batch) -> None:
+    scratch = _scratch(batch, 3)
+    for index in range(len(batch.seeds)):
+        cells, rows, cols, stream = _walled(batch, index)
+        carve_kruskal(cells, rows, cols, stream, scratch)
+
+
+@_stage
+def _prim(batch: _Batch) -> None:
+    scratch = _scratch(batch, 2)
+    for index in range(len(batch.seeds)):
+        cells, rows, cols, stream = _walled(batch, index)
+        carve_prim(cells, rows, cols, stream, scratch)
+
+
+@_stage
+def _braid(batch: _Batch) -> None:
+    (rows, cols, _, braid, _), scratch = batch.params, _scratch(batch, 1)
+    for index in range(len(batch.seeds)):
+        cells = batch.bank.cells[_span(_meta(batch, index))]
+        open_dead_ends(cells, rows, cols, braid, batch.streams[index:], scratch)
+
+
+@_stage
+def _search(batch: _Batch) -> None:
+    """The distances and `min_actions` of mazes that are not known as trees."""
+    cols, costs, queue = batch.params.cols, _scratch(batch, 4), _scratch(batch, 4)
+    for index in range(len(batch.seeds)):
+        meta = _meta(batch, index)
+        cells, distances = batch.bank.cells[_span(meta)], batch.bank.distances[_span(meta)]
+        queue[0] = _goal(meta)
+        flood(cells, cols, distances, queue, 1)
+        if batch.params.braid:
+            flood_poses(cells, cols, costs, queue)
+            meta.min_actions = costs[4 * meta.start + EAST]
+        else:
+            meta.min_actions = actions_on_only_route(cells, cols, distances, int(meta.start))
+
+
+def require_stages(params: CarveParams, most: int, measures: bool = True) -> None:
+    """Call this before any kernel carves up to `most` such mazes at once."""
+    (_depth_first, _binary_tree, _kruskal, _prim, _wilson)[params.generator].require()
+    if params.generator == BACKTRACKER and most >= _FEWEST_IN_LANES:
+        _depth_first_together.require()
+    if params.braid:
+        _braid.require()
+    if measures and (params.braid or params.generator not in (BACKTRACKER, WILSON)):
+        _search.require()
+
+
+def carving_microseconds(mazes: int, rows: int, cols: int) -> int:
+    """In plain Python. Wilson's walks take longer the longer the maze is."""
+    return mazes * max(40 * rows * cols, 4 * max(rows, cols) ** 2)
+
+
+@starts_in_python(lambda bank, ids, seeds, params: carving_microseconds(len(ids), *params[:2]))
+@kernel
+def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) -> None:
+    """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,). See `require_stages`.
 
     The distances and `min_actions` are computed only if the bank has room for distances.
     """
-    rows, cols, generator, braid, random_ends = carve_params
-    area, is_walked = rows * cols, generator == BACKTRACKER
-    lanes = LANES if is_walked and len(seeds) >= _FEWEST_IN_LANES else 1
-    in_lanes = is_walked and len(seeds) >= _FEWEST_ON_BITBOARDS and fits_in_lanes(rows, cols)
-    group = LANES if in_lanes else WALKS
-    together = LANES if in_lanes else min(lanes, WALKS, len(seeds))
-    twisters, walks = new_twisters(lanes), new_walks(together, rows * is_walked or 1, cols)
-    is_plain = is_walked and not braid and not random_ends
-    scratch, stream = np.empty(0 if is_plain else 8 * area, np.int32), np.empty(1, np.uint64)
+    rows, cols, generator, braid, random_ends = params
+    batch = _Batch(bank, maze_ids, seeds, np.empty(len(seeds), np.uint64), params)
     for index in range(len(seeds)):
-        meta, lane, seed = bank.meta[maze_ids[index]], index & (lanes - 1), seeds[index]
-        maze = bank.cells[meta.offset : meta.offset + area]
-        _start_stream(stream, seed, 0)
-        if is_walked:
-            if lane == 0:
-                start_twisters(twisters, seeds[index:])
-            if lane == 0 and in_lanes:
-                walk_in_lanes(walks, rows, twisters)
-            elif lane & (group - 1) == 0:
-                walk(walks, min(together, len(seeds) - index), twisters, lane)
-            write_walls(walks, lane & (group - 1), maze)
-        else:
-            maze[:] = WALLS
-            carve(generator, maze, rows, cols, stream, scratch)
-        if braid:
-            open_dead_ends(maze, rows, cols, braid, stream, scratch)
-        start, goal = _place_ends(maze, seed, random_ends, stream)
-        meta.seed, meta.rows, meta.cols, meta.start = seed, rows, cols, start
-        meta.south, meta.east = goal // cols - start // cols, goal % cols - start % cols
+        meta, stream = _meta(batch, index), batch.streams[index:]
+        meta.seed, meta.rows, meta.cols = seeds[index], rows, cols
+        meta.start, meta.south, meta.east = 0, rows - 1, cols - 1
         meta.thin, meta.has_best_actions = True, False
-        if not len(bank.distances):
-            continue
-        to_exit = bank.distances[meta.offset : meta.offset + area]
-        if is_plain:
-            meta.min_actions = measure_route(walks, lane & (group - 1), to_exit)
-            continue
-        scratch[0] = goal
-        flood(maze, cols, to_exit, scratch, 1)
-        if braid:
-            flood_poses(maze, cols, scratch[: 4 * area], scratch[4 * area :])
-            meta.min_actions = scratch[4 * start + EAST]
-        else:
-            meta.min_actions = actions_on_only_route(maze, cols, to_exit, start)
+        if random_ends:
+            _start_stream(stream, seeds[index], 1)
+            start, goal = draw_below(stream, rows * cols), draw_below(stream, rows * cols - 1)
+            goal += int(goal >= start)
+            meta.start, meta.south = start, goal // cols - start // cols
+            meta.east = goal % cols - start % cols
+        _start_stream(stream, seeds[index], 0)
+    if generator == BINARY_TREE:
+        _binary_tree(batch)
+    elif generator == KRUSKAL:
+        _kruskal(batch)
+    elif generator == PRIM:
+        _prim(batch)
+    elif generator == WILSON:
+        _wilson(batch)
+    elif len(seeds) < _FEWEST_IN_LANES:
+        _depth_first(batch)
+    else:
+        _depth_first_together(batch)
+    if braid:
+        _braid(batch)
+    for index in range(len(seeds)):
+        meta = _meta(batch, index)
+        bank.cells[meta.offset + _goal(meta)] ^= GOAL if random_ends else 1 << EAST | DOOR
+    if len(bank.distances) and (braid or (generator != BACKTRACKER and generator != WILSON)):
+        _search(batch)
 
 
+@starts_in_python(lambda cells, *_: carving_microseconds(1, *cells.shape))
 @kernel
 def _carve_one(
     cells: Array, seed: int, generator: int, braid: float, random_ends: bool
 ) -> tuple[int, int]:
     """Carve into uint8 (rows, cols), with no distances. Returns the start and the goal."""
     rows, cols = cells.shape
-    bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.zeros(1, MAZE_META))
-    carve_params = CarveParams(rows, cols, generator, braid, random_ends)
-    carve_mazes(bank, np.zeros(1, np.int64), np.full(1, seed), carve_params)
-    meta = bank.meta[0]
-    return meta.start, meta.start + meta.south * cols + meta.east
+    bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.empty(1, MAZE_META))
+    maze_ids, seeds, meta = np.empty(1, np.int64), np.empty(1, np.int64), bank.meta[0]
+    maze_ids[0], seeds[0], meta.offset = 0, seed, 0
+    carve_mazes(bank, maze_ids, seeds, CarveParams(rows, cols, generator, braid, random_ends))
+    return meta.start, _goal(meta)
 
 
 CARVE_ONE = Unchecked(_carve_one)

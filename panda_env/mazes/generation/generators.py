@@ -1,30 +1,18 @@
 """The table of generators, those of them that draw from SplitMix64, and braiding.
 
-Each carves into fully walled `cells`, uint8 (rows * cols,), drawing from a SplitMix64 `stream`. A
-seed's maze never changes, so neither may the order of any draw here.
+Each carves into fully walled `cells`, uint8 (rows * cols,), or grows a tree, drawing from a
+SplitMix64 `stream`. A seed's maze never changes, so neither may the order of any draw here.
 """
 
-from panda_env._util.jit import Array, inline, lean_kernel
+import numpy as np
+
+from panda_env._util.jit import Array, inline, kernel, lean_kernel
 from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS, WEST
-from panda_env.mazes.generation.rng import draw_below, shuffle
+from panda_env.mazes.generation.rng import advanced, draw_below, shuffle
+from panda_env.mazes.generation.trees import ENTERED
 
 GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
-BACKTRACKER, _BINARY_TREE, _KRUSKAL, _PRIM, _WILSON = range(len(GENERATORS))
-
-
-@lean_kernel
-def carve(
-    generator: int, cells: Array, rows: int, cols: int, stream: Array, scratch: Array
-) -> None:
-    """Run any generator but the backtracker. `scratch` has eight int32 a cell."""
-    if generator == _BINARY_TREE:
-        carve_binary_tree(cells, rows, cols, stream)
-    elif generator == _KRUSKAL:
-        carve_kruskal(cells, rows, cols, stream, scratch)
-    elif generator == _PRIM:
-        carve_prim(cells, rows, cols, stream, scratch)
-    elif generator == _WILSON:
-        carve_wilson(cells, rows, cols, stream, scratch)
+BACKTRACKER, BINARY_TREE, KRUSKAL, PRIM, WILSON = range(len(GENERATORS))
 
 
 @inline
@@ -121,26 +109,49 @@ def carve_prim(cells: Array, rows: int, cols: int, stream: Array, scratch: Array
             _open(cells, cell, _pick(stream, joins), cols)
 
 
+@kernel
+def grid_moves(rows: int, cols: int) -> Array:
+    """uint32 (4 * cells,): 4 × the cell that each heading leads to, or the same at the edge."""
+    moves = np.empty(4 * rows * cols, np.uint32)
+    for row in range(rows):
+        for col in range(cols):
+            at = 4 * (row * cols + col)
+            moves[at + NORTH], moves[at + EAST] = (
+                at - 4 * cols * (row > 0),
+                at + 4 * (col < cols - 1),
+            )
+            moves[at + SOUTH], moves[at + WEST] = (
+                at + 4 * cols * (row < rows - 1),
+                at - 4 * (col > 0),
+            )
+    return moves
+
+
 @lean_kernel
-def carve_wilson(cells: Array, rows: int, cols: int, stream: Array, last_exit: Array) -> None:
-    """Join loop-erased random walks, which makes every spanning tree equally likely."""
-    in_tree = -1
-    last_exit[: rows * cols] = 0
-    last_exit[rows // 2 * cols + cols // 2] = in_tree  # walks find the middle soonest
+def grow_wilson(tree: Array, rows: int, cols: int, stream: Array, moves: Array) -> None:
+    """Join loop-erased random walks, which makes every spanning tree equally likely.
+
+    A cell outside the tree holds the heading of its last exit, so a later exit erases the loop.
+    """
+    own, state, two = tree[cols:], stream[0], np.uint64(2)
+    for cell in range(len(tree)):
+        tree[cell] = 0
+    root = rows // 2 * cols + cols // 2  # walks find the middle soonest
+    own[root] = ENTERED
     for first in range(rows * cols):
-        cell, row, col = first, first // cols, first % cols
-        while last_exit[cell] != in_tree:
-            heading = draw_below(stream, 4)
-            if 0 <= row + ROW_STEP[heading] < rows and 0 <= col + COL_STEP[heading] < cols:
-                last_exit[cell] = heading  # overwriting an earlier exit erases the loop
-                row += ROW_STEP[heading]
-                col += COL_STEP[heading]
-                cell = row * cols + col
-        cell = first
-        while last_exit[cell] != in_tree:
-            heading, last_exit[cell] = last_exit[cell], in_tree
-            _open(cells, cell, heading, cols)
-            cell = _beyond(cell, heading, cols)
+        at = np.uint64(4 * first)
+        if own[at >> two] >= ENTERED:
+            continue
+        while own[at >> two] < ENTERED:
+            state, word = advanced(state)
+            own[at >> two] = heading = word & np.uint64(3)
+            at = np.uint64(moves[at + heading])
+        at = np.uint64(4 * first)
+        while own[at >> two] < ENTERED:
+            heading = np.uint64(own[at >> two])
+            own[at >> two] = np.uint64(ENTERED) << (heading ^ two)
+            at = np.uint64(moves[at + heading])
+    own[root], stream[0] = 0, state
 
 
 @inline

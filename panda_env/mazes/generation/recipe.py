@@ -9,7 +9,13 @@ import numpy as np
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.jit import Array
 from panda_env.errors import InputError, flag_or_name
-from panda_env.mazes.generation.carving import CARVE_ONE, Bank, CarveParams, carve_mazes
+from panda_env.mazes.generation.carving import (
+    CARVE_ONE,
+    Bank,
+    CarveParams,
+    carve_mazes,
+    require_stages,
+)
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
@@ -69,6 +75,7 @@ class Recipe(NamedTuple):
         return twins if self.generator == "backtracker" and seed in twins else (seed,)
 
     def carve_into(self, bank: Bank, maze_ids: Array, seeds: Sequence[int] | Array) -> None:
+        require_stages(self.carve_params, len(seeds))
         carve_mazes(bank, maze_ids, np.array(seeds, np.int64), self.carve_params)
 
     def bank(self, seeds: Sequence[int] | Array) -> Bank:
@@ -78,7 +85,8 @@ class Recipe(NamedTuple):
 
     def maze(self, seed: int) -> Maze:
         cells = np.empty(self.size, np.uint8)
-        _, cols, generator, braid, random_ends = self.carve_params
+        _, cols, generator, braid, random_ends = params = self.carve_params
+        require_stages(params, 1, measures=False)
         start, goal = CARVE_ONE.call(cells, seed, generator, braid, random_ends)
         return Maze(cells, divmod(start, cols), (divmod(goal, cols),), thin=True)
 

@@ -24,12 +24,18 @@ _u32, _u64 = np.uint32, np.uint64
 
 
 @inline
-def next_word(stream: Array) -> np.uint64:
-    stream[0] += _GAMMA
-    word = stream[0]
+def advanced(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """A stream's next state and its word, for a loop that keeps the state in a register."""
+    word = state = state + _GAMMA
     word = (word ^ (word >> np.uint64(30))) * _MIX_1
     word = (word ^ (word >> np.uint64(27))) * _MIX_2
-    return np.uint64(word ^ (word >> np.uint64(31)))
+    return state, np.uint64(word ^ (word >> np.uint64(31)))
+
+
+@inline
+def next_word(stream: Array) -> np.uint64:
+    stream[0], word = advanced(stream[0])
+    return word
 
 
 @inline
@@ -92,15 +98,14 @@ def new_twisters(lanes: int) -> MersenneTwisters:
     return MersenneTwisters(lanes, state, windows, np.empty(2 * lanes, np.uint32))
 
 
-@lean_kernel
-def start_twisters(twisters: MersenneTwisters, seeds: Array) -> None:
-    """Seed lane `i` with `seeds[i]`, and make its first `EARLY` outputs."""
-    if twisters.lanes == 1:  # each is compiled apart, with its loops over lanes unrolled
-        _seed(twisters, seeds, 1)
-        _twist_early(twisters, 1)
-    else:
-        _seed(twisters, seeds, LANES)
-        _twist_early(twisters, LANES)
+@inline
+def start_twisters(twisters: MersenneTwisters, seeds: Array, lanes: int) -> None:
+    """Seed lane `i` with `seeds[i]`, and make its first `EARLY` outputs.
+
+    `lanes` is theirs, as a constant, so that the loops over them are unrolled.
+    """
+    _seed(twisters, seeds, lanes)
+    _twist_early(twisters, lanes)
 
 
 @inline

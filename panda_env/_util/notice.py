@@ -1,0 +1,55 @@
+"""The one line that says why a process waits: it compiles."""
+
+import math
+import multiprocessing
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from panda_env._util.threads import start_daemon
+
+MESSAGE = "PandaMaze is compiling for this kind of work, once (`panda-maze compile` does it ahead)."
+_SILENT_SECONDS = 1.5  # of compiling, in one kernel or in several
+_PAUSE_SECONDS = 60  # after which more compiling is a new wait
+
+listeners: list[Callable[[], object]] = []  # each is called whenever a kernel is not in the cache
+
+
+class Wait:
+    """The compiling of late. Only the thread that holds the compiler's lock adds to it."""
+
+    seconds, last_ended = 0.0, -math.inf
+    is_announced = is_timed = False
+    is_expected = False  # the user asked for it
+
+
+@contextmanager
+def announcing(is_own: bool) -> Iterator[None]:
+    """Print `MESSAGE` if the block takes long. It compiles, or else waits for another process.
+
+    Workers that wait leave the word to the one that compiles.
+    """
+    if Wait.is_timed or Wait.is_expected or (not is_own and multiprocessing.parent_process()):
+        yield
+        return
+    for listener in listeners:
+        listener()
+    started, ended = time.monotonic(), threading.Event()
+    if started - Wait.last_ended > _PAUSE_SECONDS:
+        Wait.seconds, Wait.is_announced = 0.0, False
+
+    def announce() -> None:
+        if not ended.wait(_SILENT_SECONDS - Wait.seconds) and not Wait.is_announced:
+            Wait.is_announced = True
+            print(MESSAGE, file=sys.stderr, flush=True)
+
+    Wait.is_timed = True
+    try:
+        start_daemon(announce)
+        yield
+    finally:
+        ended.set()
+        Wait.last_ended, Wait.is_timed = time.monotonic(), False
+        Wait.seconds += Wait.last_ended - started
