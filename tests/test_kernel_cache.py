@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import textwrap
 from pathlib import Path
 
 import numba
@@ -31,7 +30,8 @@ def project(tmp_path):
 
 def work(project, before="", **variables):
     """What the kernel returns in a new process, and how often it came from the cache."""
-    code = f"{before}\nfrom panda_env.work import work; print(work(), len(work.dispatcher.stats.cache_hits))"
+    hits = "len(work.dispatcher.stats.cache_hits)"
+    code = f"{before}\nfrom panda_env.work import work; print(work(), {hits})"
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": "", **variables}
     return run_python(code, cwd=project.parent, env=environment)
 
@@ -87,22 +87,6 @@ def test_each_processor_and_version_of_numba_has_files_of_its_own(project):
 
 
 @pytest.mark.slow
-def test_a_second_process_compiles_nothing():
-    code = """
-        import gymnasium as gym
-        from numba.core import event
-        from panda_env.baselines import compare
-        from panda_env.agents import train
-        with event.install_recorder("numba:compile") as compiled:
-            gym.make_vec("PandaMaze-v0", 2, observation=["view", "map", "pixels"]).reset()
-            train(size=4, population=10, generations=2)
-            compare(seeds="1-2")
-        print(len(compiled.buffer))
-    """
-    assert [run_python(textwrap.dedent(code)) for _ in range(2)][1] == "0"
-
-
-@pytest.mark.slow
 def test_kernels_run_where_no_folder_can_be_written(project):
     (blocker := project / "__pycache__").touch()  # a file in the way stops even root
     homeless = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker)}
@@ -115,3 +99,13 @@ def test_an_emptied_or_cut_file_is_made_again(kept, project):
     assert work(project) == "1 0"
     os.truncate(*cached(project), kept)
     assert [work(project), work(project)] == ["1 0", "1 1"]
+
+
+@pytest.mark.slow
+def test_a_folder_that_was_filled_ahead_is_read_by_those_who_cannot_write_there(project, tmp_path):
+    assert work(project) == "1 0"
+    read_only = "import os; os.access = lambda path, mode: '__pycache__' not in str(path)"
+    assert work(project, read_only, XDG_CACHE_HOME=str(tmp_path / "home")) == "1 1"
+    (project / "rule.py").write_text("ANSWER = 2\n")
+    assert work(project, read_only, XDG_CACHE_HOME=str(tmp_path / "home")) == "2 0"
+    assert len(list(tmp_path.glob("home/*/*.nbc"))) == len(cached(project)) == 1

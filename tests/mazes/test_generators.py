@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from panda_env import generate
+from panda_env import generate, solve
 from panda_env.mazes.generation.generators import GENERATORS
-from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.generation.recipe import ENDS, Recipe
+from panda_env.mazes.generation.trees import FAR
 
 sizes = st.tuples(st.integers(2, 14), st.integers(2, 14))
 seeds = st.integers(0, 2**53 - 1)
@@ -86,6 +87,16 @@ def test_walks_in_simd_lanes_carve_what_single_walks_do(size):
     for place, seed in enumerate(seeds):
         maze = generate(size, seed)
         assert (bank.generated(place), bank.meta["min_actions"][place]) == (maze, maze.min_actions)
+
+
+@given(sizes, seeds, st.sampled_from(["backtracker", "wilson"]), st.sampled_from(ENDS))
+def test_the_route_of_a_tree_is_the_one_that_a_search_finds(size, seed, generator, ends):
+    bank = Recipe(size, generator, 0.0, ends).bank([seed])
+    carved = bank.generated(0)
+    assert bank.meta["min_actions"][0] == generate(size, seed, generator, ends=ends).min_actions
+    on_route = bank.distances.reshape(size) != FAR
+    assert sorted(map(tuple, np.argwhere(on_route))) == sorted(solve(carved).path)
+    assert (bank.distances.reshape(size) == carved.distances)[on_route].all()
 
 
 def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():
