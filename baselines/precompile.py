@@ -18,6 +18,7 @@ import panda_env
 from panda_env._util import notice
 from panda_env._util.jit import Kernel
 from panda_env._util.kernel_cache import cache_folder
+from panda_env._util.matmul import product
 from panda_env._util.threads import available_threads
 from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.neat.genetics.cpython_compat import rng_from_state
@@ -26,6 +27,7 @@ from panda_env.agents.neat.training.config import PRESET_FOLDER, load_sections, 
 from panda_env.agents.neat.training.run import train
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.compare import compare
+from panda_env.baselines.experiments import fused_lstm
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError
@@ -85,6 +87,13 @@ def _other_agents() -> None:
     explorer.frontier_probabilities()
 
 
+def _ppo() -> None:
+    state = weights = np.zeros((4, 1), np.float32), np.zeros((4, 1), np.float32)
+    product(weights[0], weights[1].T)
+    tape = fused_lstm.forward([state[0][None]], state, weights, weights[0].ravel(), True, 1)
+    fused_lstm.backward(tape, state[0][None], weights, 1)
+
+
 JOBS: dict[str, Callable[[], None]] = {
     "breeding": _breeding,
     "training": _training,
@@ -94,6 +103,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "mazes": _mazes,
     "observations": _observations,
     "other agents": _other_agents,
+    "PPO": _ppo,
     "large batches": lambda: _batches(1024),
 }
 

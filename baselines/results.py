@@ -94,7 +94,7 @@ _NEAT_CODE = {
 }
 _PPO_CODE = {
     "panda_env.agents.learned": ("*.py",),
-    "panda_env.baselines.experiments": ("*ppo*.py",),
+    "panda_env.baselines.experiments": ("*ppo*.py", "torch_cpu.py", "fused_lstm.py"),
 }
 
 _Row = dict[str, Any]

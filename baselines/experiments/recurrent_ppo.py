@@ -7,6 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from panda_env._util.jit import Array
+from panda_env.baselines.experiments.torch_cpu import (
+    LSTM,
+    LinearReLU,
+    LstmState,
+    Muon,
+    autocast,
+    tuned,
+)
 from panda_env.engine.rules import COMPASS, CRUMB
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.vector import PandaMazeVectorEnv
@@ -22,8 +30,6 @@ _ADAM_LR, _MUON_LR, _WEIGHT_DECAY = 0.003, 0.01, 0.01
 _WARMUP_ITERATIONS, _ANNEAL_FRACTION = 5, 0.7
 _RESET_WEIGHT = -1000.0
 
-LstmState = tuple[Tensor, Tensor]  # h and c, each (1, num_envs, _LSTM_SIZE)
-
 
 class Network(nn.Module):
     """Actor and critic in one: an encoder, an LSTM, and a head on the outputs of both."""
@@ -31,8 +37,8 @@ class Network(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.encoder = nn.Linear(inputs, _ENCODER_SIZE)
-        self.lstm = nn.LSTM(_ENCODER_SIZE + 1, _LSTM_SIZE)
-        self.head = nn.Linear(_ENCODER_SIZE + _LSTM_SIZE, _HEAD_SIZE)
+        self.lstm = LSTM(_ENCODER_SIZE + 1, _LSTM_SIZE)
+        self.head = LinearReLU(_ENCODER_SIZE + _LSTM_SIZE, _HEAD_SIZE)
         self.outputs = nn.Linear(_HEAD_SIZE, 4)
         with torch.no_grad():
             # One move changes the compass only a little.
@@ -58,9 +64,8 @@ class Network(nn.Module):
         `obs` is float32 `(steps, envs, inputs)`, and `dones` is bool `(steps, envs)`.
         """
         features = self.encoder(obs).relu()
-        lstm_input = torch.cat([features, dones[..., None].to(features)], -1)
-        hidden, lstm_state = self.lstm(lstm_input, lstm_state)
-        outputs = self.outputs(self.head(torch.cat([features, hidden], -1)).relu())
+        hidden, lstm_state = self.lstm([features, dones[..., None].to(features)], lstm_state)
+        outputs = self.outputs(self.head([features, hidden]))
         return outputs.permute(2, 0, 1).float().contiguous(), lstm_state
 
     def arrays(self) -> dict[str, Array]:
@@ -107,22 +112,23 @@ class Trainer:
             named.pop(name) for name in ("lstm.weight_ih_l0", "lstm.weight_hh_l0", "head.weight")
         ]
         self._optimizers = {
-            torch.optim.Muon(inner, weight_decay=_WEIGHT_DECAY, momentum=0.9): _MUON_LR,
+            Muon(inner, weight_decay=_WEIGHT_DECAY, momentum=0.9): _MUON_LR,
             torch.optim.Adam(named.values(), betas=(0.9, 0.99), fused=True): _ADAM_LR,
         }
 
+    @tuned()
     def learn(self, iteration: int, num_iterations: int) -> list[float]:
         """Collect a rollout and train on it for one epoch. Returns its episodes' efficiencies."""
         warmup = (iteration + 1) / _WARMUP_ITERATIONS
         frac = min(warmup, 1, (1 - iteration / num_iterations) / _ANNEAL_FRACTION)
         for optimizer, learning_rate in self._optimizers.items():
             optimizer.param_groups[0]["lr"] = frac * learning_rate
-        with torch.no_grad(), _autocast():
+        with torch.no_grad(), autocast():
             batch, efficiencies = self._collect_rollout()
         splits = (torch.split(field, _ENVS_PER_MINIBATCH, 1) for field in batch)
         for minibatch in zip(*splits, strict=True):
             self.network.zero_grad()
-            with _autocast():
+            with autocast():
                 loss: Any = self._loss(Batch(*minibatch), frac * _ENT_COEF)
             loss.backward()
             nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM, foreach=True)
@@ -133,9 +139,9 @@ class Trainer:
 
     def _collect_rollout(self) -> tuple[Batch, list[float]]:
         initial_lstm_state, efficiencies, storage = self._next_lstm_state, [], []
-        for noise in self._rng.gumbel(size=(_NUM_STEPS, 3, NUM_ENVS)):
+        for draws in self._rng.random((_NUM_STEPS, NUM_ENVS)):
             output, self._next_lstm_state = self._forward()
-            action = (output[:3] + noise).argmax(0)  # Gumbel-max: a sample from the softmax
+            action = _sampled(output[:3], draws)
             before = self._next_obs, self._next_done, action, output
             self._next_obs, reward, terminated, truncated, info = self._envs.step(action)
             self._next_done = terminated | truncated
@@ -163,7 +169,7 @@ class Trainer:
 
     def _loss(self, minibatch: Batch, ent_coef: float) -> Tensor:
         obs, dones, actions, old_log_probs, advantages, returns, h, c = minibatch
-        outputs, _ = self.network(obs, dones, (h.contiguous(), c.contiguous()))
+        outputs, _ = self.network(obs, dones, (h, c))
         log_probs, values = outputs[:3].log_softmax(0), outputs[3]
         ratio = (log_probs.gather(0, actions[None])[0] - old_log_probs).exp()
         clipped_ratio = ratio.clamp(1 - _CLIP_COEF, 1 + _CLIP_COEF)
@@ -173,13 +179,12 @@ class Trainer:
         return torch.mean((_VF_COEF * v_loss + pg_loss - ent_coef * entropy) * ~dones)
 
 
-def has_bfloat16() -> bool:
-    """bfloat16 speeds training up only where the processor has instructions for it."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def _autocast() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
+def _sampled(logits: Array, draws: Array) -> Array:
+    """int64 `(envs,)`: an action from the softmax of `logits`, `(3, envs)`, by uniform draws."""
+    first, second, third = np.exp(logits - logits.max(0))
+    points = draws * (first + second + third)
+    actions: Array = (points >= first).astype(np.int64) + (points >= first + second)
+    return actions
 
 
 def _gae(rewards: Tensor, values: Tensor, next_dones: Tensor) -> Tensor:

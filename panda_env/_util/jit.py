@@ -181,16 +181,17 @@ class Linked(Kernel):
 class Unchecked:
     """Calls a kernel without Numba's test of the types, which takes longer than a whole step.
 
-    Every `call` must have the types of the first, down to contiguous, writable arrays. Many will
-    follow, so cached code is loaded for the first.
+    Every `call` must have the types of `like`, or else of the first, down to contiguous, writable
+    arrays. Many will follow, so cached code is loaded for the first.
     """
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Any, like: tuple[Any, ...] = ()) -> None:
         self._kernel: Kernel = kernel
+        self._like = like
         self.call: Callable[..., Any] = self._early_call
 
     def _early_call(self, *arguments: Any) -> Any:
-        call = self._kernel.implementation(arguments, 0)
+        call = self._kernel.implementation(self._like or arguments, 0)
         if not hasattr(call, "__func__"):  # no method of the kernel, but its machine code
             self.call = call
         return call(*arguments)

@@ -21,27 +21,38 @@ Vector = Array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ALIGNMENT = 64
-_LLVM_VECTOR = ir.VectorType(ir.DoubleType(), SIMD_WIDTH)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, in_llvm: ir.VectorType) -> None:
+        super().__init__(f"Vector{in_llvm}")
+        self.in_llvm = in_llvm
 
 
-_VECTOR = _VectorType("Vector")
 register_model(_VectorType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _LLVM_VECTOR)
+    lambda manager, kind: models.PrimitiveModel(manager, kind, kind.in_llvm)
 )
 
 
-def aligned_zeros(shape: tuple[int, ...], kind: DTypeLike) -> Array:
-    """Zeros that begin on a cache line, so that no vector lies across two."""
-    size = math.prod(shape) * np.dtype(kind).itemsize
-    room = np.zeros(size + _ALIGNMENT, np.uint8)
+def vector_type(element: ir.Type, width: int) -> tuple[Any, ir.VectorType]:
+    """For Numba, and for LLVM."""
+    in_llvm = ir.VectorType(element, width)
+    return _VectorType(in_llvm), in_llvm
+
+
+_VECTOR, _LLVM_VECTOR = vector_type(ir.DoubleType(), SIMD_WIDTH)
+
+
+def aligned_empty(shape: tuple[int, ...], kind: DTypeLike, make: Any = np.empty) -> Array:
+    """An array that begins on a cache line, so that no vector lies across two."""
+    room = make(math.prod(shape) * np.dtype(kind).itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, kind, room, -room.ctypes.data % _ALIGNMENT)
 
 
-def _compiled_as(
+aligned_zeros = functools.partial(aligned_empty, make=np.zeros)
+
+
+def compiled_as(
     emit: Callable[..., Any], result: Any, *kinds: Any
 ) -> Callable[[Function], Function]:
     """Have kernels run the instructions of `emit` in place of the decorated function."""
@@ -72,9 +83,13 @@ def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return context.get_dummy_value()
 
 
+def splat(builder: Any, value: Any, kind: ir.VectorType) -> Any:
+    first = builder.insert_element(kind(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
+
+
 def _emit_broadcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    first = builder.insert_element(_LLVM_VECTOR(None), arguments[0], ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None))
+    return splat(builder, arguments[0], _LLVM_VECTOR)
 
 
 def _emit_multiply_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -91,33 +106,33 @@ def _emit_clamp(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.select(builder.fcmp_ordered(">", vector, low), vector, low)
 
 
-@_compiled_as(_emit_load, _VECTOR, types.Array, types.int64)
+@compiled_as(_emit_load, _VECTOR, types.Array, types.int64)
 def load(flat: Array, at: int) -> Vector:
     return flat[at : at + SIMD_WIDTH].copy()
 
 
-@_compiled_as(_emit_store, types.none, types.Array, types.int64, _VECTOR)
+@compiled_as(_emit_store, types.none, types.Array, types.int64, _VECTOR)
 def store(flat: Array, at: int, vector: Vector) -> None:
     flat[at : at + SIMD_WIDTH] = vector
 
 
-@_compiled_as(_emit_broadcast, _VECTOR, types.float64)
+@compiled_as(_emit_broadcast, _VECTOR, types.float64)
 def broadcast(value: float) -> Vector:
     return np.full(SIMD_WIDTH, value)
 
 
-@_compiled_as(_emit_multiply_add, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
+@compiled_as(_emit_multiply_add, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
 def multiply_add(total: Vector, one: Vector, other: Vector) -> Vector:
     return total + one * other  # type: ignore[no-any-return]
 
 
-@_compiled_as(_emit_maximum, _VECTOR, _VECTOR, _VECTOR)
+@compiled_as(_emit_maximum, _VECTOR, _VECTOR, _VECTOR)
 def maximum(vector: Vector, low: Vector) -> Vector:
     """NaN becomes `low`."""
     return np.where(vector > low, vector, low)
 
 
-@_compiled_as(_emit_clamp, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
+@compiled_as(_emit_clamp, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
 def clamp(vector: Vector, low: Vector, high: Vector) -> Vector:
     """NaN becomes `high`."""
     return np.fmax(np.fmin(vector, high), low)

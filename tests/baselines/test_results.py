@@ -37,6 +37,7 @@ def test_a_run_is_kept_until_its_recipe_changes(quick, tmp_path, monkeypatch):
         ("agents/neat/network.py", {"neat"}),
         ("mine.cfg", {"neat"}),
         ("baselines/experiments/recurrent_ppo.py", {results.PPO}),
+        ("baselines/experiments/fused_lstm.py", {results.PPO}),
         ("baselines/experiments/train_ppo.py", {results.PPO}),
         ("engine/rules.py", {"neat", results.PPO}),
         ("baselines/evaluation/scores.py", {"neat", results.PPO}),

@@ -9,9 +9,9 @@ from panda_env.baselines import compare, train_ppo
 
 torch = pytest.importorskip("torch", "2.13")
 
-from panda_env.baselines.experiments import recurrent_ppo  # noqa: E402
+from panda_env.baselines.experiments import recurrent_ppo, torch_cpu  # noqa: E402
 
-PRECISIONS = sorted({False, recurrent_ppo.has_bfloat16()})
+PRECISIONS = sorted({False, torch_cpu.has_bfloat16()})
 ZERO_STATE = torch.zeros(1, 5, 128), torch.zeros(1, 5, 128)
 
 
@@ -35,7 +35,7 @@ def network():
 @pytest.mark.slow
 @pytest.mark.parametrize("bfloat16", PRECISIONS)
 def test_it_learns_to_solve_small_mazes(bfloat16, monkeypatch):
-    monkeypatch.setattr(recurrent_ppo, "has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr(torch_cpu, "has_bfloat16", lambda: bfloat16)
     rows = []
     agent = train_ppo(size=4, steps=150_000, progress=lambda row, total: rows.append(row))
     assert rows[0]["success"] < 0.2 < 0.9 < rows[-1]["success"]
@@ -60,6 +60,12 @@ def test_nothing_of_an_episode_reaches_the_next(network, bfloat16):
         whole = network(observations, dones, ZERO_STATE)[0]
         alone = network(observations.roll(10, 0), dones.roll(10, 0), ZERO_STATE)[0][:, :10]
     np.testing.assert_allclose(whole[:, 10:], alone, atol=1e-5)
+
+
+def test_actions_are_sampled_from_the_softmax():
+    logits = np.log([[0.2], [0.3], [0.5]]).repeat(1000, 1) + 500
+    actions = recurrent_ppo._sampled(logits, (np.arange(1000) + 0.5) / 1000)
+    assert np.bincount(actions).tolist() == [200, 300, 500]
 
 
 def test_advantages_are_the_discounted_errors_up_to_an_episodes_end():
