@@ -48,10 +48,20 @@ def _training() -> None:
     train(preset="classic", size=3, population=10, generations=2)
 
 
-def _batches(count: int = 4) -> None:
-    envs = PandaMazeVectorEnv(count)
+def _batches() -> None:
+    envs = PandaMazeVectorEnv(4)
     envs.reset()
     envs.step(envs.best_actions())
+
+
+def _large_batches() -> None:
+    envs = PandaMazeVectorEnv(1024, size=3)
+    envs.reset()
+    envs.step(envs.best_actions())
+    pool, actions = PandaMazeVectorEnv(4096, size=3, maze_seeds=[1]), np.ones(4096, np.int64)
+    pool.reset()
+    for _ in range(100):  # so closely that helpers join in, given a second core
+        pool.step(actions)
 
 
 def _baselines() -> None:
@@ -104,7 +114,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "observations": _observations,
     "other agents": _other_agents,
     "PPO": _ppo,
-    "large batches": lambda: _batches(1024),
+    "large batches": _large_batches,
 }
 
 

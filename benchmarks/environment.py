@@ -4,8 +4,6 @@ python -m pip install -r benchmarks/requirements.txt
 python benchmarks/environment.py
 """
 
-import subprocess
-import sys
 import tracemalloc
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -87,8 +85,10 @@ def races() -> None:
     race("64 envs, 1,000 mazes", few, "CartPole vector", cartpoles(64, 4000))
     race("4,096 envs, new mazes", panda_mazes(4096, 500), "CartPole vector", peer)
     race(
-        "4,096 envs, new Wilson mazes", panda_mazes(4096, 100, generator="wilson"), "the same", peer
+        "4,096 envs, new Wilson mazes", panda_mazes(4096, 250, generator="wilson"), "the same", peer
     )
+    braided = panda_mazes(4096, 50, generator="wilson", braid=0.5)
+    race("4,096 envs, new braided mazes", braided, "the same", peer)
     frames = single(gym.make(PANDA, render_mode="rgb_array"), 500, render=True)
     rooms = single(gym.make(ROOMS, render_mode="rgb_array"), 100, render=True)
     race("step and frame", frames, "Minigrid FourRooms", rooms)
@@ -156,15 +156,6 @@ def endurance() -> None:
         row(work, sizes[0], sizes[-1])
 
 
-def start_up() -> None:
-    def first_reset(name: str) -> Callable[[], object]:
-        code = f"import gymnasium; gymnasium.make({name!r}).reset()"
-        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
-
-    ours, theirs = median_seconds([first_reset(PANDA), first_reset("CartPole-v1")])
-    print(f"\nA new process up to its first reset: {ours:.2f} s; CartPole-v1: {theirs:.2f} s")
-
-
 if __name__ == "__main__":
     describe_machine()
     races()
@@ -172,4 +163,3 @@ if __name__ == "__main__":
     extras()
     scaling()
     endurance()
-    start_up()

@@ -40,7 +40,9 @@ def looped(step: Callable[[Any], Any], actions: Any) -> Job:
     return Job(len(batches), run)
 
 
-def scanned(step: Callable[..., Any], first: Any, actions: Any, length: int = CALLS) -> Job:
+def scanned(
+    step: Callable[..., Any], first: Any, actions: Any, length: int = CALLS, jit: Any = None
+) -> Job:
     """`step(state, actions)` gives the state, observations, rewards and flags, as does `first`."""
     import jax
 
@@ -49,7 +51,7 @@ def scanned(step: Callable[..., Any], first: Any, actions: Any, length: int = CA
         return jax.lax.scan(lambda last, batch: (step(last[0], batch), None), carry, actions)[0]
 
     chunks = itertools.cycle(list(jax.numpy.asarray(actions.reshape(-1, length, len(actions[0])))))
-    play = jax.jit(scan, donate_argnums=0)
+    play = (jit or jax.jit)(scan, donate_argnums=0)
     shapes = jax.eval_shape(step, first, actions[0])
     carry = first, *jax.tree.map(jax.numpy.zeros_like, shapes[1:])
 
@@ -72,22 +74,42 @@ def panda(count: int) -> dict[str, Job]:
     return {"pool": job(maze_seeds=range(1, POOL + 1)), "new": job()}
 
 
-def panda_jax(count: int) -> dict[str, Job]:
+def panda_jax(count: int, is_sharded: bool = False) -> dict[str, Job]:
     import jax
+    from jax.sharding import Mesh, PartitionSpec
 
-    from panda_env.jax import make
+    from panda_env.jax import CPU_OPTIONS, make
 
+    jax.config.update(
+        "jax_num_cpu_devices", devices := len(os.sched_getaffinity(0)) if is_sharded else 1
+    )
     env, params = make(maze_seeds=range(1, POOL + 1))
 
     def step(carry: Any, actions: Any) -> Any:
-        keys = jax.random.split(carry[0], count + 1)  # timed, as Jumanji splits its own
+        keys = jax.random.split(carry[0][0], len(actions) + 1)  # timed, as Jumanji's is
         observations, state, *outcome, _ = jax.vmap(env.step, (0, 0, 0, None))(
             keys[1:], carry[1], actions, params
         )
-        return (keys[0], state), observations, outcome
+        return (keys[:1], state), observations, outcome
+
+    def sharded(scan: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+        by_env, mesh = PartitionSpec("cores"), Mesh(jax.devices("cpu"), "cores")
+        specs = {"in_specs": (by_env, PartitionSpec(None, "cores")), "out_specs": by_env}
+        each = jax.shard_map(scan, mesh=mesh, check_vma=False, **specs)
+        return jax.jit(each, compiler_options=CPU_OPTIONS, **options)
 
     _, state = jax.vmap(env.reset, (0, None))(jax.random.split(jax.random.key(0), count), params)
-    return {"pool": scanned(step, (jax.random.key(1), state), random_actions(3, count, "int32"))}
+    first = jax.random.split(jax.random.key(1), devices), state
+    return {
+        "pool": scanned(
+            step, first, random_actions(3, count, "int32"), jit=sharded if is_sharded else None
+        )
+    }
+
+
+def panda_jax_sharded(count: int) -> dict[str, Job]:
+    """As docs/jax.md advises: a device for each core, whose operations are not split further."""
+    return panda_jax(count, is_sharded=True)
 
 
 def pufferlib(count: int) -> dict[str, Job]:
@@ -178,7 +200,9 @@ def rate(job: Job, count: int) -> float:
 if __name__ == "__main__":
     library, (envs, *cores) = sys.argv[1], map(int, sys.argv[2:])
     os.sched_setaffinity(0, cores)
-    jobs = {each.__name__: each for each in (panda, panda_jax, pufferlib, jumanji)}[library](envs)
+    jobs = {
+        each.__name__: each for each in (panda, panda_jax, panda_jax_sharded, pufferlib, jumanji)
+    }[library](envs)
     for name, job in jobs.items():
         assert_plays(name, job)
     print("ready", flush=True)

@@ -1,6 +1,7 @@
 """The native vector environment behind `gymnasium.make_vec`."""
 
 import itertools
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
@@ -13,7 +14,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from panda_env._util.checks import one_of, whole_number
-from panda_env._util.jit import Array
+from panda_env._util.jit import IS_DISABLED, Array
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.engine.levels import given_source, names_a_maze
 from panda_env.engine.observer import Arrays
@@ -47,11 +48,13 @@ from panda_env.registration import with_defaults
 from panda_env.render.viewer import Trails
 
 if TYPE_CHECKING:
+    from panda_env.engine.shared_step import SharedStep
     from panda_env.render.viewer import Viewer
 
 # Waking a thread costs about as much as this much work, so smaller chunks would lose.
 _SLOTS_PER_THREAD = 8192, 512  # to step, and to carve
 _OBSERVED_BYTES_PER_THREAD = 400_000
+_SLOTS_PER_HELPER = 2048  # which is awake already
 _PREFETCH_EVERY = 8  # so the threads wake once for the resets of this many steps
 
 _SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # slow to look up
@@ -109,6 +112,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self._all_masks = np.ones((5, count), bool)
         self._chunks = [self._split(each) for each in _SLOTS_PER_THREAD]
+        self._shared = self._shared_step()
         self._has_reset, self._clock = False, 0
         self._seeds = [-1] * count  # Gymnasium's word for a seed that is not known
         self._set_attributes: dict[str, tuple[Any, ...]] = {}
@@ -152,6 +156,8 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         if self._clock % _PREFETCH_EVERY == 1 and len(slots.sampler.prefetched):
             _in_chunks(PREFETCH.call, self._chunks[True], slots.state, slots.sampler)
         self._step_all(checked, arrays, output)
+        if self._shared:
+            self._shared.last_ended = time.perf_counter()
         rewards, flags = output.scores[REWARD], output.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
@@ -263,6 +269,9 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
     def _step_all(self, actions: Array, arrays: Arrays, output: StepOutput) -> None:
         """A Ctrl-C leaves every slot stepped, or none."""
         slots, chunks = self._slots, self._chunks[self._slots.carves]
+        if self._shared and slots.is_pool and self._shared.is_in_a_loop():
+            self._shared.step(slots.state, slots.sampler, slots.rules, actions, output)
+            return
         if len(chunks) == 1:
             _step_chunk(slots, actions, arrays, output, 0, self.num_envs)
             return
@@ -276,6 +285,14 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
                 for chunk in left:
                     _step_chunk(slots, actions, arrays, output, *chunk)
             raise
+
+    def _shared_step(self) -> "SharedStep | None":
+        chunks = self._split(_SLOTS_PER_HELPER)
+        if len(chunks) == 1 or not self._slots.observer.is_plain or IS_DISABLED:
+            return None
+        from panda_env.engine.shared_step import SharedStep
+
+        return SharedStep(chunks)
 
     def _split(self, slots_per_thread: int) -> list[tuple[int, int]]:
         """The `(low, high)` of each thread's slots, in whole blocks."""

@@ -1,12 +1,14 @@
 """The JAX environment, played against the plain rules. Each test compiles little."""
 
+import re
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import slow
+from support import ROOT, run_python, slow
 
 from panda_env import InputError, Maze, generate
 from panda_env.engine import reference as plain
@@ -213,3 +215,16 @@ def test_a_bad_action_or_index_is_refused_unless_it_is_traced():
 def test_a_task_that_cannot_be_played_says_what_to_pass(task, advice):
     with pytest.raises(InputError, match=advice):
         make(**task)
+
+
+@pytest.mark.slow
+def test_the_manuals_way_to_use_two_cores_plays_the_same_episodes():
+    page = (ROOT / "docs/jax.md").read_text(encoding="utf-8")
+    example, advice = re.findall(r"```py(?:thon)?\n(.*?)```", page, re.DOTALL)[:2]
+    devices, rest = advice.split("\n", 1)
+    check = """
+found = play_all(jax.random.split(jax.random.key(0), 256))
+print(len(found[0].devices()), (found[0] == ended).all(), jax.numpy.allclose(found[1], fitness))
+"""
+    code = f"import jax\n{devices}\n{example}params = validation\n{rest}{check}"
+    assert run_python(code).splitlines()[-1] == "2 True True"

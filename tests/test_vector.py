@@ -1,5 +1,6 @@
 import copy
 import itertools
+import math
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOM, run_python, slow_but
 
+from panda_env import vector
+from panda_env._util import mailbox
+from panda_env._util.jit import lean_kernel
+from panda_env.engine import shared_step
 from panda_env.vector import PandaMazeVectorEnv
 
 PANDA = "panda_env:PandaMaze-v0"
@@ -124,6 +129,47 @@ def test_two_python_threads_may_each_step_an_environment():
     with ThreadPoolExecutor(2) as pool:
         for result in pool.map(rollout, [gym.make_vec(PANDA, 2000) for _ in range(2)]):
             same(result, expected)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_helpers_that_spin_between_steps_change_no_result(threads, monkeypatch):
+    def play(count):
+        monkeypatch.setattr(vector, "available_threads", lambda: count)
+        envs = gym.make_vec(PANDA, 6200, maze_seeds=range(1, 50), size=4, max_episode_steps=40)
+        envs.reset(seed=0)
+        results = [envs.step(each) for each in actions]
+        envs = copy.deepcopy(envs)
+        envs.set_task(maze_seeds=[7, 8], size=5)  # which moves all its arrays
+        return results + [envs.step(each) for each in actions]
+
+    monkeypatch.setattr(shared_step, "_LONGEST_PAUSE", math.inf)
+    actions = np.random.default_rng(0).integers(3, size=(60, 6200))
+    same(play(threads), play(1))
+
+
+def test_posted_work_is_done_once_by_a_helper_or_else_by_its_sender():
+    @lean_kernel
+    def take_part(box, counts, rounds, is_helper):
+        work = counts[0], 0
+        while is_helper and mailbox.take(box):
+            row, index = mailbox.read(box, work)
+            row[index] += 1
+            mailbox.finish(box)
+        for index in range(0 if is_helper else rounds):
+            mailbox.post(box, (counts[0], index))
+            for _ in range(index % 50):
+                counts[2, index] = mailbox._poll(box)
+            counts[1, index] += mailbox.take_back(box)
+
+    box, counts = np.zeros(mailbox.WORDS, np.int64), np.zeros((3, 20_000), np.int64)
+    take_part(box, counts, 1, False)
+    assert counts[:2, 0].tolist() == [0, 1]
+    with ThreadPoolExecutor(1) as pool:
+        counts[:] = 0
+        sender = pool.submit(take_part, box, counts, 20_000, False)
+        while not sender.done():
+            take_part(box, counts, 0, True)
+    assert (counts[0] + counts[1] == 1).all()
 
 
 @pytest.mark.parametrize("method", slow_but(["fork"], START_METHODS))

@@ -8,8 +8,16 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from panda_env._util.checks import whole_number
-from panda_env._util.jit import Array, Record, inline, lean_kernel, record_type, trailing_zeros
-from panda_env._util.simd import SIMD_WIDTH, aligned_zeros
+from panda_env._util.jit import (
+    Array,
+    Record,
+    aligned_zeros,
+    inline,
+    lean_kernel,
+    record_type,
+    trailing_zeros,
+)
+from panda_env._util.simd import SIMD_WIDTH
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.neat.forward import Networks, forward, greedy_action
 from panda_env.agents.neat.network import ACTIONS, Network, width_of

@@ -13,6 +13,7 @@ from panda_env._util.jit import (
     Array,
     OwnsItsArrays,
     Record,
+    aligned_zeros,
     inline,
     lean_kernel,
     record_type,
@@ -20,7 +21,6 @@ from panda_env._util.jit import (
 )
 from panda_env._util.simd import (
     SIMD_WIDTH,
-    aligned_zeros,
     broadcast,
     clamp,
     load,

@@ -26,7 +26,7 @@ from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin, type_callable
 
-from panda_env._util.jit import Kernel, Linked, trailing_zeros
+from panda_env._util.jit import Kernel, Linked, prefetch, trailing_zeros
 from panda_env._util.kernel_cache import CacheEntry, globals_of
 from panda_env._util.notice import announcing
 from panda_env._util.threads import run_shielded
@@ -213,6 +213,19 @@ def _call_through_pointer(
 
 
 type_callable(trailing_zeros)(lambda context: lambda bits: types.int64(types.int64))
-lower_builtin(trailing_zeros, types.int64)(
-    lambda context, builder, signature, arguments: builder.cttz(*arguments, ir.IntType(1)(0))
-)
+type_callable(prefetch)(lambda context: lambda array, index: types.none(array, types.int64))
+
+
+@lower_builtin(trailing_zeros, types.int64)  # type: ignore[untyped-decorator]
+def _emit_trailing_zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.cttz(*arguments, cgutils.false_bit)
+
+
+@lower_builtin(prefetch, types.Array, types.int64)  # type: ignore[untyped-decorator]
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep, data
+    return context.get_dummy_value()

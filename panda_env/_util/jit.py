@@ -5,6 +5,7 @@ With `NUMBA_DISABLE_JIT=1` all of it stays there, for a debugger or for coverage
 """
 
 import functools
+import math
 import os
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from types import FunctionType
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from panda_env._util.kernel_cache import globals_of, may_be_cached
 from panda_env._util.threads import run_shielded
@@ -22,7 +23,8 @@ Record = Any  # one element of an array of `record_type`; its fields read as att
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 
-_IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+_CACHE_LINE = 64
+IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 _SECONDS_TO_LOAD = 0.1  # from the cache, with Numba's import
 
 
@@ -95,7 +97,7 @@ class Kernel:
 
         `patience` is the time in Python after which code is loaded if the cache has it.
         """
-        if _IS_DISABLED:
+        if IS_DISABLED:
             return self.interpret
         may_compile = True
         if self.microseconds and not self.is_compiled:
@@ -200,6 +202,19 @@ class Unchecked:
 def trailing_zeros(bits: int) -> int:
     """The index of the lowest set bit of an int64. In a kernel it is one instruction."""
     return (int(bits) & -int(bits)).bit_length() - 1
+
+
+def prefetch(array: Array, index: int) -> None:
+    """In a kernel, start loading this element of a contiguous array into the cache."""
+
+
+def aligned_empty(shape: tuple[int, ...], kind: DTypeLike, make: Any = np.empty) -> Array:
+    """An array that begins on a cache line, so that no vector lies across two."""
+    room = make(math.prod(shape) * np.dtype(kind).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, kind, room, -room.ctypes.data % _CACHE_LINE)
+
+
+aligned_zeros = functools.partial(aligned_empty, make=np.zeros)
 
 
 def own_copy(value: Value) -> Value:

@@ -132,6 +132,8 @@ def _describe(value: Any, seen: set[FunctionType]) -> Iterator[str]:
         yield value.__name__
     elif hasattr(value, "fingerprint"):  # a kernel
         parts = value.fingerprint
+    elif hasattr(value, "__wrapped__"):  # an intrinsic
+        parts = [value.__wrapped__]
     elif hasattr(value, "types"):  # the type of a tuple
         parts = getattr(value, "instance_class", None), value.types
     else:

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from panda_env._util.jit import Array, Unchecked, in_python_as, lean_kernel
-from panda_env._util.simd import Vector, aligned_empty, compiled_as, splat, vector_type
+from panda_env._util.jit import Array, Unchecked, aligned_empty, in_python_as, lean_kernel
+from panda_env._util.simd import Vector, compiled_as, splat, vector_type
 from panda_env._util.threads import run_in_parallel
 
 # A tile of four rows this wide fills half of the registers.

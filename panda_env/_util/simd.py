@@ -4,7 +4,6 @@ Each operation rounds as the scalar one does. Without the compiler, a vector is 
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,15 +11,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
-from numpy.typing import DTypeLike
 
 from panda_env._util.jit import Array
 
 SIMD_WIDTH = 16
 Vector = Array
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_ALIGNMENT = 64
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -41,15 +37,6 @@ def vector_type(element: ir.Type, width: int) -> tuple[Any, ir.VectorType]:
 
 
 _VECTOR, _LLVM_VECTOR = vector_type(ir.DoubleType(), SIMD_WIDTH)
-
-
-def aligned_empty(shape: tuple[int, ...], kind: DTypeLike, make: Any = np.empty) -> Array:
-    """An array that begins on a cache line, so that no vector lies across two."""
-    room = make(math.prod(shape) * np.dtype(kind).itemsize + _ALIGNMENT, np.uint8)
-    return np.ndarray(shape, kind, room, -room.ctypes.data % _ALIGNMENT)
-
-
-aligned_zeros = functools.partial(aligned_empty, make=np.zeros)
 
 
 def compiled_as(

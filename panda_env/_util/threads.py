@@ -17,13 +17,14 @@ _this_thread = threading.local()  # has `is_ours` in the threads that are starte
 _interrupted: set[object] = set()  # not empty while a Ctrl-C waits for them
 
 
-class _Job:
+class Job:
     """Runs once, on the first thread that comes to it."""
 
     def __init__(self, function: Callable[[Any], Any], argument: Any) -> None:
         self._lock = threading.Lock()
         self._call: Callable[[], Any] | None = functools.partial(function, argument)
         self.result: Any = None
+        self.is_over = False
         self.error: BaseException | None = None
 
     def run(self) -> None:
@@ -35,6 +36,7 @@ class _Job:
                     self.result = call()
                 except BaseException as error:
                     self.error = error
+                self.is_over = True
 
     def run_or_raise(self) -> None:
         self.run()
@@ -63,7 +65,7 @@ def run_in_parallel(work: Callable[[int], object], chunks: int) -> None:
     if chunks <= 1:
         work(0)
         return
-    jobs = [_Job(work, chunk) for chunk in range(chunks)]
+    jobs = [Job(work, chunk) for chunk in range(chunks)]
     try:
         for job in jobs[1:] if available_threads() > 1 else ():
             _queue().put(job)
@@ -72,6 +74,12 @@ def run_in_parallel(work: Callable[[int], object], chunks: int) -> None:
     except BaseException as error:
         _cancel(jobs, error)
         raise
+
+
+def start_in_pool(work: Callable[[int], object], chunk: int) -> Job:
+    """For work that nobody waits for, as it need not be done at all."""
+    _queue().put(job := Job(work, chunk))
+    return job
 
 
 def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -83,7 +91,7 @@ def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
         if _interrupted and hasattr(_this_thread, "is_ours"):
             raise KeyboardInterrupt
         return function(argument)
-    job, ended = _Job(function, argument), SimpleQueue[None]()
+    job, ended = Job(function, argument), SimpleQueue[None]()
 
     def run() -> None:
         job.run()
@@ -102,7 +110,7 @@ def run_shielded(function: Callable[[Any], Any], argument: Any) -> Any:
     return job.result
 
 
-def _cancel(jobs: Sequence[_Job], cause: BaseException) -> None:
+def _cancel(jobs: Sequence[Job], cause: BaseException) -> None:
     try:
         if isinstance(cause, KeyboardInterrupt):
             _interrupted.add(cause)
@@ -113,8 +121,8 @@ def _cancel(jobs: Sequence[_Job], cause: BaseException) -> None:
 
 
 @functools.cache
-def _queue() -> SimpleQueue[_Job]:
-    jobs = SimpleQueue[_Job]()
+def _queue() -> SimpleQueue[Job]:
+    jobs = SimpleQueue[Job]()
 
     def serve() -> None:
         while True:

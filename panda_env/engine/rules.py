@@ -20,7 +20,7 @@ _NO_ACTION = 3
 PLAYING, OUT, LOOPED, TIMED_OUT = range(4)
 ENDED_BY_WRAPPER = 4  # which only a rollout reports, and no kernel
 REWARDS = ("shaped", "sparse", "efficiency", "goal", "steps")
-_SHAPED, _SPARSE, _EFFICIENCY, _GOAL, _STEPS = range(len(REWARDS))
+SHAPED, _SPARSE, _EFFICIENCY, _GOAL, _STEPS = range(len(REWARDS))
 
 MAX_VISITS = 4
 NO_LOOP_RULE = 255  # no byte counts past this
@@ -76,7 +76,7 @@ class Rules(NamedTuple):
 
     max_steps: int = 0  # 0 follows the size
     max_visits: int = MAX_VISITS
-    reward: int = _SHAPED
+    reward: int = SHAPED
 
 
 class Traces(NamedTuple):
@@ -125,7 +125,6 @@ def begin(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) ->
     if traces.marks.shape[1]:
         traces.marks[row, block.lowest[at] : block.highest[at] + 1] = 0
     meta = bank.meta[_u32(block.maze[at])]
-    start = _u32(meta.offset + meta.start)
     block.seed[at], block.min_actions[at], block.offset[at] = (
         meta.seed,
         meta.min_actions,
@@ -134,9 +133,9 @@ def begin(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) ->
     block.cols[at], block.span[at] = meta.cols, max(meta.rows, meta.cols)
     block.max_steps[at] = rules.max_steps or STEPS_PER_CELL * meta.rows * meta.cols
     block.cell[at] = block.lowest[at] = block.highest[at] = meta.start
-    block.cell_bits[at], block.cell_visits[at] = bank.cells[start], 0
+    block.cell_bits[at], block.cell_visits[at] = meta.start_bits, 0
     block.cell_marks[at] = _sensed_facing(_i32(EAST))
-    block.first[at] = block.best[at] = bank.distances[start]
+    block.first[at] = block.best[at] = meta.first
     block.south[at], block.east[at] = meta.south, meta.east
     block.heading[at], block.action[at], block.outcome[at] = EAST, _NO_ACTION, PLAYING
     block.steps[at], block.fitness[at], block.episode_return[at] = 0, 0.0, 0.0

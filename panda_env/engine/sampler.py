@@ -13,6 +13,7 @@ from panda_env._util.jit import (
     inline,
     kernel,
     lean_kernel,
+    prefetch,
     record_type,
 )
 from panda_env.engine.levels import Source
@@ -188,6 +189,7 @@ def restart(state: BatchState, sampler: LevelSampler, rules: Rules, requests: Ar
         block, lane = state.blocks[request.slot // LANES], request.slot % LANES
         block.maze[lane] = _choose(sampler, request) if request.seed == DRAW else request.slot
         block.entry[lane] = request.entry
+        prefetch(state.bank.meta, block.maze[lane])
         if len(sampler.prefetched):
             _take_prefetched(state.bank, sampler.prefetched, request)
         must_carve |= request.seed != PLACED

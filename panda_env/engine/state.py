@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panda_env._util.checks import whole_number
-from panda_env._util.jit import Array, OwnsItsArrays, Unchecked, kernel, own_copy, starts_in_python
+from panda_env._util.jit import (
+    Array,
+    OwnsItsArrays,
+    Unchecked,
+    aligned_zeros,
+    kernel,
+    own_copy,
+    starts_in_python,
+)
 from panda_env.engine.levels import Source, given_source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
@@ -53,7 +61,9 @@ class Slots(OwnsItsArrays):
         self._check_memory(task.area, 0, 0)
         self.rules, self.sampler = task.rules, LevelSampler.unseeded(count)
         traces = Traces.blank(count, 0, False)
-        self.state = BatchState(np.zeros(-(-count // LANES), BLOCK), traces, Bank.allocate([]))
+        self.state = BatchState(
+            aligned_zeros((-(-count // LANES),), BLOCK), traces, Bank.allocate([])
+        )
         self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
         self._policy_table: Array | None = None
@@ -179,10 +189,8 @@ class Slots(OwnsItsArrays):
         places = (self.count + np.cumsum(counts) - counts).tolist()
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
         self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), prefetches)
-        self.sampler, self.carves = (
-            self.sampler.with_sources(sources, counts),
-            not (all(counts) or prefetches),
-        )
+        self.sampler = self.sampler.with_sources(sources, counts)
+        self.is_pool, self.carves = all(counts), not (all(counts) or prefetches)
 
     def _require_carvers(self, task: Task) -> None:
         for recipe in {source.recipe for source in task.sources if not source.maze}:

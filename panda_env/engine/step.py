@@ -9,20 +9,25 @@ from panda_env._util.jit import (
     Unchecked,
     inline,
     lean_kernel,
+    prefetch,
     starts_in_python,
     trailing_zeros,
 )
 from panda_env.engine.observations import BatchState
 from panda_env.engine.rules import (
+    FORWARD,
     LANES,
     LOOPED,
     OUT,
     PLAYING,
     SENSORS,
+    SHAPED,
     TIMED_OUT,
     Rules,
     advance,
+    gaze,
     step_reward,
+    wall,
     write_sensors,
 )
 from panda_env.engine.sampler import DRAW, LevelSampler, restart
@@ -35,6 +40,7 @@ TERMINATED, TRUNCATED, IS_SUCCESS = range(3)
 # The slots that restart together. Fewer would stay in the cache, but each call copies a hundred
 # words of arguments, and more have more mazes to carve side by side.
 _RESET_GROUP = 64 * LANES
+_SLOTS_IN_CACHE = 2048  # of one core; for as few, prefetching only costs
 
 
 class StepOutput(NamedTuple):
@@ -103,8 +109,12 @@ def _step_block(
     for lane in range(lanes):
         block.action[lane] = actions[lane]
     advance(block, first, lanes, state.traces, state.bank, rules)
-    for lane in range(lanes):
-        rewards[lane] = step_reward(block, lane, rules.reward)
+    if rules.reward == SHAPED:  # with the choice made outside it, the loop is vectorised
+        for lane in range(lanes):
+            rewards[lane] = step_reward(block, lane, SHAPED)
+    else:
+        for lane in range(lanes):
+            rewards[lane] = step_reward(block, lane, rules.reward)
     count = 0
     while over:
         lane, request = trailing_zeros(over), requests[count]
@@ -113,6 +123,23 @@ def _step_block(
         over &= over - 1
         count += 1
     return count
+
+
+@inline
+def _prefetch_moves(state: BatchState, first: int, actions: Array) -> None:
+    """The cells that a block's pandas are about to enter, while the block before it is stepped."""
+    block, visits, moving = state.blocks[first // LANES], state.traces.visits, 0
+    for lane in range(min(len(actions), LANES)):
+        is_open = wall(block.cell_bits[lane], block.heading[lane]) == 0
+        moving |= int((actions[lane] == FORWARD) & is_open) << lane
+    while moving:
+        at = np.uint64(trailing_zeros(moving))
+        moving &= moving - 1
+        down, across = gaze(block.heading[at])
+        cell = block.cell[at] + down * block.cols[at] + across
+        prefetch(visits, (first + np.int64(at)) * visits.shape[1] + cell)
+        prefetch(state.bank.cells, block.offset[at] + cell)
+        prefetch(state.bank.distances, block.offset[at] + cell)
 
 
 @inline
@@ -155,7 +182,7 @@ def _restart_many(
 
 @starts_in_python(_resetting_microseconds)
 @lean_kernel
-def _step_many(
+def step_many(
     state: BatchState,
     sampler: LevelSampler,
     rules: Rules,
@@ -169,6 +196,8 @@ def _step_many(
     for start in range(low, high, _RESET_GROUP):
         stop, count = min(start + _RESET_GROUP, high), 0
         for first in range(start, stop, LANES):
+            if high - low > _SLOTS_IN_CACHE and first + LANES < stop:
+                _prefetch_moves(state, first + LANES, actions[first + LANES : stop])
             count += _step_block(state, rules, first, actions[first:stop], output, requests[count:])
         restart(state, sampler, rules, requests[:count])
         _write_output(state, output, start, stop)
@@ -176,4 +205,4 @@ def _step_many(
 
 TAKE_ACTIONS = Unchecked(_take_actions)  # which only reads `given`, so that may be read-only
 RESTART_ONE, STEP_ONE = Unchecked(_restart_one), Unchecked(_step_one)
-RESTART_MANY, STEP_MANY = Unchecked(_restart_many), Unchecked(_step_many)
+RESTART_MANY, STEP_MANY = Unchecked(_restart_many), Unchecked(step_many)

@@ -11,4 +11,7 @@ from panda_env.jax.env import Environment, make
 from panda_env.jax.params import Params
 from panda_env.jax.rules import State
 
-__all__ = ["Environment", "Params", "State", "make"]
+# For `jax.jit`. XLA would cut each small operation in two, and wake a thread for its other half.
+CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+__all__ = ["CPU_OPTIONS", "Environment", "Params", "State", "make"]

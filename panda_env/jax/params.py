@@ -96,7 +96,7 @@ def carve(task: Task) -> Params:
     has_less_time = (bank.areas < task.area) & (task.max_steps is None)
     facts = [
         *(row, col, row + bank.meta["south"], col + bank.meta["east"], np.maximum(rows, cols)),
-        bank.distances[bank.meta["offset"] + bank.meta["start"]],
+        bank.meta["first"],
         bank.meta["min_actions"],
         np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),
     ]

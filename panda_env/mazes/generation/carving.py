@@ -63,6 +63,8 @@ MAZE_META = record_type(
     ("south", np.int32),  # from the start to the cell that the compass points at
     ("east", np.int32),
     ("min_actions", np.int32),
+    ("first", np.int32),  # the start's distance and byte, which spare a reset two cache misses
+    ("start_bits", np.uint8),
     ("thin", np.bool_),
     ("has_best_actions", np.bool_),  # whether its optimal actions have been computed
 )
@@ -98,8 +100,8 @@ class Bank(NamedTuple):
         self.cells[offset : offset + rows * cols] = cell_bytes(maze).ravel()
         self.distances[offset : offset + rows * cols] = maze.distances.ravel()
         ends = row * cols + col, goal[0] - row, goal[1] - col
-        thin = has_thin_walls(maze)
-        self.meta[maze_id] = NO_SEED, offset, rows, cols, *ends, maze.min_actions, thin, False
+        known = maze.min_actions, maze.distances[row, col], self.cells[offset + ends[0]]
+        self.meta[maze_id] = NO_SEED, offset, rows, cols, *ends, *known, has_thin_walls(maze), False
 
     def generated(self, maze_id: int) -> Maze:
         """A copy of a maze that was carved here."""
@@ -334,6 +336,10 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) 
         bank.cells[meta.offset + _goal(meta)] ^= GOAL if random_ends else 1 << EAST | DOOR
     if len(bank.distances) and (braid or (generator != BACKTRACKER and generator != WILSON)):
         _search(batch)
+    for index in range(len(seeds) if len(bank.distances) else 0):
+        meta = _meta(batch, index)
+        start = meta.offset + meta.start
+        meta.first, meta.start_bits = bank.distances[start], bank.cells[start]
 
 
 @starts_in_python(lambda cells, *_: carving_microseconds(1, *cells.shape))
