@@ -243,6 +243,7 @@ class _Record(np.void):  # type: ignore[misc]
 def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     """A structured type whose elements have attributes in plain Python, as they do in kernels."""
     for name, *_ in fields:
+        assert not hasattr(np.void, name), f"every record has the attribute {name} already"
         setattr(_Record, name, _field(name))
     return np.dtype((_Record, np.dtype(list(fields), align=True)))
 

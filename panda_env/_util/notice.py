@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from panda_env._util.threads import start_daemon
 
 MESSAGE = "PandaMaze is compiling for this kind of work, once (`panda-maze compile` does it ahead)."
-_SILENT_SECONDS = 1.5  # of compiling, in one kernel or in several
+_SILENT_SECONDS = 1  # of compiling, in one kernel or in several; Numba's import comes before it
 _PAUSE_SECONDS = 60  # after which more compiling is a new wait
 
 listeners: list[Callable[[], object]] = []  # each is called whenever a kernel is not in the cache

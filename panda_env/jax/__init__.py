@@ -11,7 +11,7 @@ from panda_env.jax.env import Environment, make
 from panda_env.jax.params import Params
 from panda_env.jax.rules import State
 
-# For `jax.jit`. XLA would cut each small operation in two, and wake a thread for its other half.
 CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+"""For `jax.jit(..., compiler_options=)`: XLA then splits no small operation among threads."""
 
 __all__ = ["CPU_OPTIONS", "Environment", "Params", "State", "make"]
