@@ -19,7 +19,7 @@ from panda_env._util import notice
 from panda_env._util.jit import Kernel
 from panda_env._util.kernel_cache import cache_folder
 from panda_env._util.matmul import product
-from panda_env._util.threads import available_threads
+from panda_env._util.threads import available_threads, start_daemon
 from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.neat.genetics.cpython_compat import rng_from_state
 from panda_env.agents.neat.genetics.population import Population
@@ -151,15 +151,25 @@ def helped_with(*names: str) -> Iterator[None]:
 @contextmanager
 def _helper(names: Sequence[str]) -> Iterator[None]:
     """Whatever it leaves undone, by a failure too, its parent compiles in the usual way."""
-    code = f"import sys, {__name__} as jobs; jobs._run(sys.argv[1:])"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-c", code, *names]
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment) as run:
+    code = f"import sys, {__name__} as jobs; jobs._help(sys.argv[1:])"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    command, quiet = [sys.executable, "-P", "-c", code, *names], subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment
+    ) as helper:
         try:
             yield
         finally:
-            run.kill()
+            helper.kill()
+
+
+def _help(names: Sequence[str]) -> None:
+    def end_with_parent() -> None:
+        os.read(0, 1)  # until its pipe is closed, by a kill too
+        os._exit(0)
+
+    start_daemon(end_with_parent)
+    _run(names)
 
 
 def _run(names: Sequence[str]) -> None:

@@ -94,11 +94,23 @@ def test_kernels_run_where_no_folder_can_be_written(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kept", [0, 400])
-def test_an_emptied_or_cut_file_is_made_again(kept, project):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:400], lambda data: data[:400] + bytes(999) + data[1399:]],
+)
+def test_a_damaged_file_is_made_again(damage, project):
     assert work(project) == "1 0"
-    os.truncate(*cached(project), kept)
+    (file,) = cached(project)
+    file.write_bytes(damage(file.read_bytes()))
     assert [work(project), work(project)] == ["1 0", "1 1"]
+
+
+@pytest.mark.slow
+def test_a_thread_may_compile_after_the_main_one_has_ended(project):
+    code = "import threading as t; from panda_env.work import work"
+    late = "t.Thread(target=lambda: (t.main_thread().join(), print(work()))).start()"
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""}
+    assert run_python(f"{code}; {late}", cwd=project.parent, env=environment) == "1"
 
 
 @pytest.mark.slow

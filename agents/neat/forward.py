@@ -247,7 +247,8 @@ def _activate(kind: int, z: float) -> float:
     if kind == _SIN:
         return math.sin(_clamp(5.0 * z, 60.0))
     if kind == _GAUSS:
-        return math.exp(-5.0 * _clamp(z, 3.4) ** 2)
+        z = _clamp(z, 3.4)
+        return math.exp(-5.0 * (z * z))
     if kind == _ELU:
         return z if z > 0.0 else math.exp(z) - 1
     if kind == _SELU:

@@ -103,13 +103,11 @@ class _Cache(NullCache):  # type: ignore[misc]
         self._kernel = kernel
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            stored = pickle.loads(_entry(self._kernel, signature).read() or b"")
-        except Exception:  # unpickling a file that was emptied or cut may raise anything
+        if (stored := _entry(self._kernel, signature).read()) is None:
             return None
         # Numba's cache would first import the whole compiler, which doubles the start-up.
         rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *stored)  # noqa: SLF001
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))  # noqa: SLF001
 
     def save_overload(self, signature: Any, code: Any) -> None:
         if not code.library.has_dynamic_globals:

@@ -21,6 +21,7 @@ from panda_env._util.files import atomic_path
 from panda_env.errors import InputError
 
 _PACKAGE = Path(__file__).parent.parent
+_CHECKSUM_BYTES = 32
 _LOCK_SECONDS = 120  # after which its holder is taken to be suspended
 
 
@@ -38,9 +39,12 @@ class CacheEntry(NamedTuple):
         return cls(f"{_name(function)}.{setup}", digest(source), digest(target))
 
     def read(self) -> bytes | None:
+        """None for a damaged file too, whose machine code could do anything."""
         for folder in _folders():
             with suppress(OSError):
-                return (folder / self._file).read_bytes()
+                stored = (folder / self._file).read_bytes()
+                if stored == _with_checksum(content := stored[_CHECKSUM_BYTES:]):
+                    return content
         return None
 
     def write(self, content: bytes) -> None:
@@ -51,16 +55,17 @@ class CacheEntry(NamedTuple):
                 if not other.name.startswith(f"{self.kernel}-{self.source}-"):  # before an edit
                     other.unlink(missing_ok=True)
             with atomic_path(folder / self._file) as scratch:
-                scratch.write_bytes(content)
+                scratch.write_bytes(_with_checksum(content))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Wait for any other process that compiles this kernel. Without a lock, both compile it."""
-        import filelock
-
         with ExitStack() as stack:
             if folder := cache_folder():
-                with suppress(OSError):  # which its timeout is too
+                # A timeout is an OSError, and the import fails once the main thread has ended.
+                with suppress(OSError, RuntimeError):
+                    import filelock
+
                     lock = filelock.FileLock(folder / f"{self.kernel}.lock", _LOCK_SECONDS)
                     stack.enter_context(lock)
             yield
@@ -68,6 +73,10 @@ class CacheEntry(NamedTuple):
     @property
     def _file(self) -> str:
         return f"{'-'.join(self)}.nbc"
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest() + content
 
 
 def cache_folder() -> Path | None:

@@ -2,12 +2,14 @@
 
 import math
 import multiprocessing
+import platform
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from panda_env._util.kernel_cache import cache_folder
 from panda_env._util.threads import start_daemon
 
 MESSAGE = "PandaMaze is compiling for this kind of work, once (`panda-maze compile` does it ahead)."
@@ -43,7 +45,8 @@ def announcing(is_own: bool) -> Iterator[None]:
     def announce() -> None:
         if not ended.wait(_SILENT_SECONDS - Wait.seconds) and not Wait.is_announced:
             Wait.is_announced = True
-            print(MESSAGE, file=sys.stderr, flush=True)
+            if not _a_sibling_has_announced():
+                print(MESSAGE, file=sys.stderr, flush=True)
 
     Wait.is_timed = True
     try:
@@ -53,3 +56,15 @@ def announcing(is_own: bool) -> Iterator[None]:
         ended.set()
         Wait.last_ended, Wait.is_timed = time.monotonic(), False
         Wait.seconds += Wait.last_ended - started
+
+
+def _a_sibling_has_announced() -> bool:
+    """Workers share their parent's terminal. If none has, the others learn that this one does."""
+    if (parent := multiprocessing.parent_process()) and (folder := cache_folder()):
+        mark, family = folder / "announced", f"{platform.node()} {parent.pid}"
+        with suppress(OSError):
+            if mark.read_text() == family and time.time() - mark.stat().st_mtime < _PAUSE_SECONDS:
+                return True
+        with suppress(OSError):
+            mark.write_text(family)
+    return False

@@ -31,6 +31,7 @@ from panda_env.engine.rules import (
     write_sensors,
 )
 from panda_env.engine.sampler import DRAW, LevelSampler, restart
+from panda_env.mazes.generation.carving import carving_microseconds
 
 # The rows of a `StepOutput`'s arrays.
 MAZE_SEED, MIN_ACTIONS, STEPS = range(3)
@@ -53,9 +54,9 @@ class StepOutput(NamedTuple):
     time_limit: int  # Gymnasium's own, beside that of the rules
 
 
-def _resetting_microseconds(state: BatchState, *_: object) -> int:
-    slots, cells = state.traces.visits.shape
-    return int(slots * (150 + 40 * cells))
+def _resetting_microseconds(state: BatchState, sampler: LevelSampler, *_: object) -> int:
+    largest = (int(sampler.sources[side].max()) for side in ("rows", "cols"))
+    return len(sampler.rngs) * (150 + carving_microseconds(*largest))
 
 
 @starts_in_python(_resetting_microseconds)

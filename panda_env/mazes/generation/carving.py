@@ -197,10 +197,8 @@ def _depth_first_together(batch: _Batch) -> None:
     count, (rows, cols, _, _, _) = len(batch.seeds), batch.params
     in_lanes = count >= _FEWEST_ON_BITBOARDS and fits_in_lanes(rows, cols)
     group = LANES if in_lanes else WALKS
-    twisters, walks = (
-        new_twisters(LANES),
-        new_walks(LANES if in_lanes else min(WALKS, count), rows, cols),
-    )
+    twisters = new_twisters(LANES)
+    walks = new_walks(LANES if in_lanes else min(WALKS, count), rows, cols)
     for index in range(count):
         lane = index & (LANES - 1)
         if lane == 0:
@@ -291,12 +289,12 @@ def require_stages(params: CarveParams, most: int, measures: bool = True) -> Non
         _search.require()
 
 
-def carving_microseconds(mazes: int, rows: int, cols: int) -> int:
+def carving_microseconds(rows: int, cols: int) -> int:
     """In plain Python. Wilson's walks take longer the longer the maze is."""
-    return mazes * max(40 * rows * cols, 4 * max(rows, cols) ** 2)
+    return max(40 * rows * cols, 4 * max(rows, cols) ** 2)
 
 
-@starts_in_python(lambda bank, ids, seeds, params: carving_microseconds(len(ids), *params[:2]))
+@starts_in_python(lambda bank, ids, seeds, params: len(ids) * carving_microseconds(*params[:2]))
 @kernel
 def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) -> None:
     """Carve maze `seeds[i]` in `maze_ids[i]`; both are int64 (n,). See `require_stages`.
@@ -342,7 +340,7 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) 
         meta.first, meta.start_bits = bank.distances[start], bank.cells[start]
 
 
-@starts_in_python(lambda cells, *_: carving_microseconds(1, *cells.shape))
+@starts_in_python(lambda cells, *_: carving_microseconds(*cells.shape))
 @kernel
 def _carve_one(
     cells: Array, seed: int, generator: int, braid: float, random_ends: bool
