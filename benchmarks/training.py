@@ -5,8 +5,10 @@
 It needs the `ppo` and `sb3` extras, threadpoolctl, and about ten minutes.
 """
 
+import multiprocessing
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -17,7 +19,7 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 from threadpoolctl import threadpool_limits
-from timing import describe_machine, heading, median_seconds, row, times
+from timing import describe_machine, heading, median_seconds, row
 
 from panda_env._util.matmul import product
 from panda_env.agents import LstmAgent
@@ -28,9 +30,9 @@ from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.sb3 import make_vec_env
 
 TASK = {"generator": "wilson"}
-GOAL, SEEDS, MOST_SECONDS = 0.40, (1, 2, 3), 1800
+GOAL, SEEDS = 0.40, (1, 2, 3, 4)
 # Both anneal their learning rate and entropy coefficient over the last 70% of these steps.
-OUR_STEPS, PEER_STEPS = 1_300_000, 3_000_000
+OUR_STEPS, PEER_STEPS = 2_000_000, 5_000_000
 CHECKS = 20  # on the validation mazes, within those steps
 # The best of 17 settings on the validation mazes, tried for 100 to 300 CPU seconds each.
 PEER = {
@@ -116,28 +118,34 @@ def curve(learner: Learner) -> list[tuple[float, int, float]]:
         seconds += time.process_time() - started
         scores = compare({"policy": policy()}, seeds="validation", **TASK)[0]
         points.append((seconds, steps, scores["mean_efficiency"]))
-        if scores["mean_efficiency"] >= GOAL or seconds > MOST_SECONDS:
+        if scores["mean_efficiency"] >= GOAL:
             break
         started = time.process_time()
     return points
 
 
+def both_curves(seed: int) -> dict[str, list[tuple[float, int, float]]]:
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    next(ours(0))  # so that loading the kernels is not counted
+    return {"PandaMaze": curve(ours(seed)), "`RecurrentPPO`": curve(peer(seed))}
+
+
 def time_to_goal() -> None:
-    learners = {"PandaMaze": ours, "`RecurrentPPO`": peer}
-    curve(ours(0))  # so that compiling is not counted
     heading(
         "learner", "seed", "CPU seconds", "million steps", "efficiency", "at ¼, ½ and ¾ of that"
     )
-    taken = {name: [] for name in learners}
-    for seed in SEEDS:
-        for name, learner in learners.items():
-            *_, (seconds, steps, score) = points = curve(learner(seed))
-            earlier = ", ".join(f"{points[len(points) * n // 4][2]:.2f}" for n in (1, 2, 3))
-            shown = f"{seconds:.1f}" if score >= GOAL else f"not in {seconds:.1f}"
-            row(name, seed, shown, f"{steps / 1e6:.2f}", f"{score:.3f}", earlier)
-            taken[name].append(seconds)
+    taken = defaultdict(list)
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        for seed, curves in zip(SEEDS, pool.imap(both_curves, SEEDS), strict=True):
+            for name, points in curves.items():
+                seconds, steps, score = points[-1]
+                earlier = ", ".join(f"{points[len(points) * n // 4][2]:.2f}" for n in (1, 2, 3))
+                shown = f"{seconds:.1f}" if score >= GOAL else f"not in {seconds:.1f}"
+                row(name, seed, shown, f"{steps / 1e6:.2f}", f"{score:.3f}", earlier)
+                taken[name].append(seconds)
     own, other = map(statistics.median, taken.values())
-    print(f"\nThe median time is {times(own / other)} the peer's; less if it fell short of {GOAL}.")
+    print(f"\nThe median time is {own / other:.3f} × the peer's; less if it fell short of {GOAL}.")
 
 
 if __name__ == "__main__":

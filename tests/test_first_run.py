@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -20,9 +21,12 @@ from support import COMMAND, FORMS, ROOT, run_python
 
 from panda_env import InputError, generate
 from panda_env._util import jit, notice
+from panda_env.agents.neat import forward
+from panda_env.agents.neat.network import ACTIVATIONS
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines import compare, precompile, record
 from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.step import _restart_one
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.render import brush
@@ -100,6 +104,12 @@ class TestPythonGivesWhatMachineCodeDoes:
         )
         assert compiled == interpreted
 
+    def test_in_every_activation_function(self):
+        inputs = [*np.random.default_rng(0).normal(0, 1.5, 6000), 0.0, 1e200, -1e200, math.inf]
+        for kind in range(ACTIVATIONS.index("hat"), len(ACTIVATIONS)):
+            compiled = [forward._activate(kind, z) for z in inputs]
+            assert compiled == [forward._activate.interpret(kind, np.float64(z)) for z in inputs]
+
     def test_in_a_frame_with_every_layer(self, tmp_path):
         def frame():
             record("neat-crumbs", size=5, generator="prim", show="all", out=tmp_path / "end.png")
@@ -154,6 +164,32 @@ def test_a_large_maze_is_not_begun_in_python(monkeypatch):
     fresh.microseconds = len
     assert (fresh(np.empty(10)), fresh.is_compiled) == (10, False)
     assert (fresh(np.empty(2_000_000)), fresh.is_compiled) == (2_000_000, True)
+
+
+@pytest.mark.parametrize(("size", "is_small"), [(40, True), ((8, 4096), False), (500, False)])
+def test_a_long_maze_counts_as_large_work(size, is_small):
+    slots = gym.make("PandaMaze-Wilson-v0", size=size).unwrapped._slots
+    assert (_restart_one.microseconds(slots.state, slots.sampler) < 1.5e6) == is_small
+
+
+def test_of_the_workers_of_one_parent_only_the_first_announces(monkeypatch, tmp_path):
+    monkeypatch.setattr(notice, "cache_folder", lambda: tmp_path)
+    seen = []
+    for parent in (SimpleNamespace(pid=1), SimpleNamespace(pid=1), SimpleNamespace(pid=2), None):
+        monkeypatch.setattr(notice.multiprocessing, "parent_process", lambda parent=parent: parent)
+        seen.append(notice._a_sibling_has_announced())
+    assert seen == [False, True, False, False]
+
+
+@pytest.mark.slow
+def test_a_helper_ends_with_its_parent():
+    code = """
+        import threading
+        from panda_env.baselines import precompile
+        precompile.JOBS["endless"] = threading.Event().wait
+        precompile._help(["endless"])
+    """
+    assert run_python(textwrap.dedent(code), input="") == ""
 
 
 def test_the_command_leaves_no_kernel_to_start_in_python():

@@ -120,14 +120,15 @@ def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
         pose = queue[head]
         head += 1
         cell, heading = pose >> 2, pose & 3
-        behind = pose
-        if _open_headings(cells[cell]) >> (heading ^ 2) & 1:
-            behind -= 4 * (ROW_STEP[heading] * cols + COL_STEP[heading])
+        following, is_open = costs[pose] + 1, _open_headings(cells[cell]) >> (heading ^ 2) & 1
+        behind = pose - 4 * is_open * (ROW_STEP[heading] * cols + COL_STEP[heading])
         for earlier in (behind, 4 * cell + ((heading + 1) & 3), 4 * cell + ((heading + 3) & 3)):
-            if costs[earlier] < 0:
-                costs[earlier] = costs[pose] + 1
-                queue[tail] = earlier
-                tail += 1
+            # No branch, which would be a toss-up: a known pose goes into a spent place.
+            known = costs[np.uint64(earlier)]
+            is_new = np.int64(known) >> 63
+            costs[np.uint64(earlier)] = known ^ (known ^ following) & is_new
+            queue[np.uint64(tail & is_new)] = earlier
+            tail -= is_new
 
 
 @lean_kernel
