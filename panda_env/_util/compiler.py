@@ -185,9 +185,10 @@ def _translated(kernel: Kernel, signature: tuple[Any, ...]) -> Any:
     library = _Unoptimised(cpu_target.target_context.codegen(), kernel.__name__)
 
     def translate(_: None) -> Any:
-        return compiler.compile_extra(
+        code = compiler.compile_extra(
             *contexts, kernel.function, signature, None, flags, {}, library
         )
+        return code._replace(type_annotation=None, metadata=None)  # which hold all of Numba's IR
 
     return run_shielded(translate, None)  # where a Ctrl-C stops the compiler
 

@@ -1,5 +1,7 @@
 """The `panda-maze` command. It parses and prints; the work is done by the Python functions."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -17,6 +19,7 @@ _NO_WAY_OUT, _BAD_INPUT = 1, 2
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can show a maze's blocks
+    atexit.register(gc.freeze)  # or the exit would spend a second collecting the compiler's objects
     group: Any = typer.main.get_command(app)
     options = (option for command in group.commands.values() for option in command.params)
     spelling = command_flags.set(frozenset(flag for option in options for flag in option.opts))
