@@ -29,6 +29,11 @@ def post(mailbox: Array, work: Any) -> None:
 
 
 @inline
+def is_taken(mailbox: Array) -> bool:
+    return bool(_poll(mailbox) == _TAKEN)
+
+
+@inline
 def take_back(mailbox: Array) -> bool:
     """True if the work is still to do. Otherwise this waits until it is done."""
     if _swap(mailbox, _POSTED, _EMPTY):

@@ -13,17 +13,19 @@ import numpy as np
 from panda_env._util import mailbox
 from panda_env._util.jit import Array, Unchecked, aligned_zeros, lean_kernel
 from panda_env._util.threads import Job, start_in_pool
+from panda_env.engine.rules import LANES
 from panda_env.engine.step import step_many
 
 _LONGEST_PAUSE = 1e-4  # seconds between two steps, which a helper still waits out
 _CALLER = -1
+_VOTES, _ENOUGH_VOTES = 2, 6  # a chunk's bounds are its low, its high and its votes
 
 
 class SharedStep:
     """The caller steps the first of `chunks`, and a helper each of the others."""
 
     def __init__(self, chunks: list[tuple[int, int]]) -> None:
-        self._chunks, self._bounds = chunks, np.array(chunks)
+        self._chunks, self._bounds = chunks, np.array([(*chunk, 0) for chunk in chunks])
         self._mailboxes = aligned_zeros((len(chunks) - 1, mailbox.WORDS), np.int64)
         self._helpers: list[Job | None] = []
         self._process, self.last_ended = 0, 0.0
@@ -52,6 +54,17 @@ def _step_chunk(work: Any, bounds: Array) -> None:
 
 
 @lean_kernel
+def _balance(bounds: Array, is_helper_late: bool) -> None:
+    """Cores differ in speed, so a block goes to the one that keeps finishing first."""
+    own, other = bounds[0], bounds[1]
+    own[_VOTES] += 1 if is_helper_late else -1
+    if abs(own[_VOTES]) == _ENOUGH_VOTES:
+        edge, own[_VOTES] = own[1] + (LANES if is_helper_late else -LANES), 0
+        if own[0] < edge < other[1]:
+            own[1] = other[0] = edge
+
+
+@lean_kernel
 def _share(work: Any, bounds: Array, mailboxes: Array, helper: int) -> None:
     """One kernel for both parts, so that the step is compiled once."""
     if helper != _CALLER:
@@ -62,9 +75,12 @@ def _share(work: Any, bounds: Array, mailboxes: Array, helper: int) -> None:
     for each in range(len(mailboxes)):
         mailbox.post(mailboxes[each], work)
     _step_chunk(work, bounds[0])
+    is_late = mailbox.is_taken(mailboxes[0])
     for each in range(len(mailboxes)):
         if mailbox.take_back(mailboxes[each]):
             _step_chunk(work, bounds[each + 1])
+        elif each == 0:
+            _balance(bounds, is_late)
 
 
 _SHARE = Unchecked(_share)
