@@ -96,7 +96,9 @@ def races() -> None:
 
 def observations() -> None:
     def pooled(calls: int, **arguments: Any) -> Job:
-        return panda_mazes(4096, calls, maze_seeds=SEEDS, **arguments)
+        envs = gym.make_vec(PANDA, 4096, maze_seeds=SEEDS, **arguments)
+        envs._shared = None  # or `sensors` would have two cores, and `crumbs` and `pose` one
+        return batch(envs, 4096, calls)
 
     def in_sync(name: str, wrapper: Any, calls: int, **arguments: Any) -> Job:
         return batch(gym.make_vec(name, 4096, "sync", wrappers=[wrapper], **arguments), 4096, calls)

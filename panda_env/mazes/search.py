@@ -125,10 +125,10 @@ def flood_poses(cells: Array, cols: int, costs: Array, queue: Array) -> None:
         for earlier in (behind, 4 * cell + ((heading + 1) & 3), 4 * cell + ((heading + 3) & 3)):
             # No branch, which would be a toss-up: a known pose goes into a spent place.
             known = costs[np.uint64(earlier)]
-            is_new = np.int64(known) >> 63
+            is_new = known >> 31  # -1 or 0
             costs[np.uint64(earlier)] = known ^ (known ^ following) & is_new
-            queue[np.uint64(tail & is_new)] = earlier
-            tail -= is_new
+            queue[np.uint64(tail & np.int64(is_new))] = earlier
+            tail += known < 0
 
 
 @lean_kernel
