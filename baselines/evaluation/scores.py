@@ -133,14 +133,8 @@ def mean_and_interval(values: Array, low: float = -math.inf, high: float = math.
 
 
 def _wilson(rate: float, mazes: int) -> list[float]:
-    """Wilson's score interval. `scipy.stats` has it too, but takes a second to import."""
-    z, rate = float(scipy.special.ndtri((1 + CONFIDENCE) / 2)), round(rate * mazes) / mazes
-    middle, total = 2 * mazes * rate + z * z, 2 * (mazes + z * z)
-    reach = z * math.sqrt(4 * mazes * rate * (1 - rate) + z * z)
-    return [
-        (middle - reach) / total if rate else 0.0,
-        (middle + reach) / total if rate < 1 else 1.0,
-    ]
+    successes = scipy.stats.binomtest(round(rate * mazes), mazes)
+    return list(map(float, successes.proportion_ci(CONFIDENCE, "wilson")))
 
 
 @functools.lru_cache(maxsize=1024)
