@@ -4,7 +4,7 @@ import copy
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -53,7 +53,9 @@ class BatchPolicy(Protocol):
 class BuiltInAgent(ABC):
     """The base of our agents. A subclass supplies `make_policy`, and gets `act` and `predict`."""
 
-    observation: str | None = "sensors"
+    observation: Observed | None = "sensors"
+    observer_options: Mapping[str, Any] = {}
+    """What else decides the observation that it needs, such as `view_size`. :meta private:"""
     _takes_any = False  # or else only the sensors or the crumbs, as `observation` says
     _needs_last_action = False  # then no wrapper can have zeroed it, and zeros mean a reset
     _space: spaces.Space[Any] | None = None  # of any observation, to tell one from a batch
@@ -149,7 +151,7 @@ class BuiltInAgent(ABC):
 
     def _sensors(self, observation: Any, batch_axes: int | None = None) -> Array:
         """As float32 `(..., 8)` or `(..., 11)`, and checked, since kernels check no bounds."""
-        name = self.observation or "sensors"
+        name = str(self.observation or "sensors")
         try:
             values = np.asarray(observation, np.float32)
         except (TypeError, ValueError):
@@ -270,15 +272,23 @@ def check_observation(name: str, agent: Agent, env: Any) -> None:
     needed = required_observation(agent)
     if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
         return  # what a wrapper makes of the observation cannot be known
+    options = agent.observer_options if isinstance(agent, BuiltInAgent) else {}
     try:
-        observed = EnvReader(env).read("observed", np.zeros(1, np.int64))[0]
+        observed = EnvReader(env).read("observed", _ONLY_SLOT)[0]
+        shown = EnvReader(env).read("observer_options", _ONLY_SLOT)[0] if options else {}
     except AttributeError:  # an environment of the user's own
         return
-    if needed != observed:
+    if needed != observed or not options.items() <= shown.items():
         raise InputError(
-            f"the agent {name} needs another observation than {json.dumps(observed)}: "
-            f"make its environment with observation={json.dumps(needed)}"
+            f"the agent {name} needs another observation than {as_keywords(observed, shown)}: "
+            f"make its environment with observation={as_keywords(needed, options)}"
         )
+
+
+def as_keywords(observation: Observed, options: Mapping[str, Any]) -> str:
+    """What follows `observation=` in a call."""
+    others = (f"{name}={value}" for name, value in options.items())
+    return ", ".join([json.dumps(observation), *others])
 
 
 def shows_no_action(sensors: Array, tolerance: float) -> Array:

@@ -28,6 +28,7 @@ from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model, is_sb3_model, load_model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.runs.run import Run
 from panda_env.engine.rules import LEFT, RIGHT
 from panda_env.errors import InputError
 
@@ -83,6 +84,8 @@ def loaded(policy: Policy) -> Policy:
 
 
 def _read(policy: Policy) -> Policy:
+    if isinstance(policy, Run):
+        return policy.champion
     if inspect.ismethod(policy) and policy.__name__ == "act" and hasattr(policy.__self__, "reset"):
         return policy.__self__  # whose memory must be reset between episodes
     if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
@@ -110,6 +113,8 @@ def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
         return ModelAgent(policy, env, single, whole_number("seed", seed, 0))
     if isinstance(policy, MazeAwareAgent):  # it must look at this environment, not its own
         return type(policy)(env)
+    if isinstance(policy, LstmAgent):
+        return policy.in_env(env)
     if isinstance(policy, _Factory):
         return _made_by(policy.make, env, policy.name)
     if isinstance(policy, type):
@@ -136,6 +141,8 @@ def holds_its_env(policy: Policy) -> bool:
 def name_of(policy: Policy) -> str:
     if isinstance(policy, Model):
         return name_of(policy.policy)
+    if isinstance(policy, Run):
+        return name_of(policy.champion)
     if type(policy) in (list, tuple) and policy:  # the runs of one method
         return name_of(policy[0])
     if isinstance(policy, str | os.PathLike):

@@ -92,7 +92,7 @@ class _Endless(msgspec.Struct):
 class _Ours(msgspec.Struct):
     """What we read of a learner's `metadata["panda_maze"]`, which may hold more."""
 
-    observation: str | msgspec.UnsetType = msgspec.UNSET
+    observation: str | list[str] | msgspec.UnsetType = msgspec.UNSET
     trained_on: list[dict[str, Any]] = []  # each is `_Generated` or `_Given`, with no tag
     chosen_on: list[dict[str, Any]] = []
     endless: list[_Endless] = []
@@ -104,7 +104,7 @@ class _Seen(NamedTuple):
     endless: list[tuple[Recipe, int]]  # with the number of episodes, whose seeds were not kept
 
 
-def check_metadata(metadata: Mapping[str, Any], newest: int) -> str | None:
+def check_metadata(metadata: Mapping[str, Any], newest: int) -> Any:
     """Refuse metadata that is damaged or too new. Returns the observation that it names, if any."""
     ours = convert(metadata.get("panda_maze", {}), dict[str, Any], _PLACE)
     check_version(ours.get("version", 1), newest)

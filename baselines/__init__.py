@@ -5,9 +5,10 @@ from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.episodes import Episode
 from panda_env.baselines.evaluation.report import Comparison, Suite
 from panda_env.baselines.experiments.datasets import dataset
+from panda_env.baselines.experiments.ppo_settings import Iteration
 from panda_env.baselines.experiments.study import study
 from panda_env.baselines.experiments.study_report import Study, Sweep
-from panda_env.baselines.experiments.train_ppo import train_ppo
+from panda_env.baselines.experiments.train_ppo import PpoRun, train_ppo
 from panda_env.baselines.viewing.play import play
 from panda_env.baselines.viewing.record import record
 from panda_env.baselines.viewing.timelapse import timelapse
@@ -17,6 +18,8 @@ from panda_env.render.video import Video
 __all__ = [
     "Comparison",
     "Episode",
+    "Iteration",
+    "PpoRun",
     "Study",
     "Suite",
     "Sweep",

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Unpack
 
 from panda_env._util.files import PathLike
-from panda_env.agents.neat.training.run import Progress, train
-from panda_env.agents.neat.training.run_folder import claim_reports, holds_a_run
+from panda_env.agents.neat.training.run import train
+from panda_env.agents.runs.folder import claim_reports, holds_a_run
+from panda_env.agents.runs.run import Progress
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.precompile import helped_with

@@ -5,7 +5,6 @@ lets one process compile it, and the others load it.
 """
 
 import os
-import random
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -21,14 +20,13 @@ from panda_env._util.kernel_cache import cache_folder
 from panda_env._util.matmul import product
 from panda_env._util.threads import available_threads, start_daemon
 from panda_env.agents.classic.explorer import Explorer
-from panda_env.agents.neat.genetics.cpython_compat import rng_from_state
 from panda_env.agents.neat.genetics.population import Population
-from panda_env.agents.neat.training.config import PRESET_FOLDER, load_sections, neat_config
 from panda_env.agents.neat.training.run import train
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.experiments import fused_lstm
 from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.rules import SENSORS
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError
 from panda_env.mazes.generation.generators import GENERATORS
@@ -38,10 +36,8 @@ _MAX_HELPERS = 5  # more would only wait for the largest kernels
 
 
 def _breeding() -> None:
-    config = neat_config(load_sections(PRESET_FOLDER / "classic.cfg"))
-    population = Population(config, rng_from_state(random.Random(0).getstate()))
-    population.initialize()
-    population.next_generation(np.zeros(config.pop_size))
+    population = Population({})
+    population.tell(np.zeros(len(population)))
 
 
 def _training() -> None:
@@ -97,6 +93,11 @@ def _other_agents() -> None:
     explorer.frontier_probabilities()
 
 
+def _networks() -> None:
+    networks = Population({}).ask()
+    networks.activate(np.zeros((len(networks), 1, SENSORS)))
+
+
 def _ppo() -> None:
     state = weights = np.zeros((4, 1), np.float32), np.zeros((4, 1), np.float32)
     product(weights[0], weights[1].T)
@@ -113,6 +114,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "mazes": _mazes,
     "observations": _observations,
     "other agents": _other_agents,
+    "networks": _networks,
     "PPO": _ppo,
     "large batches": _large_batches,
 }

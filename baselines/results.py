@@ -13,20 +13,22 @@ import hashlib
 import inspect
 import json
 import re
+import shutil
 import statistics
-import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.files import writable_folder, write_text
+from panda_env._util.files import atomic_path, writable_folder, write_text
 from panda_env.agents import LstmAgent, NeatAgent, train
+from panda_env.agents.neat.config import PRESET_FOLDER
 from panda_env.agents.neat.network import OUTPUTS
-from panda_env.agents.neat.training.callbacks import Generation
-from panda_env.agents.neat.training.settings import CRUMBS_MIX, PRESET_FOLDER
+from panda_env.agents.neat.training.settings import CRUMBS_MIX
 from panda_env.agents.registry import AGENT_NAMES
+from panda_env.agents.runs.folder import CURVES, read_outcome
+from panda_env.agents.runs.learner import History
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import (
     HEADINGS,
@@ -39,6 +41,7 @@ from panda_env.baselines.evaluation.report import (
 from panda_env.baselines.evaluation.tables import Table, figure
 from panda_env.baselines.experiments.study import study
 from panda_env.baselines.experiments.train_ppo import train_ppo
+from panda_env.baselines.experiments.variants import LEARNERS
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.registration import TASKS as REGISTERED
 
@@ -68,6 +71,25 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no hidden nodes": {**_EVOLVED[CRUMBS], "config": {"DefaultGenome": {"node_add_prob": 0}}},
     "recurrent": {**_EVOLVED[CRUMBS], "recurrent": True},
 }
+# The options of a study of both learners. NEAT may have memory where the observation has none.
+_BUDGETED: dict[str, dict[str, Any]] = {
+    "backtracker": {"recurrent": True, "steps": {"neat": 4 * 10**9, "ppo": 10**7}},
+    "wilson-crumbs": {
+        "generator": "wilson",
+        "observation": "crumbs",
+        "steps": {"neat": 8 * 10**9, "ppo": 2 * 10**7},
+    },
+}
+_BUDGETS: dict[str, dict[str, float]] = {
+    "env_steps": {
+        "1M steps": 1e6,
+        "3M steps": 3e6,
+        "10M steps": 1e7,
+        "100M steps": 1e8,
+        "1B steps": 1e9,
+    },
+    "cpu_seconds": {f"{count} CPU s": count for count in (1, 10, 30, 100)},
+}
 _FIVE_SEEDS, _THREE_SEEDS = range(1, 6), range(1, 4)
 _STYLES = {
     "on validation": ".3f",
@@ -85,16 +107,21 @@ _SUMMARY = ("suite score", "wilson-10", "braided-10", "million steps", "CPU minu
 # What decides a run and its scores besides its recipe: these files of these packages.
 _SHARED_CODE = {
     "panda_env": ("*.py", "_util/*.py", "engine/*.py", "mazes/**/*.py"),
-    "panda_env.agents": ("*.py",),
+    "panda_env.agents": ("*.py", "runs/*.py"),
     "panda_env.baselines.evaluation": ("*.py",),
 }
 _NEAT_CODE = {
     "panda_env.agents.neat": ("**/*.py",),
-    "panda_env.baselines.experiments": ("study.py",),
+    "panda_env.baselines.experiments": ("study.py", "variants.py"),
 }
 _PPO_CODE = {
     "panda_env.agents.learned": ("*.py",),
-    "panda_env.baselines.experiments": ("*ppo*.py", "torch_cpu.py", "fused_lstm.py"),
+    "panda_env.baselines.experiments": (
+        "*ppo*.py",
+        "torch_cpu.py",
+        "fused_lstm.py",
+        "resumable_envs.py",
+    ),
 }
 
 _Row = dict[str, Any]
@@ -105,14 +132,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", type=Path)
     parser.add_argument("--runs", type=Path)
+    parser.add_argument("--only-budgets", action="store_true", help="train no other runs")
     given = parser.parse_args(arguments)
     if not given.page.is_file():
         parser.error(f"{given.page} is not a file")
     tables = {}
     if given.runs is not None:
         runs = writable_folder(given.runs)
-        tables = {"recipes": _recipes_table(runs), "maze counts": _maze_counts_table(runs)}
-        tables |= learner_tables(runs)
+        pictures = given.page.parent / "images"
+        tables = {f"budget {name}": budget_table(runs, name, pictures) for name in _BUDGETED}
+        if not given.only_budgets:
+            tables |= {"recipes": _recipes_table(runs), "maze counts": _maze_counts_table(runs)}
+            tables |= learner_tables(runs)
     suite = compare(suite=True)
     tables |= {
         "suite": efficiency_table(suite),
@@ -196,6 +227,39 @@ def _studied(folder: Path, name: str, recipe: Mapping[str, Any]) -> list[_Row]:
     ]
 
 
+def budget_table(folder: Path, name: str, pictures: Path) -> Table:
+    """Both learners' validation efficiency at each budget. Its figure goes into `pictures`."""
+    print(f"Training both learners on {name}", flush=True)
+    options = _BUDGETED[name]
+    folder = _cache_folder(folder, name, {**options, "PPO": _code_digest(True)})
+    sweep = study(folder, runs=len(_THREE_SEEDS), vary={"algorithm": list(LEARNERS)}, **options)
+    with atomic_path(pictures / f"budget-{name}.png") as scratch:
+        shutil.copyfile(folder / CURVES, scratch)
+    mazes, rows = {key: options[key] for key in options if key in Recipe._fields}, []
+    for (algorithm, kind), own in zip(LEARNERS.items(), sweep.folders.values(), strict=True):
+        histories = [read_outcome(own / f"seed-{seed}", kind)[0] for seed in _THREE_SEEDS]
+        cells = [
+            _spread_at(histories, column, budget)
+            for column, budgets in _BUDGETS.items()
+            for budget in budgets.values()
+        ]
+        tested = (run["mean_efficiency"] for run in compare(own, **mazes)[0]["runs"])
+        seconds = (history[-1]["cpu_seconds"] for history in histories)
+        rows.append([algorithm.upper(), *cells, _spread(seconds, ".0f"), _spread(tested, ".3f")])
+    labels = [label for budgets in _BUDGETS.values() for label in budgets]
+    columns = ["after", *labels, "CPU seconds in all", "at the end, on the test mazes"]
+    header, *body = zip(columns, *rows, strict=True)
+    return Table("", header, body)
+
+
+def _spread_at(histories: Sequence[History], column: str, budget: float) -> str:
+    """A dash if a run has no row within the budget, or ended short of it."""
+    if not all(history[0][column] <= budget <= history[-1][column] for history in histories):
+        return "–"
+    within = ([row for row in history if row[column] <= budget] for history in histories)
+    return _spread((rows[-1]["validation_efficiency"] for rows in within), ".3f")
+
+
 def learner_tables(folder: Path) -> dict[str, Table]:
     runs = {}
     for name in (PPO, *_EVOLVED, *_ABLATIONS):
@@ -217,7 +281,7 @@ def measured(folder: Path, name: str, seed: int) -> Figures:
     folder = _cache_folder(folder, name, recipe)
     if not (record := folder / f"figures-{seed}.json").exists():
         print(f"Training {name}, seed {seed}", flush=True)
-        agent, cost = _train_ppo(seed) if name == PPO else _train_neat(recipe, seed)
+        agent, cost = _train(None if name == PPO else recipe, seed)
         agent.save(folder / f"agent-{seed}.{'npz' if name == PPO else 'json'}")
         write_text(record, json.dumps(_suite_scores(agent) | cost))
     return dict(json.loads(record.read_text(encoding="utf-8")))
@@ -243,36 +307,23 @@ def _code_digest(is_ppo: bool) -> str:
         for pattern in patterns
         for path in sorted(Path(str(resources.files(package))).glob(pattern))
     ]
-    parts += map(inspect.getsource, (_train_ppo if is_ppo else _train_neat, _cost, _suite_scores))
+    parts += inspect.getsource(_train), inspect.getsource(_suite_scores)
     parts += map(metadata.version, ("numpy", "torch" if is_ppo else "neat-python"))
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _train_ppo(seed: int) -> tuple[LstmAgent, Figures]:
-    import torch
+def _train(recipe: Mapping[str, Any] | None, seed: int) -> tuple[LstmAgent | NeatAgent, Figures]:
+    """Without a recipe of NEAT's, by PPO."""
+    if recipe is None:
+        import torch
 
-    torch.set_num_threads(1)  # the rounding of its sums follows the number of threads
-    train_ppo(steps=1)  # so that compiling is not counted
-    started = time.process_time()
-    agent = train_ppo(seed=seed)
-    return agent, _cost(agent.metadata["panda_maze"]["steps"], started)
-
-
-def _train_neat(recipe: Mapping[str, Any], seed: int) -> tuple[NeatAgent, Figures]:
-    steps = []
-
-    def count(generation: Generation) -> None:
-        steps.append(int(generation.games.steps.sum()))
-
-    train(seed=seed, generations=2, **recipe)  # so that compiling is not counted
-    started = time.process_time()
-    champion = train(seed=seed, on_generation=count, **recipe).champion
-    hidden = sum(node.key not in OUTPUTS for node in champion.network.nodes)
-    return champion, _cost(sum(steps), started) | {"hidden nodes": hidden}
-
-
-def _cost(steps: int, started: float) -> Figures:
-    return {"million steps": steps / 1e6, "CPU minutes": (time.process_time() - started) / 60}
+        torch.set_num_threads(1)  # the rounding of its sums follows the number of threads
+    run = train_ppo(seed=seed) if recipe is None else train(seed=seed, **recipe)
+    last, champion = run.history[-1], run.champion
+    figures = {"million steps": last["env_steps"] / 1e6, "CPU minutes": last["cpu_seconds"] / 60}
+    if recipe is not None:
+        figures["hidden nodes"] = sum(node.key not in OUTPUTS for node in champion.network.nodes)
+    return champion, figures
 
 
 def _suite_scores(agent: LstmAgent | NeatAgent) -> Figures:

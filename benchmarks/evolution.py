@@ -27,7 +27,7 @@ from timing import describe_machine, heading, median_seconds, row
 from panda_env import TRAIN_SEEDS
 from panda_env._util.threads import available_threads
 from panda_env.agents import Evaluator, train
-from panda_env.agents.neat.training.settings import PRESET_FOLDER
+from panda_env.agents.neat.config import PRESET_FOLDER
 
 HERE = Path(__file__).resolve().parent
 GENERATIONS = {150: 100, 1000: 40}  # by population

@@ -90,6 +90,11 @@ class TaskHolder:
         return self._slots.task
 
     @property
+    def observer_options(self) -> dict[str, Any]:
+        """:meta private:"""
+        return self._slots.observer.options
+
+    @property
     def show_solution(self) -> bool:
         return self._show_solution
 

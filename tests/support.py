@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import csv
 import json
 import signal
 import subprocess
@@ -11,8 +12,8 @@ import neat
 import numpy as np
 import pytest
 
+from panda_env.agents.neat.config import neat_config, overlaid
 from panda_env.agents.neat.genetics.genome import PlainGenome
-from panda_env.agents.neat.training.config import neat_config, overlaid
 from panda_env.agents.neat.training.settings import Options, Settings
 from panda_env.baselines import compare
 
@@ -37,6 +38,23 @@ def run_python(code, **arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def timeless(rows):
+    """A history without its seconds, which are all that differs between equal runs."""
+    return [{key: row[key] for key in row if key != "cpu_seconds"} for row in rows]
+
+
+def timeless_bytes(path):
+    """A run's file, or a study's table, without its seconds."""
+    if path.name == "checkpoint.json":
+        state = json.loads(path.read_text())
+        if state["version"] >= 3:
+            state["history"] = [row[:-1] for row in state["history"]]
+        return json.dumps(state).encode()
+    if path.suffix == ".csv":
+        return json.dumps(timeless(csv.DictReader(path.read_text().splitlines()))).encode()
+    return path.read_bytes()
 
 
 def heed_ctrl_c():

@@ -18,8 +18,8 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def report(folder, text, **options):
-    with Reports(folder, ["a.md", "b.csv"], **options).writing():
+def report(folder, text, is_ours=False):
+    with Reports(folder, names := ["a.md", "b.csv"], names * is_ours).writing():
         write_text(folder / "a.md", text)
 
 

@@ -15,6 +15,13 @@ from panda_env.baselines import export_web, study, timelapse
 SAMPLES = DATA / "formats"
 
 
+def as_before_version_3(path):
+    """A history without its steps and seconds, or any other file."""
+    if path.name != "history.csv":
+        return path.read_bytes()
+    return b"".join(line.rsplit(b",", 2)[0] + b"\n" for line in path.read_bytes().splitlines())
+
+
 def test_a_champion_of_version_1_keeps_every_byte(tmp_path):
     NeatAgent.load(SAMPLES / "run-1/champion.json").save(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_bytes() == (SAMPLES / "run-1/champion.json").read_bytes()
@@ -33,7 +40,9 @@ def test_a_run_of_version_1_resumes_and_is_shown(tmp_path):
     folder = shutil.copytree(SAMPLES / "run-1", tmp_path / "run")
     assert len(train(folder, resume=True, generations=5).history) == 5
     for name in ("history.csv", "replays.jsonl"):
-        assert (folder / name).read_bytes().startswith((SAMPLES / "run-1" / name).read_bytes())
+        assert as_before_version_3(folder / name).startswith(
+            (SAMPLES / "run-1" / name).read_bytes()
+        )
     assert timelapse(SAMPLES / "run-1", out=tmp_path / "film.gif").path.stat().st_size > 5000
     assert export_web(SAMPLES / "run-1", out=tmp_path / "page.html").stat().st_size > 50_000
 
@@ -50,7 +59,7 @@ def test_a_run_of_version_1_resumes_draw_for_draw(name, digest, tmp_path):
     folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     train(folder, resume=True, generations=40)
     files = (folder / name for name in ("champion.json", "history.csv", "replays.jsonl"))
-    made = b"".join(path.read_bytes() for path in files if path.exists())
+    made = b"".join(as_before_version_3(path) for path in files if path.exists())
     made += json.dumps(json.loads((folder / "checkpoint.json").read_text())["random"]).encode()
     assert hashlib.sha256(made).hexdigest()[:16] == digest
 
@@ -67,7 +76,7 @@ def test_a_study_of_version_2_and_its_run_open_and_resume(tmp_path):
     assert (tmp_path / "again.json").read_bytes() == (sample / "champion.json").read_bytes()
     assert len(train(run, resume=True, generations=4, fitness=roaming).history) == 4
     for name in ("history.csv", "replays.jsonl"):
-        assert (run / name).read_bytes().startswith((sample / name).read_bytes())
+        assert as_before_version_3(run / name).startswith((sample / name).read_bytes())
     assert timelapse(sample, out=tmp_path / "film.gif").path.stat().st_size > 5000
 
 

@@ -43,7 +43,7 @@ def test_a_stored_task_never_reads_a_file():
     ("command", "use"),
     [
         *(("compare", "compare"), ("dataset", "dataset"), ("record", "record"), ("play", "record")),
-        *(("train", "train"), ("study", "train"), ("train-ppo", "train")),
+        *(("train", "train"), ("study", "train_ppo"), ("train-ppo", "train_ppo")),
     ],
 )
 def test_a_command_has_a_flag_for_each_option_that_it_takes(command, use, cli):

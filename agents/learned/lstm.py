@@ -1,5 +1,6 @@
-"""The network of `ppo-recurrent` as an agent in NumPy, and its `.npz` weights file."""
+"""A network that PPO trained, as an agent in NumPy, and its `.npz` weights file."""
 
+import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,22 +15,24 @@ from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path
 from panda_env._util.formats import blamed_on, convert
 from panda_env._util.jit import Array, OwnsItsArrays
-from panda_env.agents.base import BatchPolicy
-from panda_env.agents.batching import EnvReader
+from panda_env.agents.base import BatchPolicy, shows_no_action
+from panda_env.agents.batching import EnvReader, parts_of
+from panda_env.agents.learned.inputs import Inputs
 from panda_env.agents.splits import Learner, check_metadata
+from panda_env.engine.observer import Observer
 from panda_env.engine.rules import WIDTHS
+from panda_env.engine.task import Task
 from panda_env.errors import DamageError, InputError
 
-FORMAT_VERSION = 1
-_LAYERS = ("encoder", "gates", "head", "actions")
-_ARRAYS = tuple(f"{layer}_{part}" for layer in _LAYERS for part in ("weight", "bias"))
+FORMAT_VERSION = 2  # which adds other memories and observations; other files stay at 1
+_GATES = {"lstm": 4, "gru": 3, "none": 0}  # by memory
 _MAX_BYTES = 2**28  # unpacked
 
 Weights = dict[str, Array]
 
 
 class LstmAgent(Learner):
-    """Plays the most probable action of an LSTM that PPO trained.
+    """Plays the most probable action of a network that PPO trained: an LSTM, a GRU or neither.
 
     Get one from `train_ppo`, `load`, or arrays named as in the file. `metadata` is saved with it.
     """
@@ -38,12 +41,20 @@ class LstmAgent(Learner):
         self, weights: Mapping[str, ArrayLike], metadata: Mapping[str, Any] | None = None
     ) -> None:
         self.metadata = dict(metadata or {})
-        named = check_metadata(self.metadata, FORMAT_VERSION)
-        self.observation: str = "sensors" if named is None else named
-        ours = {"version": FORMAT_VERSION, "observation": self.observation}
-        self.metadata["panda_maze"] = ours | self.metadata.get("panda_maze", {})
+        check_metadata(self.metadata, FORMAT_VERSION)
+        ours = self.metadata.get("panda_maze", {})
+        self._inputs = inputs = Inputs.stored(ours)
+        self.observation, self.observer_options = inputs.observation, inputs.options
+        self._memory = one_of("memory", ours.get("memory", "lstm"), _GATES)
+        self._takes_any = self.observation not in WIDTHS
+        version = 2 if self._takes_any or self._memory != "lstm" else 1
+        first = {"version": version, "observation": self.observation}
+        self.metadata["panda_maze"] = first | ours | {"version": version}
         arrays = {name: np.asarray(array) for name, array in weights.items()}
-        self._weights = _checked_weights(arrays, self.observation)
+        self._weights = _checked_weights(arrays, inputs, self._memory)
+        if self._takes_any:
+            task = Task.of({"observation": self.observation, **inputs.options})
+            self._space = Observer(task).space()
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -59,41 +70,82 @@ class LstmAgent(Learner):
 
     def save(self, path: PathLike) -> None:
         """Write the weights and the metadata as an `.npz` file."""
-        arrays: dict[str, Any] = {name: self._weights[name].astype(np.float32) for name in _ARRAYS}
+        arrays: dict[str, Any] = self.arrays()
         with atomic_path(path) as scratch, scratch.open("wb") as file:
             np.savez(file, metadata=json.dumps(self.metadata), **arrays)
 
+    def arrays(self) -> Weights:
+        """Copies of the weights as float32, under their names in the file."""
+        return {name: array.astype(np.float32) for name, array in self._weights.items()}
+
+    def in_env(self, env: Any) -> "LstmAgent":
+        """One whose `predict` can ask `env` where episodes start, if it must. :meta private:"""
+        if not WIDTHS.keys().isdisjoint(self._inputs.columns):
+            return self
+        twin = copy.copy(self)
+        twin._envs, twin._single, twin._state = EnvReader(env), None, None  # noqa: SLF001
+        return twin
+
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         """:meta private:"""
-        return _LstmPolicy(self._weights, count)
+        return _Policy(self._weights, self._inputs, self._memory, count)
+
+    def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
+        if self._memory == "none":
+            return np.zeros(count, bool)
+        for name, part in parts_of(batch).items():
+            if (name or self.observation) in WIDTHS:
+                return shows_no_action(part, tolerance)
+        if self._envs.count == count and self._envs.has("task_record"):
+            is_first: Array = np.equal(self._envs.read("elapsed_steps", np.arange(count)), 0)
+            return is_first
+        return None
 
     def __repr__(self) -> str:
         count = sum(array.size for array in self._weights.values())
         units = _hidden_size(self._weights)
-        return f"LstmAgent({self.observation}, memory={units}, weights={count:,})"
+        memory = {"lstm": f"memory={units}", "gru": f"GRU, memory={units}", "none": "no memory"}
+        return f"LstmAgent({self._inputs}, {memory[self._memory]}, weights={count:,})"
 
 
-class _LstmPolicy(OwnsItsArrays):
+class _Policy(OwnsItsArrays):
     """In float64, so that neither the batch size nor the machine changes an argmax."""
 
-    def __init__(self, weights: Weights, count: int) -> None:
-        self._weights = weights
-        self._state = np.zeros((2, count, _hidden_size(weights)))  # the hidden and the cell state
+    def __init__(self, weights: Weights, inputs: Inputs, memory: str, count: int) -> None:
+        self._weights, self._inputs, self._memory = weights, inputs, memory
+        self._state = np.zeros((2, count, _hidden_size(weights)))  # h, and an LSTM's c
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._state[:, slots] = 0
 
-    def act(self, observations: Array, slots: Array) -> Array:
+    def act(self, observations: Any, slots: Array) -> Array:
+        seen = np.maximum(self._linear("encoder", self._inputs.rows(observations, slots)), 0)
+        if self._memory != "none":
+            remember = self._lstm if self._memory == "lstm" else self._gru
+            self._state[0, slots] = hidden = remember(seen, slots)
+            seen = np.hstack([seen, hidden])
+        actions: Array = self._linear("actions", np.maximum(self._linear("head", seen), 0)).argmax(
+            1
+        )
+        return actions
+
+    def _lstm(self, features: Array, slots: Array) -> Array:
         hidden, cell = self._state[:, slots]
-        encoded = np.maximum(self._linear("encoder", observations[slots]), 0)
-        gates = self._linear("gates", np.hstack([encoded, hidden]))
+        gates = self._linear("gates", np.hstack([features, hidden]))
         input_gate, forget_gate, cell_gate, output_gate = np.split(gates, 4, 1)
         cell = _sigmoid(forget_gate) * cell + _sigmoid(input_gate) * np.tanh(cell_gate)
-        hidden = _sigmoid(output_gate) * np.tanh(cell)
-        self._state[0, slots], self._state[1, slots] = hidden, cell
-        features = np.maximum(self._linear("head", np.hstack([encoded, hidden])), 0)
-        actions: Array = self._linear("actions", features).argmax(1)
-        return actions
+        self._state[1, slots] = cell
+        new: Array = _sigmoid(output_gate) * np.tanh(cell)
+        return new
+
+    def _gru(self, features: Array, slots: Array) -> Array:
+        hidden, size = self._state[0, slots], self._state.shape[2]
+        of_features, of_hidden = np.split(self._weights["gates_weight"].T, [features.shape[1]])
+        given, kept = features @ of_features + self._weights["gates_bias"], hidden @ of_hidden
+        reset, update = np.split(_sigmoid(given[:, :-size] + kept[:, :-size]), 2, 1)
+        candidate = np.tanh(given[:, -size:] + reset * kept[:, -size:])
+        new: Array = (1 - update) * candidate + update * hidden
+        return new
 
     def _linear(self, name: str, inputs: Array) -> Array:
         sums: Array = inputs @ self._weights[f"{name}_weight"].T + self._weights[f"{name}_bias"]
@@ -101,7 +153,7 @@ class _LstmPolicy(OwnsItsArrays):
 
 
 def _hidden_size(weights: Weights) -> int:
-    return len(weights["gates_bias"]) // 4
+    return int(weights["head_weight"].shape[1]) - len(weights["encoder_bias"])
 
 
 def _sigmoid(values: Array) -> Array:
@@ -140,28 +192,35 @@ def _failing_as(fault: str) -> Iterator[None]:
         raise DamageError(f"{fault} ({error})") from None
 
 
-def _checked_weights(arrays: Mapping[str, Array], observation: str) -> Weights:
+def _checked_weights(arrays: Mapping[str, Array], inputs: Inputs, memory: str) -> Weights:
     """Copies as float64. The biases give the sizes of the layers."""
-    inputs = WIDTHS[one_of("observation", observation, WIDTHS)]
-    for name in _ARRAYS:
+    layers = ["encoder", *["gates"] * (memory != "none"), "head", "actions"]
+    names = [f"{layer}_{part}" for layer in layers for part in ("weight", "bias")]
+    for name in names:
         if name not in arrays:
             raise DamageError(f"the array {name!r} is missing")
     for name, array in arrays.items():
-        one_of("array", name, _ARRAYS)
+        one_of("array", name, names)
         if array.dtype.kind not in "fiu":
             raise DamageError(f"the array {name!r} must hold numbers, not {array.dtype}")
         if (is_bad := ~(np.abs(array) <= np.finfo(np.float32).max)).any():
             place = f"{name}{np.argwhere(is_bad)[0].tolist()}"
             raise DamageError(f"{place} must be a finite 32-bit number, not {array[is_bad][0]}")
-    encoder, gates, head = (arrays[f"{layer}_bias"].size for layer in _LAYERS[:3])
-    hidden = -(-gates // 4)
-    shapes = (encoder, inputs), (4 * hidden, encoder + hidden), (head, encoder + hidden), (3, head)
-    for layer, shape in zip(_LAYERS, shapes, strict=True):
+    encoder, head = arrays["encoder_bias"].size, arrays["head_bias"].size
+    hidden = 0 if memory == "none" else max(1, -(-arrays["gates_bias"].size // _GATES[memory]))
+    shapes = {
+        "encoder": (encoder, inputs.width),
+        "gates": (_GATES[memory] * hidden, encoder + hidden),
+        "head": (head, encoder + hidden),
+        "actions": (3, head),
+    }
+    for layer in layers:
+        shape = shapes[layer]
         weight, bias = f"{layer}_weight", f"{layer}_bias"
         if (arrays[weight].shape, arrays[bias].shape) != (shape, shape[:1]):
             raise DamageError(
                 f"{weight!r} has the shape {arrays[weight].shape} and {bias!r} "
-                f"{arrays[bias].shape}; from the biases' sizes and the {inputs} {observation}, "
+                f"{arrays[bias].shape}; from the biases' sizes and the {inputs.width} {inputs}, "
                 f"they should have {shape} and {shape[:1]}"
             )
-    return {name: arrays[name].astype(np.float32).astype(np.float64) for name in _ARRAYS}
+    return {name: arrays[name].astype(np.float32).astype(np.float64) for name in names}

@@ -54,6 +54,8 @@ class LoadedModel:
             pipeline.replace_stages(model.frame_stack, model.normalize)
         if observation := model.observation or required_observation(policy):
             pipeline.arguments["observation"] = observation
+        if isinstance(policy, BuiltInAgent):
+            pipeline.arguments |= policy.observer_options
         if model.reward is not None:
             pipeline.arguments["reward"] = model.reward
         self.name, self.policy, self.pipeline = name, policy, pipeline
@@ -68,7 +70,7 @@ class ModelAgent(Learner):
     def __init__(self, loaded: LoadedModel, env: Any, inner: Agent | None, seed: int) -> None:
         name, self.model, pipeline = loaded.name, loaded.policy, loaded.pipeline
         self.loaded, self._inner, self._seed = loaded, inner, seed
-        self.observation = pipeline.arguments.get("observation") or required_observation(inner)  # type: ignore[assignment]
+        self.observation = pipeline.arguments.get("observation") or required_observation(inner)
         self.metadata = (
             inner.metadata if isinstance(inner, Learner) else {"panda_maze": loaded.training}
         )

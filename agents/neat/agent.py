@@ -2,10 +2,12 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from numpy.typing import ArrayLike
 
 from panda_env._util.files import PathLike, write_text
 from panda_env._util.formats import convert, parse_json, reading
@@ -20,6 +22,7 @@ from panda_env.agents.neat.network import (
     likely_width,
     to_export,
 )
+from panda_env.agents.neat.perceptron import perceptron
 from panda_env.agents.splits import Learner, check_metadata
 from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES, SENSORS, WIDTHS
 from panda_env.errors import InputError
@@ -31,7 +34,7 @@ _OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
 class NeatAgent(Learner):
     """Plays the largest output of a feed-forward or recurrent network.
 
-    Make one with `from_genome` or `load`. `metadata` is saved with it.
+    Make one with `from_genome`, `from_weights` or `load`. `metadata` is saved with it.
     """
 
     def __init__(self, network: Network, metadata: dict[str, Any] | None = None) -> None:
@@ -48,6 +51,11 @@ class NeatAgent(Learner):
         """With 8 inputs it sees the sensors, and with 11 the crumbs too."""
         inputs = likely_width(config.genome_config.num_inputs)
         return cls(Network.from_genome(genome, config, inputs))
+
+    @classmethod
+    def from_weights(cls, weights: ArrayLike, hidden: Sequence[int] = ()) -> "NeatAgent":
+        """From one row of `Evaluator.play_weights`. Its length tells sensors from crumbs."""
+        return cls(perceptron(weights, hidden))
 
     @classmethod
     def from_dict(cls, data: Any) -> "NeatAgent":

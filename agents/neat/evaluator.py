@@ -1,11 +1,12 @@
 """Fitness evaluation: `Evaluator`, and the fused kernel that plays each network in each maze."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from panda_env._util.checks import whole_number
 from panda_env._util.jit import (
@@ -21,6 +22,7 @@ from panda_env._util.simd import SIMD_WIDTH
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.neat.forward import Networks, forward, greedy_action
 from panda_env.agents.neat.network import ACTIONS, Network, width_of
+from panda_env.agents.neat.perceptron import perceptrons
 from panda_env.engine.rules import (
     ACTION_LETTERS,
     BLOCK,
@@ -135,6 +137,15 @@ class Evaluator:
 
         run_in_parallel(play_chunks, threads)
         return results.as_games()
+
+    def play_weights(self, weights: ArrayLike, hidden: Sequence[int] = ()) -> Games:
+        """Play a multilayer perceptron for each row of `weights`, `(population, parameters)`.
+
+        It has tanh layers of the sizes in `hidden`, and linear outputs. A row is in the order of
+        PyTorch's `parameters_to_vector`: each layer's matrix, outputs × inputs, and then its bias.
+        """
+        networks = perceptrons(weights, hidden, self._inputs)
+        return NetworkEvaluator(self._bank, self._task.rules, self._threads).play(networks)
 
 
 class NetworkEvaluator:

@@ -23,8 +23,10 @@ from panda_env._util.simd import (
     SIMD_WIDTH,
     broadcast,
     clamp,
+    divide,
     load,
     maximum,
+    multiply,
     multiply_add,
     store,
 )
@@ -33,6 +35,7 @@ from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
 _SIGMOID, _TANH, _SIN, _GAUSS, _ELU, _SELU, _SOFTPLUS, _LOG, _EXP = range(9, len(ACTIVATIONS))
+SIMD_TANH = len(ACTIVATIONS)  # tanh(z), for perceptrons: not neat-python's, nor exactly libm's
 SUM, _MEAN, _PRODUCT, _MAX, _MIN, _MAXABS, _MEDIAN = range(len(AGGREGATIONS))
 
 _NETWORK = record_type(*((name, np.uint32) for name in ("first", "stop", "rows", "recurrent")))
@@ -168,6 +171,9 @@ def forward(
         elif node.activation == _ABS:
             total = maximum(total, multiply_add(broadcast(0.0), total, broadcast(-1.0)))
         store(results, at, total)
+        if node.activation == SIMD_TANH:
+            _tanh(results, at)
+            continue
         for lane in range(0 if node.activation <= _ABS else SIMD_WIDTH):
             if active >> lane & 1:
                 results[at + lane] = _activate(node.activation, results[at + lane])
@@ -183,6 +189,22 @@ def greedy_action(values: Array, lanes: int, lane: int) -> int:
     ahead, left = values[FORWARD * lanes + lane], values[LEFT * lanes + lane]
     action, best = LEFT if left > ahead else FORWARD, left if left > ahead else ahead
     return RIGHT if values[RIGHT * lanes + lane] > best else action
+
+
+@lean_kernel
+def _tanh(values: Array, at: int) -> None:
+    """In place, within 1e-15: Padé's fraction for tanh(z / 8), whose angle is doubled thrice."""
+    z = multiply(clamp(load(values, at), broadcast(-21.0), broadcast(21.0)), broadcast(0.125))
+    square, above, below = multiply(z, z), broadcast(1.0), broadcast(28.0)
+    for odd, even in ((378.0, 3150.0), (17325.0, 62370.0), (135135.0, 135135.0)):
+        above = multiply_add(broadcast(odd), above, square)
+        below = multiply_add(broadcast(even), below, square)
+    above = multiply(above, z)
+    for _ in range(3):
+        product = multiply(above, below)
+        below = multiply_add(multiply(below, below), above, above)
+        above = multiply(product, broadcast(2.0))
+    store(values, at, clamp(divide(above, below), broadcast(-1.0), broadcast(1.0)))
 
 
 @lean_kernel

@@ -58,8 +58,8 @@ class Network(NamedTuple):
         nodes = []
         for key, activation, aggregation, *rest in kind.create(genome, config).node_evals:
             gene = genome.nodes[key]
-            _check_built_in("activation", gene.activation, activation)
-            _check_built_in("aggregation", gene.aggregation, aggregation)
+            check_built_in("activation", gene.activation, activation)
+            check_built_in("aggregation", gene.aggregation, aggregation)
             nodes.append(Node(key, gene.activation, gene.aggregation, *rest))
         return cls(not genome_config.feed_forward, nodes, inputs)
 
@@ -103,7 +103,7 @@ def custom_function_error(kind: str, name: object) -> InputError:
     )
 
 
-def _check_built_in(kind: str, name: str, function: Callable[..., float]) -> None:
+def check_built_in(kind: str, name: str, function: Callable[..., float]) -> None:
     """Refuse a user's function, also one that took over the name of a built-in one."""
     if function.__module__ != f"neat.{kind}s" or function.__name__ != f"{name}_{kind}":
         raise custom_function_error(kind, name)

@@ -1,11 +1,11 @@
-"""The plots of a comparison and of a study."""
+"""The plots of a comparison."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import NullLocator, PercentFormatter
 from PIL import Image
 
 from panda_env._util.files import atomic_path
@@ -14,10 +14,9 @@ from panda_env.baselines.evaluation.episodes import MazeSet, Trajectory
 from panda_env.baselines.evaluation.rollout import Runner
 from panda_env.engine.reference import poses_after
 from panda_env.render import brush, theme
-from panda_env.render.plotting import BLUE, SERIES, plot
+from panda_env.render.plotting import BLUE, SERIES, plot, shortened
 from panda_env.render.scene import Scene, tiled
 
-_LONGEST_NAME = 32
 _MAX_AGENTS = 24  # in the picture of failures
 _SIDE, _TITLE = 368, 44  # pixels of its panels and headings
 
@@ -37,7 +36,7 @@ def plot_scores(
                     above = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
                     axes.annotate(format(value, style), (value, place), fontsize=8, **above)
         panels[0].xaxis.set_major_formatter(PercentFormatter(1))
-        panels[0].set_yticks(range(len(summary)), [_short(row["agent"]) for row in summary])
+        panels[0].set_yticks(range(len(summary)), [shortened(row["agent"]) for row in summary])
         panels[0].set_ylim(len(summary) - 0.5, -0.8)
         figure.suptitle(f"{title}, with 95% intervals")
 
@@ -59,7 +58,7 @@ def plot_suite(
             bars.plot(ends, [place] * 2, "|-", color="black", linewidth=1)
             bars.text(ends[1] + 0.02, place, f"{value:.3f}", va="center", fontsize=9)
         bars.set(title="suite score, with a 95% interval", xlim=(0, 1.15))
-        bars.set_yticks(range(len(ranked)), [_short(score["agent"]) for score in ranked])
+        bars.set_yticks(range(len(ranked)), [shortened(score["agent"]) for score in ranked])
         bars.grid(False, axis="y")
         grid.imshow(cells, cmap="Blues", vmin=0, vmax=1.1, aspect="auto")
         for (row, col), value in np.ndenumerate(cells):
@@ -89,26 +88,7 @@ def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Pa
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(axes.lines, map(_short, ratios), loc="outside right center")
-
-
-def plot_curves(curves: Mapping[str, Sequence[Sequence[float]]], title: str, path: Path) -> None:
-    """A panel per label, over its runs' curves. A run that stopped early keeps its last value."""
-    with plot(path, 5 * len(curves), 4) as figure:
-        for axes, (label, runs) in zip(
-            figure.subplots(1, len(curves)), curves.items(), strict=True
-        ):
-            length = max(map(len, runs))
-            padded = np.array([np.pad(run, (0, length - len(run)), "edge") for run in runs])
-            generations = np.arange(1, length + 1)
-            for edge, name, alpha in ((0, "all runs", 0.12), (25, "middle half", 0.28)):
-                band = np.percentile(padded, [edge, 100 - edge], axis=0)
-                axes.fill_between(generations, *band, color=BLUE, alpha=alpha, lw=0, label=name)
-            axes.plot(generations, np.median(padded, axis=0), color=BLUE, label="median")
-            axes.set(title=label, xlabel="generation")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend(loc="lower right")
-        figure.suptitle(title)
+        figure.legend(axes.lines, map(shortened, ratios), loc="outside right center")
 
 
 def draw_failures(
@@ -132,7 +112,3 @@ def _row(runner: Runner, trajectories: Sequence[Trajectory], maze_set: MazeSet) 
     verdict = "at its worst" if panels else "always takes the fewest actions"
     brush.write(title, f"{runner.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)
     return tiled([title, tiled(panels, len(panels))], 1) if panels else title
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]

@@ -286,7 +286,7 @@ def output_files(out: PathLike, names: Sequence[str]) -> Reports:
             pictures = [f"failures-{name}.png" for name in TASKS]
             is_suite = "task" in columns
             old = [*SUITE_FILES, *pictures] if is_suite else [*COMPARISON_FILES, "failures.png"]
-            with Reports(out, old, is_ours=True).writing():  # which records them
+            with Reports(out, old, vouched=old).writing():  # which records them
                 pass
     return Reports(out, names)
 

@@ -12,12 +12,19 @@ import numpy as np
 from gymnasium import spaces
 
 from panda_env._util.jit import Array
-from panda_env.agents.base import batch_policy, check_observation, is_batched, required_observation
+from panda_env.agents.base import (
+    BuiltInAgent,
+    batch_policy,
+    check_observation,
+    is_batched,
+    required_observation,
+)
 from panda_env.agents.batching import EnvReader, stacked
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.learned.pipeline import Pipeline, freeze_statistics
 from panda_env.agents.registry import Policy, as_agent, holds_its_env, loaded, name_of
-from panda_env.baselines.evaluation.episodes import Level, Trajectory, maze_name
+from panda_env.agents.runs.validation import Validation, ValidationSet
+from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
 from panda_env.baselines.evaluation.wrapped_envs import (
     ScoredEnv,
     Seeder,
@@ -52,6 +59,17 @@ def rollout(runner: "Runner", levels: Sequence[Level]) -> Iterator[Trajectory]:
         yield from batch.trajectories()
 
 
+def validate(policy: Policy, task: Task) -> tuple[Validation, int]:
+    """Its scores on the validation mazes of a task in training, and the steps that it took."""
+    mazes = ValidationSet.of(task)
+    task = task.changed({"mazes": [source.entry() for source in mazes.sources]})
+    levels = MazeSet.of(task, None).levels
+    played = rollout(Runner(name_of(policy), policy, task, levels[0]), levels)
+    outcomes = [(each.outcome, len(each.actions), each.min_actions) for each in played]
+    outcome, steps, min_actions = np.transpose(outcomes)
+    return mazes.scores(outcome == OUT, steps, min_actions), int(steps.sum())
+
+
 def named(policies: Policies) -> dict[str, Policy]:
     """The policies in the order given. Those that would share a name are numbered."""
     if isinstance(policies, Mapping):
@@ -83,7 +101,10 @@ class Runner:
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
         self.name, policy, self.seeder = name, loaded(policy), Seeder(task)
         self._pipeline = policy.pipeline if isinstance(policy, LoadedModel) else Pipeline()
-        task, shown = task.changed(self._pipeline.arguments), None
+        own = policy.observer_options if isinstance(policy, BuiltInAgent) else {}
+        if frame := (arguments := {**self._pipeline.arguments, **own}).get("max_size"):
+            _check_frame(name, frame, task)
+        task, shown = task.changed(arguments), None
         needed = required_observation(policy) or task.observation
         while needed != shown:  # some agents name theirs only once they are made
             self.task, shown = task.changed({"observation": needed}), needed
@@ -146,6 +167,15 @@ class Runner:
             )
         freeze_statistics(self.name, outer)
         return outer
+
+
+def _check_frame(name: str, frame: tuple[int, int], task: Task) -> None:
+    for rows, cols in (source.shape for source in task.sources):
+        if rows > frame[0] or cols > frame[1]:
+            raise InputError(
+                f"the agent {name} observes mazes of up to {frame[0]} × {frame[1]}, and cannot "
+                f"play one of {rows} × {cols}: train it with a larger {option('max_size')}"
+            )
 
 
 class Rollout:

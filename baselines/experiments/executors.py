@@ -24,31 +24,28 @@ from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import cloudpickle
 
 from panda_env._util.files import MANIFEST, atomic_path, locked, write_text
 from panda_env._util.formats import parse_json, reading
 from panda_env._util.threads import available_threads
-from panda_env.agents.neat.training.callbacks import Callbacks
-from panda_env.agents.neat.training.run import run_trainer
-from panda_env.agents.neat.training.run_folder import (
-    CHAMPION,
+from panda_env.agents.neat.training.stored_run import REPLAYS
+from panda_env.agents.runs.folder import (
     CHECKPOINT,
+    CURVES,
+    EVENTS,
     HISTORY,
-    PLOTS,
-    REPLAYS,
     RunWriter,
     holds_a_run,
     reading_checkpoint,
     retry_while_open,
 )
-from panda_env.agents.neat.training.settings import Settings
-from panda_env.errors import InputError
-
-if TYPE_CHECKING:
-    from panda_env.agents.neat.training.trainer import Trainer
+from panda_env.agents.runs.learner import Callbacks, Trainer, algorithm_in
+from panda_env.agents.runs.run import run_trainer
+from panda_env.baselines.experiments.variants import LEARNERS, settings_from_dict
+from panda_env.errors import InputError, option
 
 STATUS = ".status"  # in the folder of an unfinished run
 
@@ -58,8 +55,13 @@ _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 60
 _COPY_SECONDS = 5.0
 _COPY_OVERHEAD = 0.1  # of the time, at most: large runs are copied less often
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # In the order of writing, so that no other file is ever behind the checkpoint. Read it backward.
-_RUN_FILES = (MANIFEST, *PLOTS, STATUS, REPLAYS, HISTORY, CHAMPION, CHECKPOINT)
+_RUN_FILES = (
+    *(MANIFEST, CURVES, *(name for kind in LEARNERS.values() for name in kind.plots)),
+    *(STATUS, REPLAYS, EVENTS, HISTORY, *(kind.champion_file for kind in LEARNERS.values())),
+    CHECKPOINT,
+)
 
 _spawning = threading.Lock()
 _worker_folders: dict[str, Path] = {}  # on a Dask worker: those of its runs, by task key
@@ -76,8 +78,8 @@ class Job(NamedTuple):
 class _Status(TypedDict):
     """What resuming a study's run needs besides its checkpoint, and is written just before it."""
 
-    generation: int
-    is_stopped: bool  # by `on_generation`, so the run is finished
+    generation: int  # or iteration
+    is_stopped: bool  # by a callback, so the run is finished
     has_state: bool  # in its callbacks, which no checkpoint holds
 
 
@@ -86,7 +88,8 @@ def pickled(callbacks: Callbacks) -> bytes:
         return bytes(cloudpickle.dumps(callbacks))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
-            f"`fitness` and `on_generation` must pickle to reach each run's process: {error}"
+            f"{' and '.join(map(option, callbacks))} must pickle to reach each run's process: "
+            f"{error}"
         ) from None
 
 
@@ -96,8 +99,8 @@ def discard_if_stateful(folder: Path, job: Job) -> None:
         if status["is_stopped"] and _generations_in(folder) == status["generation"]:
             return
         warnings.warn(
-            f"{job.name} starts again from generation 1: its `fitness` or `on_generation` "
-            "holds state, which a checkpoint does not store",
+            f"{job.name} starts again from its beginning: one of its functions holds state, "
+            "which a checkpoint does not store",
             stacklevel=1,
         )
         with locked(folder):
@@ -220,7 +223,9 @@ def _in_process(job: Job, folder: Path, threads: int) -> Iterator[Future[None]]:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
         threading.Thread(target=watch, daemon=True).start()
 
-    environment = {"NUMBA_NUM_THREADS": str(threads), "PYTHONSAFEPATH": "1"}
+    # PPO's rounding follows the number of its threads, which must not depend on the other runs.
+    threads = 1 if algorithm_in(job.settings) == "ppo" else threads
+    environment = dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"PYTHONSAFEPATH": "1"}
     executor = loky.ProcessPoolExecutor(
         1, initializer=end_with, initargs=(os.getpid(), _POLL_SECONDS), env=environment
     )
@@ -250,21 +255,20 @@ def _failure(job: Job, future: Future[None]) -> Exception | None:
 
 def _train(job: Job, folder: Path) -> None:
     """In the run's process. Errors leave as strings, since a user's own may not unpickle."""
-    from panda_env.agents.neat.training.trainer import Trainer
-
     try:
-        settings, callbacks = Settings.from_dict(job.settings), pickle.loads(job.callbacks)
+        settings, callbacks = settings_from_dict(job.settings), pickle.loads(job.callbacks)
+        settings.require_libraries()
         with locked(folder):
             if holds_a_run(folder):
                 status = _read_status(folder)
                 with reading_checkpoint(folder) as checkpoint:
-                    if other := Settings.from_dict(checkpoint["settings"]).difference(settings):
+                    if other := settings_from_dict(checkpoint["settings"]).difference(settings):
                         raise InputError(f"it is not of this study, as {other}")
-                    trainer = Trainer(settings, callbacks, checkpoint)
+                    trainer = settings.trainer(callbacks, checkpoint)
                 if status and status["generation"] == len(trainer.history):
                     trainer.is_stopped = status["is_stopped"]
             else:
-                trainer = Trainer(settings, callbacks)
+                trainer = settings.trainer(callbacks)
             run_trainer(trainer, _StatusWriter(trainer, folder, callbacks))
     except (InputError, OSError) as error:
         raise InputError(str(error)) from None
@@ -275,7 +279,7 @@ def _train(job: Job, folder: Path) -> None:
 class _StatusWriter(RunWriter):
     """Writes the `_Status` with each checkpoint."""
 
-    def __init__(self, trainer: "Trainer", folder: Path, callbacks: Callbacks) -> None:
+    def __init__(self, trainer: Trainer, folder: Path, callbacks: Callbacks) -> None:
         super().__init__(trainer, folder)
         self._callbacks, self._initial_state = callbacks, _state_of(callbacks)
         self._has_state = self._initial_state is None
@@ -294,7 +298,7 @@ class _StatusWriter(RunWriter):
 
 def _state_of(callbacks: Callbacks) -> bytes | None:
     """Their pickle, with the globals that they use in their own modules, or None if that fails."""
-    functions = (getattr(each, "func", each) for each in callbacks)  # that of a partial
+    functions = (getattr(each, "func", each) for each in callbacks.values())  # that of a partial
     names = {getattr(each, "__module__", None) for each in functions} & sys.modules.keys()
     with ExitStack() as stack:
         for name in names - sys.stdlib_module_names - cloudpickle.list_registry_pickle_by_value():

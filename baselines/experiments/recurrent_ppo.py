@@ -1,86 +1,147 @@
-"""Recurrent PPO on the vector environment: the network, the rollouts and the updates."""
+"""PPO on the vector environment: its settings, the network, the rollouts and the updates."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
 from panda_env._util.jit import Array
-from panda_env.baselines.experiments.torch_cpu import (
-    LSTM,
-    LinearReLU,
-    LstmState,
-    Muon,
-    autocast,
-    tuned,
-)
-from panda_env.engine.rules import COMPASS, CRUMB
+from panda_env.agents.learned.inputs import Inputs
+from panda_env.baselines.experiments.resumable_envs import ResumableEnvs
+from panda_env.baselines.experiments.torch_cpu import LSTM, LinearReLU, Muon, autocast, tuned
+from panda_env.engine.rules import COMPASS, CRUMB, WIDTHS
+from panda_env.engine.task import Task
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
-from panda_env.vector import PandaMazeVectorEnv
 
-NUM_ENVS, _NUM_STEPS = 1024, 64  # of a rollout
-BATCH_SIZE = NUM_ENVS * _NUM_STEPS
-_ENVS_PER_MINIBATCH = 64
-_ENCODER_SIZE, _LSTM_SIZE, _HEAD_SIZE = 63, 128, 128
-_GAMMA, _GAE_LAMBDA, _CLIP_COEF = 0.995, 0.92, 0.2
-_VF_COEF, _ENT_COEF, _MAX_GRAD_NORM = 8.0, 0.06, 1.0
-_ADAM_LR, _MUON_LR, _WEIGHT_DECAY = 0.003, 0.01, 0.01
-# The learning rates and the entropy coefficient warm up, hold, and then anneal to 0.
-_WARMUP_ITERATIONS, _ANNEAL_FRACTION = 5, 0.7
-_RESET_WEIGHT = -1000.0
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1, le=2**24)]
+Iterations = Annotated[int, Meta(ge=0, le=10**9)]
+Units = Annotated[int, Meta(ge=1, le=2048)]
+
+
+@dataclass(frozen=True)
+class Config:
+    """The settings, under Stable-Baselines3's names where it has one."""
+
+    learning_rate: Fraction = 0.003  # Adam's
+    muon_factor: Weight = 10 / 3  # times that, Muon's, for the matrices of the memory and the head
+    weight_decay: Fraction = 0.01  # of those matrices
+    warm_up: Iterations = 5  # over which the learning rates and `ent_coef` rise
+    anneal_fraction: Fraction = 0.7  # the last part of the budget, in which they fall to 0
+    gamma: Fraction = 0.995
+    gae_lambda: Fraction = 0.92
+    clip_range: Positive = 0.2
+    ent_coef: Weight = 0.06
+    vf_coef: Weight = 8.0
+    max_grad_norm: Positive = 1.0
+    n_envs: Count = 1024
+    n_steps: Count = 64  # of each environment in a rollout
+    batch_size: Count = 4096  # the steps of a minibatch, rounded down to whole sequences
+    n_epochs: Count = 1
+    memory: Literal["lstm", "gru", "none"] = "lstm"
+    hidden_size: Units = 128  # of the memory, and of the head
+    encoder_size: Units = 63  # with the done flag, the LSTM's input fills its SIMD vectors
+    validate_every: Iterations = 0  # 0 spaces the validations by what they cost
+
+    @property
+    def rollout_steps(self) -> int:
+        return self.n_envs * self.n_steps
+
+
+State = tuple[Tensor, ...]  # an LSTM's h and c, a GRU's h, or nothing: each (1, envs, hidden_size)
+
+# The other rewards score an episode by where its time limit finds it, so nothing comes after that.
+_BOOTSTRAPPED = ("goal", "steps")
+_SHUT = -1000.0  # the weight with which a done flag shuts a gate
+_LOGGED = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 
 
 class Network(nn.Module):
-    """Actor and critic in one: an encoder, an LSTM, and a head on the outputs of both."""
+    """Actor and critic in one: an encoder, a memory, and a head on the outputs of both."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: Inputs, config: Config) -> None:
         super().__init__()
-        self.encoder = nn.Linear(inputs, _ENCODER_SIZE)
-        self.lstm = LSTM(_ENCODER_SIZE + 1, _LSTM_SIZE)
-        self.head = LinearReLU(_ENCODER_SIZE + _LSTM_SIZE, _HEAD_SIZE)
-        self.outputs = nn.Linear(_HEAD_SIZE, 4)
+        features, size = config.encoder_size, config.hidden_size
+        self.encoder = nn.Linear(inputs.width, features)
+        self.memory: LSTM | nn.GRU | None = None
+        if config.memory == "lstm":
+            self.memory = LSTM(features + 1, size)
+        elif config.memory == "gru":  # its bias is an input, so that a done flag can turn it off
+            self.memory = nn.GRU(features + 2, size, bias=False)
+        self.head = LinearReLU(features + (size if self.memory else 0), size)
+        self.outputs = nn.Linear(size, 4)
         with torch.no_grad():
-            # One move changes the compass only a little.
-            self.encoder.weight.normal_(0, 0.5)[:, COMPASS:CRUMB] *= 3
+            for name, columns in inputs.columns.items():
+                weights = self.encoder.weight[:, columns].normal_(0, 0.5)
+                if name in WIDTHS:
+                    weights[:, COMPASS:CRUMB] *= 3  # one move changes the compass only a little
+                elif name != "pose":  # of which only one input is on
+                    weights *= (8 / weights.shape[1]) ** 0.5
             self.outputs.weight *= 0.1
-            self.lstm.get_parameter("bias_hh_l0").zero_()
-            forget_gate = slice(_LSTM_SIZE, 2 * _LSTM_SIZE)
-            self.lstm.get_parameter("bias_ih_l0").zero_()[forget_gate] = 1
+            if isinstance(self.memory, LSTM):  # the second gate keeps the state
+                self.memory.get_parameter("bias_hh_l0").zero_()
+                self.memory.get_parameter("bias_ih_l0").zero_()[size : 2 * size] = 1
+            elif self.memory:
+                self.memory.get_parameter("weight_ih_l0")[size : 2 * size, -2] = 1
         self.pin_reset_weights()
 
     def pin_reset_weights(self) -> None:
-        """The LSTM's last input is the done flag. It closes every gate, which zeroes the state.
+        """The memory's last input is the done flag. It shuts every gate, which zeroes the state.
 
         It is set in the autoreset step between two episodes, so one fused call runs through many.
         """
-        self.lstm.get_parameter("weight_ih_l0").data[:, -1] = _RESET_WEIGHT
+        if self.memory:
+            flag = self.memory.get_parameter("weight_ih_l0").data[:, -1].fill_(_SHUT)
+            if isinstance(self.memory, nn.GRU):
+                flag[2 * self.memory.hidden_size :] = 0  # the candidate, which is then tanh(0)
 
-    def forward(
-        self, obs: Tensor, dones: Tensor, lstm_state: LstmState
-    ) -> tuple[Tensor, LstmState]:
+    def zero_state(self, envs: int) -> State:
+        parts = 2 if isinstance(self.memory, LSTM) else 1 if self.memory else 0
+        shape = 1, envs, self.head.out_features
+        return tuple(self.head.weight.new_zeros(shape) for _ in range(parts))
+
+    def forward(self, obs: Tensor, dones: Tensor, state: State) -> tuple[Tensor, State]:
         """The three logits and the value, float32 `(4, steps, envs)`, and the next state.
 
         `obs` is float32 `(steps, envs, inputs)`, and `dones` is bool `(steps, envs)`.
         """
-        features = self.encoder(obs).relu()
-        hidden, lstm_state = self.lstm([features, dones[..., None].to(features)], lstm_state)
-        outputs = self.outputs(self.head([features, hidden]))
-        return outputs.permute(2, 0, 1).float().contiguous(), lstm_state
+        parts = [features := self.encoder(obs).relu()]
+        flags = dones[..., None].to(features)
+        if isinstance(self.memory, LSTM):
+            hidden, state = self.memory([features, flags], state)
+            parts.append(hidden)
+        elif self.memory:
+            joined = torch.cat([features * (1 - flags), 1 - flags, flags], -1)
+            hidden, last = self.memory(joined, state[0].to(joined).contiguous())
+            parts, state = [features, hidden], (last,)
+        return self.outputs(self.head(parts)).permute(2, 0, 1).float().contiguous(), state
 
     def arrays(self) -> dict[str, Array]:
-        """The actor's float32 weights, under the names of a weights file."""
-        own = {name: value.numpy() for name, value in self.state_dict().items()}
-        return {
+        """A copy of the actor's float32 weights, under the names of a weights file."""
+        own = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+        arrays = {
             "encoder_weight": own["encoder.weight"],
             "encoder_bias": own["encoder.bias"],
-            "gates_weight": np.hstack([own["lstm.weight_ih_l0"][:, :-1], own["lstm.weight_hh_l0"]]),
-            "gates_bias": own["lstm.bias_ih_l0"] + own["lstm.bias_hh_l0"],
             "head_weight": own["head.weight"],
             "head_bias": own["head.bias"],
             "actions_weight": own["outputs.weight"][:3],
             "actions_bias": own["outputs.bias"][:3],
         }
+        if self.memory:
+            of_inputs, features = own["memory.weight_ih_l0"], self.encoder.out_features
+            arrays["gates_weight"] = np.hstack(
+                [of_inputs[:, :features], own["memory.weight_hh_l0"]]
+            )
+            arrays["gates_bias"] = of_inputs[:, features]
+            if isinstance(self.memory, LSTM):
+                arrays["gates_bias"] = own["memory.bias_ih_l0"] + own["memory.bias_hh_l0"]
+        return arrays
 
 
 class Batch(NamedTuple):
@@ -92,91 +153,143 @@ class Batch(NamedTuple):
     log_probs: Tensor
     advantages: Tensor
     returns: Tensor
-    initial_h: Tensor  # (1, envs, _LSTM_SIZE)
-    initial_c: Tensor
 
 
-class Trainer:
-    def __init__(self, seed: int, **task: Any) -> None:
-        self._envs = envs = PandaMazeVectorEnv(NUM_ENVS, reward="efficiency", **task)
-        self._rng = np.random.default_rng(seed)
-        first_maze = FIRST_DRAWN_SEED + int(self._rng.integers(2**52))
-        self._next_obs, self._next_done = envs.reset(seed=first_maze)[0], np.zeros(NUM_ENVS, bool)
-        state_shape = 1, NUM_ENVS, _LSTM_SIZE
-        self._next_lstm_state = torch.zeros(state_shape), torch.zeros(state_shape)
+class PPO:
+    """Call `learn` for each iteration. The environments always run on the CPU."""
+
+    def __init__(self, config: Config, task: Task, seed: int, device: str = "cpu") -> None:
+        self.config, self._device, self._inputs = config, torch.device(device), Inputs(task)
+        self._bootstraps = task.reward in _BOOTSTRAPPED
+        # Returns of hundreds would drown the policy's loss in that of the value.
+        self._reward_scale = 2 / task.longest_episode if task.reward == "steps" else 1.0
+        self.rng = np.random.default_rng(seed)
+        first_maze = FIRST_DRAWN_SEED + int(self.rng.integers(2**52))
+        self.envs = ResumableEnvs(task, config.n_envs, first_maze)
         with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            self.network = Network(self._next_obs.shape[1])
+            torch.default_generator.manual_seed(seed)
+            self.network = Network(self._inputs, config).to(self._device)
+        self._state = self.network.zero_state(config.n_envs)
         named = dict(self.network.named_parameters())
         inner = [
-            named.pop(name) for name in ("lstm.weight_ih_l0", "lstm.weight_hh_l0", "head.weight")
+            named.pop(n) for n in list(named) if n.startswith(("memory.weight", "head.weight"))
         ]
+        adam = torch.optim.Adam(named.values(), betas=(0.9, 0.99), fused=self._device.type == "cpu")
         self._optimizers = {
-            Muon(inner, weight_decay=_WEIGHT_DECAY, momentum=0.9): _MUON_LR,
-            torch.optim.Adam(named.values(), betas=(0.9, 0.99), fused=True): _ADAM_LR,
+            Muon(inner, config.weight_decay, momentum=0.9): config.muon_factor,
+            adam: 1.0,
         }
 
     @tuned()
-    def learn(self, iteration: int, num_iterations: int) -> list[float]:
-        """Collect a rollout and train on it for one epoch. Returns its episodes' efficiencies."""
-        warmup = (iteration + 1) / _WARMUP_ITERATIONS
-        frac = min(warmup, 1, (1 - iteration / num_iterations) / _ANNEAL_FRACTION)
-        for optimizer, learning_rate in self._optimizers.items():
-            optimizer.param_groups[0]["lr"] = frac * learning_rate
-        with torch.no_grad(), autocast():
+    def learn(self, iteration: int, iterations: int) -> tuple[dict[str, float], list[float]]:
+        """Collect a rollout and train on it. Returns the logs, and its episodes' efficiencies."""
+        config = self.config
+        rising = (iteration + 1) / max(1, config.warm_up)
+        falling = (1 - iteration / iterations) / max(1e-12, config.anneal_fraction)
+        frac = min(rising, 1, falling)
+        for optimizer, factor in self._optimizers.items():
+            optimizer.param_groups[0]["lr"] = frac * config.learning_rate * factor
+        first_state = self._state
+        with torch.no_grad(), autocast(self._device):
             batch, efficiencies = self._collect_rollout()
-        splits = (torch.split(field, _ENVS_PER_MINIBATCH, 1) for field in batch)
-        for minibatch in zip(*splits, strict=True):
+        logs = []
+        for envs in self._minibatches():
             self.network.zero_grad()
-            with autocast():
-                loss: Any = self._loss(Batch(*minibatch), frac * _ENT_COEF)
-            loss.backward()
-            nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRAD_NORM, foreach=True)
+            minibatch = Batch(*(field[:, envs] for field in batch))
+            with autocast(self._device):
+                state = tuple(part[:, envs] for part in first_state)
+                loss, logged = self._loss(minibatch, state, frac * config.ent_coef)
+            loss.backward()  # type: ignore[no-untyped-call]
+            nn.utils.clip_grad_norm_(self.network.parameters(), config.max_grad_norm)
             for optimizer in self._optimizers:
                 optimizer.step()
             self.network.pin_reset_weights()
-        return efficiencies
+            logs.append(logged)
+        *sums, steps = torch.stack(logs).sum(0).tolist()
+        means = {name: total / max(1, steps) for name, total in zip(_LOGGED, sums, strict=True)}
+        return means | {"learning_rate": frac * config.learning_rate}, efficiencies
 
     def _collect_rollout(self) -> tuple[Batch, list[float]]:
-        initial_lstm_state, efficiencies, storage = self._next_lstm_state, [], []
-        for draws in self._rng.random((_NUM_STEPS, NUM_ENVS)):
-            output, self._next_lstm_state = self._forward()
+        config, envs, efficiencies, storage = self.config, self.envs, [], []
+        envs.draw_from(self.rng)
+        obs = np.empty((config.n_steps + 1, config.n_envs, self._inputs.width), np.float32)
+        obs[0] = self._inputs.rows(envs.observations)
+        for step, draws in enumerate(self.rng.random((config.n_steps, config.n_envs))):
+            done = envs.dones
+            output, self._state = self._forward(obs[step], done, self._state)
             action = _sampled(output[:3], draws)
-            before = self._next_obs, self._next_done, action, output
-            self._next_obs, reward, terminated, truncated, info = self._envs.step(action)
-            self._next_done = terminated | truncated
-            storage.append((*before, reward.astype(np.float32), self._next_done))
+            reward, truncated, info = envs.step(action)
+            obs[step + 1] = self._inputs.rows(envs.observations)
+            reward = (self._reward_scale * reward).astype(np.float32)
+            if self._bootstraps and len(cut := np.flatnonzero(truncated)):
+                state = tuple(part[:, cut] for part in self._state)  # which the flag would wipe
+                value = self._forward(obs[step + 1, cut], np.zeros(len(cut), bool), state)[0][3]
+                reward[cut] += config.gamma * value
+            storage.append((done, action, output, reward, envs.dones))
             success, min_actions, steps = (
-                info[key][self._next_done] for key in ("is_success", "min_actions", "steps")
+                info[key][envs.dones] for key in ("is_success", "min_actions", "steps")
             )
             efficiencies += (success * min_actions / steps).tolist()
+        self._state = tuple(part.float().contiguous() for part in self._state)  # as it is stored
         fields = (torch.from_numpy(np.stack(field)) for field in zip(*storage, strict=True))
-        obs, dones, actions, outputs, rewards, next_dones = fields
-        next_value = torch.from_numpy(self._forward()[0][3:])
+        dones, actions, outputs, rewards, next_dones = fields
+        next_value = torch.from_numpy(self._forward(obs[-1], envs.dones, self._state)[0][3:])
         values = torch.cat([outputs[:, 3], next_value])
-        advantages = _gae(rewards, values, next_dones) * ~dones
+        advantages = _gae(rewards, values, next_dones, config) * ~dones
         log_probs = outputs[:, :3].log_softmax(1).gather(1, actions[:, None])[:, 0]
         returns = advantages + values[:-1]
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        batch = Batch(obs, dones, actions, log_probs, advantages, returns, *initial_lstm_state)
-        return batch, efficiencies
+        advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+        batch = torch.from_numpy(obs[:-1]), dones, actions, log_probs, advantages, returns
+        return Batch(*(field.to(self._device) for field in batch)), efficiencies
 
-    def _forward(self) -> tuple[Array, LstmState]:
-        """The logits and the value of the next observation, float32 `(4, num_envs)`."""
-        inputs = (torch.from_numpy(each[None]) for each in (self._next_obs, self._next_done))
-        outputs, lstm_state = self.network(*inputs, self._next_lstm_state)
-        return outputs[:, 0].numpy(), lstm_state
+    def _forward(self, obs: Array, dones: Array, state: State) -> tuple[Array, State]:
+        """The logits and the value of one step, float32 `(4, envs)`."""
+        inputs = (torch.from_numpy(each[None]).to(self._device) for each in (obs, dones))
+        outputs, state = self.network(*inputs, state)
+        return outputs[:, 0].cpu().numpy(), state
 
-    def _loss(self, minibatch: Batch, ent_coef: float) -> Tensor:
-        obs, dones, actions, old_log_probs, advantages, returns, h, c = minibatch
-        outputs, _ = self.network(obs, dones, (h, c))
+    def _minibatches(self) -> Iterator[Any]:
+        """The environments of each. Their own order is random already, and needs no copy."""
+        count, size = self.config.n_envs, max(1, self.config.batch_size // self.config.n_steps)
+        parts = [slice(first, first + size) for first in range(0, count, size)]
+        yield from parts
+        for _ in range(1, self.config.n_epochs):
+            order = torch.from_numpy(self.rng.permutation(count)).to(self._device)
+            yield from (order[part] for part in parts)
+
+    def _loss(self, minibatch: Batch, state: State, ent_coef: float) -> tuple[Tensor, Tensor]:
+        """Also the sums of `_LOGGED` over the steps that count, and the number of those."""
+        obs, dones, actions, old_log_probs, advantages, returns = minibatch
+        outputs, clip_range = self.network(obs, dones, state)[0], self.config.clip_range
         log_probs, values = outputs[:3].log_softmax(0), outputs[3]
-        ratio = (log_probs.gather(0, actions[None])[0] - old_log_probs).exp()
-        clipped_ratio = ratio.clamp(1 - _CLIP_COEF, 1 + _CLIP_COEF)
-        pg_loss = -torch.min(ratio * advantages, clipped_ratio * advantages)
+        log_ratio = log_probs.gather(0, actions[None])[0] - old_log_probs
+        ratio = log_ratio.exp()
+        clipped_ratio = ratio.clamp(1 - clip_range, 1 + clip_range)
+        policy_loss = -torch.min(ratio * advantages, clipped_ratio * advantages)
+        value_loss = (values - returns) ** 2
         entropy = -(log_probs.exp() * log_probs).sum(0)
-        v_loss = (values - returns) ** 2
-        return torch.mean((_VF_COEF * v_loss + pg_loss - ent_coef * entropy) * ~dones)
+        loss = self.config.vf_coef * value_loss + policy_loss - ent_coef * entropy
+        with torch.no_grad():
+            approx_kl, is_clipped = ratio - 1 - log_ratio, ratio != clipped_ratio
+            logged = torch.stack([policy_loss, value_loss, entropy, approx_kl, is_clipped, ~dones])
+        return torch.mean(loss * ~dones), (logged * ~dones).sum((1, 2))
+
+    def tensors(self) -> dict[str, Tensor]:
+        """With `rng` and the episodes of `envs`, all that `learn` changes."""
+        named: dict[str, Tensor] = {f"state.{n}": part for n, part in enumerate(self._state)}
+        for name, weight in self.network.named_parameters():
+            named[name] = weight.data
+            for optimizer in self._optimizers:
+                named |= {f"{name}.{k}": v for k, v in optimizer.state.get(weight, {}).items()}
+        return named
+
+    def blank_tensors(self) -> Mapping[str, Tensor]:
+        """`tensors` to restore into. An optimizer makes its own only in its first step."""
+        for weight in self.network.parameters():
+            weight.grad = torch.zeros_like(weight)
+        for optimizer in self._optimizers:
+            optimizer.step()
+        return self.tensors()
 
 
 def _sampled(logits: Array, draws: Array) -> Array:
@@ -187,13 +300,10 @@ def _sampled(logits: Array, draws: Array) -> Array:
     return actions
 
 
-def _gae(rewards: Tensor, values: Tensor, next_dones: Tensor) -> Tensor:
-    """Generalised advantage estimation over `(steps, envs)`. `values` has one more step.
-
-    The time limit is part of the task, so a truncation is not bootstrapped.
-    """
-    discounts = _GAMMA * ~next_dones
+def _gae(rewards: Tensor, values: Tensor, next_dones: Tensor, config: Config) -> Tensor:
+    """Generalised advantage estimation over `(steps, envs)`. `values` has one more step."""
+    discounts = config.gamma * ~next_dones
     advantages = rewards + discounts * values[1:] - values[:-1]
     for t in reversed(range(len(rewards) - 1)):
-        advantages[t] += _GAE_LAMBDA * discounts[t] * advantages[t + 1]
+        advantages[t] += config.gae_lambda * discounts[t] * advantages[t + 1]
     return advantages

@@ -5,13 +5,8 @@ reads `seed-N` sees only finished runs.
 """
 
 import functools
-import hashlib
-import itertools
 import json
-import math
-import os
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict, overload
@@ -19,23 +14,9 @@ from typing import Any, Literal, NamedTuple, TypedDict, overload
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike, locked, write_text
 from panda_env._util.formats import parse_json, reading
-from panda_env.agents.neat.training.config import (
-    Sections,
-    all_keys,
-    load_sections,
-    overlaid,
-    parse_sections,
-    refuse_unknown,
-    section_of,
-)
-from panda_env.agents.neat.training.run_folder import (
-    claim_reports,
-    holds_a_run,
-    read_outcome,
-    retry_while_open,
-    version_of,
-)
-from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.stored_run import version_for
+from panda_env.agents.runs.folder import claim_reports, holds_a_run, read_outcome, retry_while_open
+from panda_env.agents.runs.learner import RunOptions, RunSettings
 from panda_env.baselines.experiments.executors import (
     STATUS,
     Job,
@@ -54,23 +35,27 @@ from panda_env.baselines.experiments.study_report import (
     report_study,
     report_sweep,
 )
-from panda_env.engine.task import OPTIONS
+from panda_env.baselines.experiments.variants import (
+    AS_STORED,
+    Axes,
+    Variant,
+    Vary,
+    axes_of,
+    check_count,
+    settings_from_dict,
+    variants_of,
+)
+from panda_env.engine.task import LEVEL_OPTIONS
 from panda_env.errors import DamageError, InputError, option
-from panda_env.mazes.seeds import check_seed, format_seeds
+from panda_env.mazes.generation.recipe import Recipe
+from panda_env.mazes.seeds import check_seed
 
-Vary = Mapping[str, Iterable[Any] | Mapping[str, Any]]
-Axes = dict[str, dict[str, Any]]  # by key, the values under their names
-
-FORMAT_VERSION = 2  # the newest, as for a checkpoint
+FORMAT_VERSION = 3  # the newest, which adds PPO, steps and TensorBoard
 MAX_RUNS = 10_000
 _STUDY = "study.json"
 _UNFINISHED = "unfinished-"
 _SWEEP = "sweep.json"
 SWEEP_VERSION = 1
-MAX_VARIANTS = 200
-_OPTIONS = {*Options._fields, *OPTIONS["train"]} - {"task"}
-_LONGEST_FOLDER = 80
-_AS_STORED = object()  # the value of a sweep that is resumed from its folder
 
 
 class _StoredStudy(TypedDict):
@@ -82,56 +67,19 @@ class _StoredSweep(TypedDict):
     vary: dict[str, list[str]]
 
 
-class Variant(NamedTuple):
-    """A plain study is the one variant of no keys."""
-
-    names: dict[str, str]  # of its values, by key
-    values: dict[str, Any]
-
-    def __str__(self) -> str:
-        return ", ".join(f"{key} = {name}" for key, name in self.names.items())
-
-    def folder_in(self, sweep: Path) -> Path:
-        """Its name is part of the format. One that had to be changed gets a hash, to be unique."""
-        whole = "_".join(f"{key}-{name}" for key, name in self.names.items())
-        safe = re.sub(r"[^A-Za-z0-9_.-]+|\.$", "-", whole)[:_LONGEST_FOLDER]
-        digest = hashlib.sha256(json.dumps(self.names).encode()).hexdigest()[:8]
-        return sweep / (safe if safe == whole else f"{safe}-{digest}")
-
-    def options(self, given: Mapping[str, Any]) -> Options:
-        """The caller's, with these values as options, or as keys written over their config."""
-        options = {**given, **{key: value for key, value in self.values.items() if key in _OPTIONS}}
-        if any((keys := self._config()).values()):
-            options["config"] = overlaid(load_sections(options.get("config")), keys)
-        return Options.of(options)
-
-    def refuse_overridden(self, settings: Settings) -> None:
-        for section, keys in self._config().items():
-            for key, value in keys.items():
-                if settings.sections[section][key] != value:
-                    raise InputError(f"an option sets {key} too, so varying it has no effect")
-
-    def _config(self) -> Sections:
-        sections: Sections = {}
-        for key, value in self.values.items():
-            if key not in _OPTIONS:
-                sections.setdefault(section_of(key), {})[key] = value
-        return parse_sections(sections)
-
-
 class _Plan(NamedTuple):
     """The runs of one variant."""
 
     variant: Variant
     folder: Path
-    settings: Settings
+    settings: RunSettings
     callbacks: bytes
     runs: dict[int, Path]  # the folders of the finished runs, by seed
 
     def write(self) -> None:
         if not _has_runs(self.folder):  # or else the stored study is this one, and stays as it is
             data = self.settings.to_dict()
-            study = {"format": "panda-maze study", "version": version_of(data), "settings": data}
+            study = {"format": "panda-maze study", "version": _version_of(data), "settings": data}
             write_text(self.folder / _STUDY, json.dumps(study, indent=1) + "\n")
 
     def job(self, seed: int) -> Job:
@@ -139,7 +87,7 @@ class _Plan(NamedTuple):
         return Job(name, self.settings.to_dict() | {"seed": seed}, self.callbacks)
 
     def results(self) -> VariantResults:
-        outcomes = {seed: read_outcome(run) for seed, run in self.runs.items()}
+        outcomes = {seed: read_outcome(run, type(self.settings)) for seed, run in self.runs.items()}
         return VariantResults(self.variant.names, self.folder, self.settings, outcomes)
 
 
@@ -151,6 +99,7 @@ def study(
     out: PathLike,
     *,
     runs: int,
+    algorithm: str | None = None,
     vary: Vary | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -163,18 +112,23 @@ def study(
     The same call continues an interrupted study, each run from its checkpoint, or adds runs to it.
 
     Args:
+        algorithm: `"neat"` (the default) or `"ppo"`. To train both, vary it.
         vary: Makes it a `Sweep`: a study for each combination of these values, as in
-            `{"population": [50, 150], "elitism": [0, 2]}`. The keys are options of `train` or keys
-            of a config. To name the values, give a dict of them in place of the list.
+            `{"population": [50, 150], "elitism": [0, 2]}`. The keys are options of the learner or
+            keys of its config. To name the values, give a dict of them in place of the list.
         scheduler: The address of a Dask cluster whose workers have this version of PandaMaze.
             Without it, `workers` local processes train at once; by default one a core.
         resume: Take the settings of the study or sweep in `out`, so that they need not be repeated.
         progress: Called with the number of finished runs and the number of all.
-        options: Those of `train`. Each run has its own copy of `fitness` and `on_generation`.
+        options: Those of `train` or `train_ppo`. Each run has its own copy of the callbacks. With
+            both learners, each takes its own, and `steps` may be like `{"neat": …, "ppo": …}`.
     """
     folder, runs = Path(out), whole_number("runs", runs, 1, MAX_RUNS)
     workers = None if workers is None else whole_number("workers", workers, 1)
-    axes = axes_of(vary, options)
+    axes = axes_of(vary, options := options | {"algorithm": algorithm})
+    named = {name for name, value in options.items() if value is not None} | axes.keys()
+    if "algorithm" in axes and not resume and LEVEL_OPTIONS.isdisjoint(named):
+        options["size"] = Recipe().size  # or each learner would train on a mix of its own
     with ExitStack() as stack:
         stack.enter_context(locked(folder))
         axes = _axes_in(folder, axes, resume)
@@ -187,7 +141,10 @@ def study(
                 stack.enter_context(locked(variant.folder_in(folder)))
         plans = [_plan(variant, folder, options, runs, resume) for variant in variants]
         holds_results = (folder / _SWEEP).exists() or _has_runs(folder)
-        reports = claim_reports(folder, SWEEP_REPORTS if axes else STUDY_REPORTS, holds_results)
+        names = SWEEP_REPORTS if axes else STUDY_REPORTS
+        reports = claim_reports(folder, names, holds_results, earlier=names[:3])
+        for plan in plans if scheduler is None else ():
+            plan.settings.require_libraries()
         client = None if scheduler is None else stack.enter_context(connect(scheduler))
         for plan in plans:
             plan.write()
@@ -212,8 +169,10 @@ def study(
 def _plan(variant: Variant, out: Path, given: Mapping[str, Any], runs: int, resume: bool) -> _Plan:
     folder = variant.folder_in(out) if variant.names else out
     try:
-        options = variant.options(given)
-        settings = _settings(folder, options, resume)
+        stored = _stored_settings(folder, resume)
+        kind = variant.learner(given, stored.algorithm if stored and resume else "neat")
+        options = variant.options(kind, given)
+        settings = _settings(kind, options, stored, folder, resume)
         variant.refuse_overridden(settings)
         callbacks = pickled(options.callbacks)
     except InputError as error:
@@ -237,23 +196,34 @@ def _unfinished_runs(plans: list[_Plan]) -> dict[Path, Job]:
     return jobs
 
 
-def _settings(folder: Path, options: Options, resume: bool) -> Settings:
-    """Those of the study in `folder` if it has runs, and `options` must then agree with them."""
-    stored = None
-    if resume or (folder / _STUDY).exists():
-        with reading(folder / _STUDY, "study") as text:  # which refuses someone else's study.json
-            stored = Settings.from_dict(parse_json(text, _StoredStudy, FORMAT_VERSION)["settings"])
-    if stored is None or not (resume or _has_runs(folder)):
+def _stored_settings(folder: Path, resume: bool) -> RunSettings | None:
+    """Those of the study in `folder`, if it has runs or is to be resumed."""
+    if not (resume or (folder / _STUDY).exists()):
+        return None
+    with reading(folder / _STUDY, "study") as text:  # which refuses someone else's study.json
+        stored = settings_from_dict(parse_json(text, _StoredStudy, FORMAT_VERSION)["settings"])
+    return stored if resume or _has_runs(folder) else None
+
+
+def _settings(
+    kind: type[RunSettings],
+    options: RunOptions,
+    stored: RunSettings | None,
+    folder: Path,
+    resume: bool,
+) -> RunSettings:
+    """`options` must agree with the `stored` settings."""
+    if stored is None:
         _refuse_runs_in(folder)
-        return Settings.new(options)
-    asked = stored.resumed(options) if resume else Settings.new(options)
+        return kind.new(options)
+    asked = stored.resumed(options) if resume and type(stored) is kind else kind.new(options)
     if difference := stored.difference(asked):
         advice = "" if resume else f"continue it with {option('resume', True)}, or "
         raise InputError(
             f"{folder} holds a study with other settings ({difference}): "
             f"{advice}choose another folder"
         )
-    return stored
+    return asked  # which may name another device
 
 
 def _has_runs(folder: Path) -> bool:
@@ -265,36 +235,6 @@ def _refuse_runs_in(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run: choose another folder")
 
 
-def axes_of(vary: Vary | None, given: Mapping[str, Any]) -> Axes:
-    """`vary`, checked, and with a name for each value."""
-    if not isinstance(vary, Mapping | None):
-        raise InputError(
-            f"{option('vary')} maps settings to values, as in {{'size': [5, 10]}}, not {vary!r}"
-        )
-    axes: Axes = {}
-    for key, values in (vary or {}).items():
-        refuse_unknown("setting to vary", str(key), [*sorted(_OPTIONS), *all_keys()])
-        if key == "seed":
-            raise InputError(
-                "each variant is trained from several seeds: "
-                f"pass {option('runs')} and {option('seed')}"
-            )
-        if given.get(key) is not None:
-            raise InputError(f"{option(key)} is both given and varied: leave one out")
-        axes[key] = _named(key, values)
-    _check_count(axes)
-    return axes
-
-
-def variants_of(axes: Axes) -> list[Variant]:
-    variants = []
-    for chosen in itertools.product(*axes.values()):
-        names = dict(zip(axes, chosen, strict=True))
-        values = {key: axes[key][name] for key, name in names.items()}
-        variants.append(Variant(names, {k: v for k, v in values.items() if v is not _AS_STORED}))
-    return variants
-
-
 def _axes_in(folder: Path, axes: Axes, resume: bool) -> Axes:
     """`axes` in the order of the sweep that `folder` holds, if any; to resume, its own."""
     if not (folder / _SWEEP).exists():
@@ -303,8 +243,8 @@ def _axes_in(folder: Path, axes: Axes, resume: bool) -> Axes:
         names = parse_json(text, _StoredSweep, SWEEP_VERSION)["vary"]
         if not names or not all(names.values()):
             raise DamageError("it varies nothing")
-        stored = {key: dict.fromkeys(each, _AS_STORED) for key, each in names.items()}
-        _check_count(stored)
+        stored = {key: dict.fromkeys(each, AS_STORED) for key, each in names.items()}
+        check_count(stored)
     if resume and not axes:
         return stored
     if axes.keys() != stored.keys():
@@ -334,39 +274,8 @@ def _write_axes(folder: Path, axes: Axes) -> None:
     write_text(folder / _SWEEP, json.dumps(plan, indent=1) + "\n")
 
 
-def _check_count(axes: Axes) -> None:
-    if math.prod(map(len, axes.values())) > MAX_VARIANTS:
-        raise InputError(f"a sweep has at most {MAX_VARIANTS} combinations of values")
-
-
-def _named(key: str, values: Any) -> dict[str, Any]:
-    if isinstance(values, Mapping):
-        pairs = [(str(name), value) for name, value in values.items()]
-    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | set | frozenset):
-        pairs = [(_name(key, each), each) for each in itertools.islice(values, MAX_VARIANTS + 1)]
-    else:
-        pairs = []
-    if not pairs:
-        raise InputError(f"{option('vary')} needs a list of values for {key}, not {values!r}")
-    seen = set()
-    for name, _ in pairs:
-        if name.casefold() in seen:  # as some file systems compare names
-            raise InputError(f"two values of {key} are both called {name!r}")
-        seen.add(name.casefold())
-    return dict(pairs)
-
-
-def _name(key: str, value: Any) -> str:
-    if isinstance(value, range) and value.step == 1 and value:
-        return format_seeds(value)
-    if isinstance(value, list | tuple):
-        return ("x" if key == "size" else " ").join(_name(key, each) for each in value)
-    if (
-        value is None
-        or isinstance(value, str | int | float | os.PathLike)
-        or hasattr(value, "item")
-    ):
-        return str(value)
-    if not (name := getattr(value, "__name__", "")).isidentifier():
-        raise InputError(f"name the values of {key}, as in {{'{key}': {{'one': …, 'other': …}}}}")
-    return str(name)
+def _version_of(settings: dict[str, Any]) -> int:
+    """The oldest that can hold them."""
+    if "steps" in settings or "tensorboard" in settings:
+        return 3
+    return 2 if "fitness" in settings else version_for(settings["task"])

@@ -1,22 +1,30 @@
 """The results of a study and of a sweep, as tables and plots."""
 
-import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env._util.files import write_text
-from panda_env.agents.neat.training.run_folder import HISTORY_COLUMNS
-from panda_env.agents.neat.training.settings import History, Settings
+from panda_env.agents.runs.folder import CURVES
+from panda_env.agents.runs.learner import History, RunSettings, has_budget_columns
+from panda_env.baselines.evaluation.rollout import validate
 from panda_env.baselines.evaluation.scores import mean_and_interval
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
+from panda_env.engine.task import option_names
 
-STUDY_REPORTS = ("summary.csv", "summary.md", "curves.png")
-SWEEP_REPORTS = ("summary.csv", "summary.md", "sweep.png")
+STUDY_REPORTS = ("summary.csv", "summary.md", CURVES)
+SWEEP_REPORTS = ("summary.csv", "summary.md", "sweep.png", CURVES)
+_REFERENCES = {"flood fill": "flood-fill", "wall follower": "wall-follower"}
 
+_MAX_REFERENCE_CELLS = 2500  # in larger mazes, they could take longer than the runs
+_COSTS = {  # the label and the format
+    "generation": ("generations", ",.0f"),
+    "env_steps": ("steps", ",.0f"),
+    "cpu_seconds": ("CPU seconds", ",.1f"),
+}
 _COLUMNS = {  # the label, the format, and the lowest and highest possible value
     "validation_success": ("success rate", ".1%", 0, 1),
     "validation_ratio": ("actions ÷ minimum", ".3f", 1, np.inf),
@@ -25,18 +33,17 @@ _COLUMNS = {  # the label, the format, and the lowest and highest possible value
 _LABELS = [label for label, *_ in _COLUMNS.values()]
 _STYLES = {column: style for column, (_, style, *_) in _COLUMNS.items()}
 _PLOTTED = ("validation_success", "validation_efficiency")
-_LONGEST_LABEL = 40
-_DASHES = ("-", "--", ":", "-.")
 
 
 class VariantResults(NamedTuple):
     names: dict[str, str]  # of its values, by key
     folder: Path
-    settings: Settings
+    settings: RunSettings
     runs: Mapping[int, tuple[History, str]]  # by seed, with the stop reason
 
-    def curves(self, column: str) -> list[list[float]]:
-        return [[row[column] for row in history] for history, _ in self.runs.values()]
+    @property
+    def histories(self) -> list[History]:
+        return [history for history, _ in self.runs.values()]
 
 
 class Study(Report):
@@ -49,9 +56,10 @@ class Study(Report):
 
     def __init__(self, results: VariantResults) -> None:
         settings = results.settings
-        self._title = f"Each champion on {settings.scored_on}. {settings.selection_note}"
+        self._title = f"Each champion on {settings.scored_on}. {settings.champion_note}"
         self.runs: list[dict[str, Any]] = [
             {"seed": seed, **history[-1], "stop_reason": reason}
+            | ({} if has_budget_columns(history) else {"env_steps": None, "cpu_seconds": None})
             for seed, (history, reason) in results.runs.items()
         ]
         self.spread: dict[str, dict[str, Any]] = {}
@@ -63,10 +71,11 @@ class Study(Report):
             self.spread[column] = {"mean": mean, "interval": interval, **named}
 
     def _tables(self) -> list[Table]:
+        costs = _costs_in(self.runs)
         runs = [
             [
                 str(run["seed"]),
-                f"{run['generation']:,}",
+                *_cost_cells([run], list(costs)),
                 *(figure(run[key], style) for key, style in _STYLES.items()),
                 run["stop_reason"],
             ]
@@ -78,7 +87,7 @@ class Study(Report):
         ]
         means = ["mean, 95% interval", *_means(self)]
         return [
-            Table(self._title, ["seed", "generations", *_LABELS, "stop reason"], runs),
+            Table(self._title, ["seed", *costs.values(), *_LABELS, "stop reason"], runs),
             Table("Spread over the runs", ["", *_LABELS], [means, *ranks]),
         ]
 
@@ -101,49 +110,64 @@ class Sweep(Report):
             for run in self.studies[name].runs
         ]
         self._values = [each.names for each in results.values()]
-        notes = {each.settings.selection_note for each in results.values()}
+        notes = {each.settings.champion_note for each in results.values()}
         note = notes.pop().replace("It ", "Each ") if len(notes) == 1 else ""
         self._title = f"{_heading(results)}. {note}".rstrip()
 
     def _tables(self) -> list[Table]:
+        costs = _costs_in(self.runs)
         rows = [
             [
                 *names.values(),
-                f"{np.mean([run['generation'] for run in study.runs]):,.0f}",
+                *_cost_cells(study.runs, list(costs)),
                 *_means(study),
                 _stop_reasons(study),
             ]
             for names, study in zip(self._values, self.studies.values(), strict=True)
         ]
         return [
-            Table(self._title, [*self._values[0], "generations", *_LABELS, "stop reason"], rows)
+            Table(self._title, [*self._values[0], *costs.values(), *_LABELS, "stop reason"], rows)
         ]
 
 
 def report_study(results: VariantResults) -> Study:
     """Write the `STUDY_REPORTS`."""
-    from panda_env.baselines.evaluation.plots import plot_curves
-
     study, folder = Study(results), results.folder
     _write_tables(folder, study, list(study.runs[0]), [[*run.values()] for run in study.runs])
-    panels = {
-        "Best genome's training fitness": "best_fitness",
-        f"Champion's efficiency on {results.settings.scored_on}": "validation_efficiency",
-    }
-    curves = {title: results.curves(column) for title, column in panels.items()}
-    plot_curves(curves, f"{len(results.runs)} runs", folder / "curves.png")
+    _plot_curves({"": results}, folder / CURVES)
     return study
 
 
 def report_sweep(folder: Path, results: Mapping[str, VariantResults]) -> Sweep:
     """Write the `SWEEP_REPORTS`."""
     sweep = Sweep(results)
-    keys, columns = list(sweep.runs[0]["values"]), ["seed", *HISTORY_COLUMNS, "stop_reason"]
+    of_learners = dict.fromkeys(name for each in results.values() for name in each.settings.columns)
+    keys, columns = list(sweep.runs[0]["values"]), ["seed", *of_learners, "stop_reason"]
     header = [*(f"varied_{key}" if key in columns else key for key in keys), *columns]
-    rows = [[*run["values"].values(), *(run[column] for column in columns)] for run in sweep.runs]
+    rows = [[*run["values"].values(), *map(run.get, columns)] for run in sweep.runs]
     _write_tables(folder, sweep, header, rows)
     _plot_sweep(sweep, results, folder / "sweep.png")
+    _plot_curves(results, folder / CURVES)
     return sweep
+
+
+def _plot_curves(results: Mapping[str, VariantResults], path: Path) -> None:
+    """With the `_REFERENCES`, if all variants are scored on the same mazes."""
+    from panda_env.agents.runs.plots import plot_curves
+
+    first, *others = (
+        each.settings.task.without("reward", *option_names("observation"))
+        for each in results.values()
+    )
+    references = {}
+    if first.area <= _MAX_REFERENCE_CELLS and all(x.to_dict() == first.to_dict() for x in others):
+        references = {key: validate(name, first)[0].efficiency for key, name in _REFERENCES.items()}
+    count = len(next(iter(results.values())).runs)
+    seeds = f": the median and the range of {count:,} seeds" * (count > 1)
+    groups = {name: each.histories for name, each in results.items()}
+    if all(each.names.keys() == {"algorithm"} for each in results.values()):
+        groups = {each.settings.algorithm.upper(): each.histories for each in results.values()}
+    plot_curves(groups, references, f"Learning curves on {_mazes(results)}{seeds}", path)
 
 
 def _write_tables(folder: Path, report: Report, header: list[str], rows: list[list[Any]]) -> None:
@@ -152,15 +176,15 @@ def _write_tables(folder: Path, report: Report, header: list[str], rows: list[li
 
 
 def _plot_sweep(sweep: Sweep, results: Mapping[str, VariantResults], path: Path) -> None:
-    """A row of scores for each variant, and beside the rows their learning curves."""
+    """A row of scores for each variant, in the colour and the dashes of its learning curve."""
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-    from panda_env.render.plotting import SERIES, plot
+    from panda_env.render.plotting import line_styles, plot, shortened
 
-    styles = itertools.cycle(itertools.product(_DASHES, SERIES))
-    with plot(path, 12, max(3.8, 1.4 + 0.3 * len(results))) as canvas:
-        *panels, learning = canvas.subplots(1, 3, width_ratios=[2, 2, 3])
-        for row, (name, study) in enumerate(sweep.studies.items()):
+    styles = line_styles()
+    with plot(path, 10, max(2.6, 1.4 + 0.3 * len(results))) as canvas:
+        panels = canvas.subplots(1, 2)
+        for row, study in enumerate(sweep.studies.values()):
             dashes, colour = next(styles)
             for axes, column in zip(panels, _PLOTTED, strict=True):
                 spread, values = study.spread[column], [run[column] for run in study.runs]
@@ -168,31 +192,27 @@ def _plot_sweep(sweep: Sweep, results: Mapping[str, VariantResults], path: Path)
                 axes.plot(interval, [row] * 2, dashes, color=colour)
                 axes.plot(values, [row] * len(values), "|", color=colour, markersize=9)
                 axes.plot(spread["mean"], row, "o", color=colour)
-            runs = results[name].curves("validation_efficiency")
-            length = max(map(len, runs))  # a run that stopped early keeps its last value
-            mean = np.mean([np.pad(run, (0, length - len(run)), "edge") for run in runs], axis=0)
-            learning.plot(np.arange(1, length + 1), mean, dashes, color=colour)
-            learning.plot(length, mean[-1], "o", color=colour, markersize=4)
-        labels = [_short(", ".join(each.names.values())) for each in results.values()]
+        labels = [shortened(", ".join(each.names.values())) for each in results.values()]
         for axes, column in zip(panels, _PLOTTED, strict=True):
             axes.set(title=_COLUMNS[column][0], ylim=(len(labels) - 0.5, -0.5))
             axes.set_yticks(range(len(labels)), labels if axes is panels[0] else [""] * len(labels))
             axes.xaxis.set_major_locator(MaxNLocator(5))
         keys = ", ".join(sweep.runs[0]["values"])
-        panels[0].set(ylabel=_short(keys), xlabel="a dot is the mean, a tick one seed")
+        panels[0].set(ylabel=shortened(keys), xlabel="a dot is the mean, a tick one seed")
         panels[0].xaxis.set_major_formatter(PercentFormatter(1))
-        learning.set(title="mean efficiency so far", xlabel="generation")
-        learning.xaxis.set_major_locator(MaxNLocator(integer=True))
         canvas.suptitle(_heading(results))
 
 
+def _mazes(results: Mapping[str, VariantResults]) -> str:
+    return " or ".join(sorted({each.settings.scored_on for each in results.values()}))
+
+
 def _heading(results: Mapping[str, VariantResults]) -> str:
-    mazes = " or ".join(sorted({each.settings.scored_on for each in results.values()}))
     count = len(next(iter(results.values())).runs)
     seeds = (
         f"means of {count:,} seeds, with 95% intervals" if count > 1 else "one run of each variant"
     )
-    return f"The champions on {mazes}: {seeds}"
+    return f"The champions on {_mazes(results)}: {seeds}"
 
 
 def _means(study: Study) -> list[str]:
@@ -205,5 +225,13 @@ def _stop_reasons(study: Study) -> str:
     return ", ".join(reason + f" ({count})" * (len(counts) > 1) for reason, count in counts)
 
 
-def _short(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
+def _cost_cells(runs: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[str]:
+    """The means over these runs."""
+    values = ([run.get(column) for run in runs] for column in columns)
+    means = (None if None in each else float(np.mean(np.array(each))) for each in values)
+    return [figure(mean, _COSTS[key][1]) for mean, key in zip(means, columns, strict=True)]
+
+
+def _costs_in(runs: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The label of each cost that one of them has."""
+    return {key: label for key, (label, _) in _COSTS.items() if any(key in run for run in runs)}

@@ -1,7 +1,7 @@
 """A dense layer, an LSTM and Muon, with PyTorch's mathematics and faster on a CPU.
 
-In float32 they use the kernels of `matmul.py` and `fused_lstm.py`. In bfloat16, PyTorch's own
-layers are faster still. Where those take a concatenation, these take its parts.
+In float32 they use the kernels of `matmul.py` and `fused_lstm.py`. In bfloat16, and on any other
+device, they are PyTorch's own layers. Where those take a concatenation, these take its parts.
 """
 
 import functools
@@ -50,13 +50,17 @@ def has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def autocast() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
+def autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_bfloat16())
+
+
+def _uses_kernels(tensor: Tensor) -> bool:
+    return tensor.is_cpu and not torch.is_autocast_enabled("cpu")
 
 
 class LinearReLU(nn.Linear):
     def forward(self, parts: Sequence[Tensor]) -> Tensor:  # type: ignore[override]
-        if torch.is_autocast_enabled("cpu"):
+        if not _uses_kernels(parts[0]):
             return super().forward(torch.cat(list(parts), -1)).relu()
         rows: Tensor = _affine(self.weight, self.bias, *(x.flatten(0, -2) for x in parts))
         return rows.relu_().view(*parts[0].shape[:-1], -1)
@@ -82,7 +86,7 @@ class LSTM(nn.LSTM):
     """Of one layer. No gradient passes through the state, in or out."""
 
     def forward(self, parts: Sequence[Tensor], state: LstmState) -> tuple[Tensor, LstmState]:  # type: ignore[override]
-        if torch.is_autocast_enabled("cpu"):
+        if not _uses_kernels(parts[0]):
             contiguous = state[0].contiguous(), state[1].contiguous()
             return super().forward(torch.cat(list(parts), -1), contiguous)
         weights = self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0
@@ -136,21 +140,27 @@ class Muon(torch.optim.Optimizer):
                 average = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 average.lerp_(weight.grad, 1 - momentum)
                 nesterov = weight.grad.lerp(average, momentum)
-                update = _orthogonalised((nesterov / nesterov.norm().clamp(min=1e-7)).numpy())
+                update = _orthogonalised(nesterov / nesterov.norm().clamp(min=1e-7))
                 scale = max(1, weight.shape[0] / weight.shape[1]) ** 0.5
                 weight.mul_(1 - lr * group["weight_decay"])
-                weight.sub_(torch.from_numpy(update), alpha=lr * scale)
+                weight.sub_(update, alpha=lr * scale)
 
 
-def _orthogonalised(matrix: Array) -> Array:
+def _orthogonalised(matrix: Tensor) -> Tensor:
     """Its singular values, of at most 1, near 1. The iteration runs on the smaller Gram matrix."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
-    (a, b, c), gram = _NEWTON_SCHULZ, product(matrix, matrix.T)
-    factors: list[Array] = []
+    (a, b, c), gram = _NEWTON_SCHULZ, _product(matrix, matrix.T)
+    factors: list[Tensor] = []
     for iteration in range(_ITERATIONS):
         if iteration:
-            gram = product(product(factors[-1], gram), factors[-1])
-        factors.append(b * gram + c * product(gram, gram))
-        factors[-1].flat[:: len(gram) + 1] += a
-    return product(functools.reduce(product, reversed(factors)), matrix)
+            gram = _product(_product(factors[-1], gram), factors[-1])
+        factors.append(torch.add(b * gram, _product(gram, gram), alpha=c))
+        factors[-1].diagonal().add_(a)
+    return _product(functools.reduce(_product, reversed(factors)), matrix)
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    if _uses_kernels(left):
+        return torch.from_numpy(product(left.numpy(), right.numpy()))
+    return left @ right

@@ -8,7 +8,7 @@ import numpy as np
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike, refuse_overwriting
 from panda_env._util.jit import Array
-from panda_env.agents.neat.training.run_folder import Replays, StoredRun, read_run
+from panda_env.agents.neat.training.stored_run import Replays, StoredRun, read_run
 from panda_env.engine.reference import poses_after
 from panda_env.engine.rules import ACTION_LETTERS
 from panda_env.engine.task import LEVEL_OPTIONS

@@ -131,11 +131,13 @@ class Reports:
     """Files under fixed names in an output folder, which are replaced only if they are ours.
 
     Make it before the long work, as it refuses at once, and write the files inside `writing`.
-    `is_ours` vouches for them if the manifest knows none, as in a folder from version 0.1.
+    Those in `vouched` are ours if the manifest knows none, as in a folder from version 0.1.
     """
 
-    def __init__(self, folder: PathLike, names: Collection[str], is_ours: bool = False) -> None:
-        self.folder, self._names, self._is_ours = Path(folder), names, is_ours
+    def __init__(
+        self, folder: PathLike, names: Collection[str], vouched: Collection[str] = ()
+    ) -> None:
+        self.folder, self._names, self._vouched = Path(folder), names, vouched
         self._checked_digests()
 
     @contextmanager
@@ -150,9 +152,8 @@ class Reports:
 
     def _checked_digests(self) -> dict[str, str | None]:
         known = self._load()
-        if self._is_ours and known.keys().isdisjoint(self._names):
-            return known
-        for name in self._names:
+        vouched = self._vouched if known.keys().isdisjoint(self._names) else ()
+        for name in (name for name in self._names if name not in vouched):
             digest = self._digest(name)
             if digest and known.get(name, "") not in (digest, None):
                 cause = "has been edited" if known.get(name) else "was not written by PandaMaze"

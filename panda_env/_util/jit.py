@@ -71,6 +71,7 @@ class Kernel:
     # The seconds that each may spend in Python: about what compiling it takes. Once one has needed
     # the compiler, the job is a large one, and the others follow soon.
     budget: ClassVar[float] = 1.5
+    compile_seconds: ClassVar[float] = 0.0  # of CPU time in this process, loading included
 
     def __init__(self, function: Any, allocates: bool = False, is_inlined: bool = False) -> None:
         functools.update_wrapper(self, function)
@@ -145,9 +146,12 @@ class Kernel:
         return callee_type(self)
 
     def _machine_code(self, arguments: tuple[Any, ...], may_compile: bool) -> Any:
+        started = time.thread_time()
         from panda_env._util.compiler import machine_code
 
-        return machine_code(self, arguments, may_compile)
+        code = machine_code(self, arguments, may_compile)
+        Kernel.compile_seconds += time.thread_time() - started
+        return code
 
     def _interpret_whole(self, *arguments: Any) -> Any:
         """As in machine code, a Ctrl-C cannot leave the arrays half written."""
@@ -197,6 +201,11 @@ class Unchecked:
         if not hasattr(call, "__func__"):  # no method of the kernel, but its machine code
             self.call = call
         return call(*arguments)
+
+
+def work_seconds() -> float:
+    """A clock of the CPU time of all threads, which stands still for compiling."""
+    return time.process_time() - Kernel.compile_seconds
 
 
 def trailing_zeros(bits: int) -> int:

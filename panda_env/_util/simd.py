@@ -83,6 +83,14 @@ def _emit_multiply_add(context: Any, builder: Any, signature: Any, arguments: An
     return builder.fadd(arguments[0], builder.fmul(*arguments[1:]))
 
 
+def _emit_multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fmul(*arguments)
+
+
+def _emit_divide(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fdiv(*arguments)
+
+
 def _emit_maximum(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
@@ -111,6 +119,16 @@ def broadcast(value: float) -> Vector:
 @compiled_as(_emit_multiply_add, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
 def multiply_add(total: Vector, one: Vector, other: Vector) -> Vector:
     return total + one * other  # type: ignore[no-any-return]
+
+
+@compiled_as(_emit_multiply, _VECTOR, _VECTOR, _VECTOR)
+def multiply(one: Vector, other: Vector) -> Vector:
+    return one * other
+
+
+@compiled_as(_emit_divide, _VECTOR, _VECTOR, _VECTOR)
+def divide(above: Vector, below: Vector) -> Vector:
+    return above / below
 
 
 @compiled_as(_emit_maximum, _VECTOR, _VECTOR, _VECTOR)

@@ -50,20 +50,20 @@ def demo(out: options.Folder = Path("panda-demo"), *, task: dict[str, Any]) -> N
 @app.command()
 @options.takes_training_task
 @options.takes_neat
-def train(out: options.Folder, *, neat: dict[str, Any], task: dict[str, Any]) -> None:
+def train(out: options.Folder, *, learner: dict[str, Any], task: dict[str, Any]) -> None:
     """Evolve an agent with NEAT."""
     from panda_env import agents
     from panda_env.baselines.precompile import helped_with
 
     bar = ProgressBar("Generation", f"--resume continues the run in {out}.")
     with bar, helped_with("breeding"):
-        run = agents.train(out, progress=bar.generation, **neat, **task)
-    print(f"Wrote {out / 'champion.json'}, with history.csv, fitness.png and network.png.\n{run}")
+        run = agents.train(out, progress=bar.generation, **learner, **task)
+    print(f"Wrote {out / 'champion.json'}, with history.csv and its plots.\n{run}")
 
 
 @app.command()
-@options.takes_training_task
-@options.takes_neat
+@options.takes_ppo_task
+@options.takes_either
 def study(
     out: options.Folder,
     runs: Annotated[int, Option(metavar="N", help="How many seeds to train, from --seed upward.")],
@@ -80,56 +80,56 @@ def study(
         int | None, Option(metavar="N", help="Local runs at once; one a core by default.")
     ] = None,
     *,
-    neat: dict[str, Any],
+    learner: dict[str, Any],
     task: dict[str, Any],
 ) -> None:
-    """Train from many seeds, and report the spread. With --vary, compare settings."""
+    """Train from many seeds, and report the spread. With --vary, compare settings or learners."""
     from panda_env import baselines
+    from panda_env.agents.neat.config import load_sections
 
+    varied = options.parse_vary(vary or [])
+    if settings := learner.pop("set", None):
+        if not (learner.get("algorithm") == "ppo" or "algorithm" in varied or "resume" in learner):
+            raise InputError("--set is for PPO: pass --algorithm ppo, or give NEAT a --config")
+        sections = load_sections(learner.get("config"))
+        learner["config"] = {name: keys for name, keys in sections.items() if keys} | settings
     with ProgressBar("Run", "The same command resumes each run from its checkpoint.") as bar:
         result = baselines.study(
             out,
             runs=runs,
-            vary=options.parse_vary(vary or []),
+            vary=varied,
             scheduler=scheduler,
             workers=workers,
             progress=bar.count,
-            **neat,
+            **learner,
             **task,
         )
-    plot = "sweep.png" if isinstance(result, baselines.Sweep) else "curves.png"
-    print(f"{result}\n\nWrote the runs, summary.csv, summary.md and {plot} into {out}.")
+    plots = ", sweep.png" * isinstance(result, baselines.Sweep) + " and curves.png"
+    print(f"{result}\n\nWrote the runs, summary.csv, summary.md{plots} into {out}.")
 
 
 @app.command()
-@options.takes_training_task
+@options.takes_ppo_task
+@options.takes_ppo
 def train_ppo(
-    out: Annotated[Path, Option(metavar="FILE.npz", help="The weights to write.")],
-    seed: Annotated[int, Option(metavar="N", help="The seed of training.")] = 1,
-    steps: Annotated[
-        int | None, Option(metavar="N", help="Environment steps in all; 180 million by default.")
-    ] = None,
-    train_seeds: Annotated[
-        str | None, Option(metavar="SEEDS", help="endless (the default) or a list like 1-20,35.")
-    ] = None,
+    out: Annotated[
+        Path, Option(metavar="DIR|FILE.npz", help="The run's folder, or a file for its weights.")
+    ],
     *,
+    learner: dict[str, Any],
     task: dict[str, Any],
 ) -> None:
-    """Train a recurrent policy with PPO: on a mix, unless an option such as --size names mazes."""
+    """Train a policy with PPO, by default for 180M steps on a mix. --size and others name mazes."""
     from panda_env import baselines
+    from panda_env.baselines.experiments.train_ppo import is_weights_file
 
-    with ProgressBar("Step", f"{out} holds the weights as they were last saved.") as bar:
-
-        def report(row: dict[str, Any], total: int) -> None:
-            note = f"in training: success {row['success']:.1%} · efficiency {row['efficiency']:.3f}"
-            bar.count(row["steps"], total, note)
-
-        agent = baselines.train_ppo(
-            out, seed=seed, steps=steps, train_seeds=train_seeds, progress=report, **task
-        )
-    played = agent.metadata["panda_maze"]["steps"]
-    print(f"The run ended because its {played:,} steps were played.")
-    print(f"Wrote {out}. To score it: panda-maze compare {out} --suite --seeds validation")
+    weights = out if is_weights_file(out) else out / "champion.npz"
+    advice = f"{weights} holds what was learnt." + " --resume continues the run." * (weights != out)
+    config = learner.pop("set", None)
+    with ProgressBar("Step", advice) as bar:
+        run = baselines.train_ppo(out, config=config, progress=bar.iteration, **learner, **task)
+    others = ", with history.csv and its plots" * (weights != out)
+    print(f"Wrote {weights}{others}.\n{run}")
 
 
 @app.command()

@@ -9,6 +9,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Collection
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args
 
@@ -89,6 +90,29 @@ def _count_or_none(flag: str, text: str) -> int | None:
     return None if text == "none" else int(text)
 
 
+def _steps(flag: str, text: str) -> int | dict[str, Any]:
+    if "=" in text:
+        pairs = _settings(flag, re.split(r"[,;]\s*(?=\w+\s*=)", text))
+        return {name: _steps(flag, value) for name, value in pairs.items()}
+    plain = re.sub(r"[_,](?=\d{3}\b|\d{3}_)", "", text.strip().lower())
+    if match := re.fullmatch(r"(\d{1,20}(?:\.\d{1,9})?(?:e\+?\d{1,2})?) ?([kmb]?)", plain):
+        count = Fraction(match[1]) * 1000 ** " kmb".index(match[2] or " ")
+        if count.denominator == 1:
+            return int(count)
+    raise InputError(f"{flag} takes a whole number, like 5000000, 5e6 or 5M, not {text!r}")
+
+
+def _settings(flag: str, typed: list[str]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for text in typed:
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not (key and value):
+            raise InputError(f"{flag} takes a name and its value, as KEY=VALUE, not {text!r}")
+        if settings.setdefault(key := key.lower().replace("-", "_"), value) != value:
+            raise InputError(f"{flag} gives {key} two values")
+    return settings
+
+
 def _flag_of(field: dataclasses.Field[Any]) -> _Flag:
     """By default a flag takes the field's own type, and a name in any letter case."""
     own = _TYPED_OTHERWISE.get(field.name)
@@ -122,19 +146,38 @@ _MODEL_FLAGS = {
     "wrapper": _Flag(str, "FILE.py:NAME", "What wraps the environment of a .zip."),
     "sample": _Flag(bool, None, "Draw a .zip's actions by their probabilities.", is_switch=True),
 }
+_RUN_FLAGS = {
+    "seed": _Flag(int, "N", "The seed of training; 1 by default."),
+    "steps": _Flag(str, "N", "A budget of environment steps, like 5000000, 5e6 or 5M.", _steps),
+    "train_seeds": _Flag(str, "SEEDS", "train, endless or a list like 1-20,35."),
+    "choose_on_validation": _Flag(
+        bool, None, "Choose the champion on the validation mazes, as PPO and the preset best do."
+    ),
+    "tensorboard": _Flag(bool, None, "Also write TensorBoard events.", is_switch=True),
+    "resume": _Flag(bool, None, "Continue what is in DIR, with its own settings.", is_switch=True),
+}
 _NEAT_FLAGS = {
-    "recurrent": _Flag(bool, None, "Let networks have memory.", is_switch=True),
+    "recurrent": _Flag(bool, None, "Let NEAT's networks have memory.", is_switch=True),
     "preset": _Flag(str, "NAME", "best (the default) or classic."),
     "generations": _Flag(int, "N", "Run exactly this many, in all."),
     "population": _Flag(int, "N", "Genomes in a generation."),
-    "seed": _Flag(int, "N", "The seed of evolution; 1 by default."),
-    "train_seeds": _Flag(str, "SEEDS", "train, endless or a list like 1-20,35."),
     "config": _Flag(Path, "FILE", "A neat-python config, whole or in part."),
-    "choose_on_validation": _Flag(
-        bool, None, "Choose the champion on the validation mazes; best does."
-    ),
     "replays": _Flag(bool, None, "Keep episodes for timelapse and export-web.", is_switch=True),
-    "resume": _Flag(bool, None, "Continue what is in DIR, with its own settings.", is_switch=True),
+}
+_PPO_FLAGS = {
+    "set": _Flag(list[str], "KEY=VALUE", "A setting of PPO: memory=gru. Repeatable.", _settings),
+    "device": _Flag(str, "NAME", "Where PPO's network trains: cpu (the default), cuda or mps."),
+}
+_STUDY_FLAGS = {
+    "algorithm": _Flag(
+        str, "NAME", "neat (the default) or ppo. For both: --vary algorithm=neat,ppo", _lower
+    ),
+    **_RUN_FLAGS,
+    "steps": _RUN_FLAGS["steps"]._replace(
+        help="A budget of environment steps, like 5M, or one for each learner: neat=2B,ppo=10M."
+    ),
+    **_NEAT_FLAGS,
+    **_PPO_FLAGS,
 }
 
 
@@ -170,14 +213,23 @@ def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Co
     return _takes("task", flags)
 
 
+_TRAINING_MAZE = "Train in this text or picture maze, or this named layout."
 takes_training_task = takes_task(
     OPTIONS["train"],
     observation="sensors (the default), or crumbs for an agent that solves any kind of maze.",
-    maze="Train in this text or picture maze, or this named layout.",
+    maze=_TRAINING_MAZE,
+)
+takes_ppo_task = takes_task(
+    OPTIONS["train_ppo"],
+    observation="sensors (the default), crumbs, or for PPO any others but pixels.",
+    maze=_TRAINING_MAZE,
+    reward="PPO's: efficiency (the default), shaped, sparse, goal or steps.",
 )
 takes_reading = _takes("reading", _READING_FLAGS)  # the options of `load_maze`
 takes_model = _takes("model", _MODEL_FLAGS)  # those of `Model`
-takes_neat = _takes("neat", _NEAT_FLAGS)  # those of `train`
+takes_neat = _takes("learner", _RUN_FLAGS | _NEAT_FLAGS)  # those of `train`
+takes_ppo = _takes("learner", _RUN_FLAGS | _PPO_FLAGS)
+takes_either = _takes("learner", _STUDY_FLAGS)
 
 
 def _with_maze_read(given: dict[str, Any], out: Path | None) -> dict[str, Any]:
@@ -214,8 +266,8 @@ def parse_vary(typed: list[str]) -> dict[str, dict[str, Any]]:
 
 def _varied_value(key: str, text: str) -> Any:
     """What the flag of this name makes of `text`. A config key, or one to refuse, keeps `text`."""
-    flag = (_TASK_FLAGS | _NEAT_FLAGS).get(key)
-    if flag is None or key in ("seed", "resume"):
+    flag = (_TASK_FLAGS | _STUDY_FLAGS).get(key)
+    if flag is None or key in ("seed", "resume", "set"):
         return text
     if flag.kind is bool:
         return bool(["false", "true"].index(text.lower()))

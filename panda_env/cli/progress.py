@@ -40,6 +40,10 @@ class ProgressBar:
         note = f"best so far: success {success:.1%} · efficiency {efficiency:.3f}"
         self.count(row["generation"], total, note)
 
+    def iteration(self, row: dict[str, Any], total: int) -> None:
+        note = f"in training: success {row['success']:.1%} · efficiency {row['efficiency']:.3f}"
+        self.count(row["env_steps"], total, note)
+
     def say(self, text: str) -> None:
         self._close()
         print(text, flush=True)

@@ -51,6 +51,14 @@ class Observer:
         """Whether both give observations of one kind and shape."""
         return isinstance(other, Observer) and self._signature() == other._signature()
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of a task that bear on its observations, besides their names."""
+        config = self.config
+        view = {"view_size": config.view_size, "see_through": config.see_through}
+        frame = {"max_size": (config.rows, config.cols)}
+        return (view if "view" in self.names else {}) | (frame if self.is_framed else {})
+
     def space(self) -> spaces.Space[Any]:
         each = {}
         for name, (shape, _) in self._layouts.items():

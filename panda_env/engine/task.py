@@ -47,7 +47,7 @@ MAX_VIEW_SIZE = 255
 
 Check = Callable[[str, Any], Any]
 Group = Literal["levels", "rules", "observation"]
-Use = Literal["env", "set_task", "compare", "record", "dataset", "train", "Evaluator"]
+Use = Literal["env", "set_task", "compare", "record", "dataset", "train", "train_ppo", "Evaluator"]
 
 
 class TaskOptions(TypedDict, total=False):
@@ -346,6 +346,7 @@ OPTIONS: dict[Use, frozenset[str]] = {
     "compare": _EACH_MAZE_ONCE - {"reward"},
     "record": _EACH_MAZE_ONCE - {"reward", "mazes"},
     "train": _FOR_NETWORKS - {"maze_seeds"},
+    "train_ppo": _ALL - {"maze_seeds", "order"},
     "Evaluator": _FOR_NETWORKS - {"weights"},
 }
 

@@ -87,3 +87,8 @@ def _check_count(count: int, name: str) -> None:
         raise InputError(f"{name} is empty: give at least one seed")
     if count > MAX_LISTED_SEEDS:
         raise InputError(f"{name} lists more than {MAX_LISTED_SEEDS:,} seeds: give one range")
+
+
+def parse_train_seeds(seeds: Seeds) -> str:
+    """In the one spelling that equal lists of seeds share."""
+    return ENDLESS if is_endless(seeds) else format_seeds(as_seeds(seeds, "train_seeds"))

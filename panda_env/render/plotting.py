@@ -1,5 +1,6 @@
 """The look of every plot. Figures are made without pyplot, so they need no display."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,9 @@ from panda_env._util.files import PathLike, atomic_path
 # Okabe and Ito's colours, which differ for colour-blind readers too.
 BLUE, VERMILION, GREEN, ORANGE, GREY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#777777"
 SERIES = (BLUE, VERMILION, GREEN, ORANGE, "#cc79a7", "#56b4e9", GREY, "#000000")
+
+_DASHES = ("-", "--", ":", "-.")
+_LONGEST_LABEL = 36
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -33,3 +37,13 @@ def plot(path: PathLike, width: float, height: float) -> Iterator[Figure]:
         figure = Figure((width, height), dpi=120, layout="constrained")
         yield figure
         figure.savefig(scratch)
+
+
+def line_styles() -> Iterator[tuple[str, str]]:
+    """Dashes and a colour for each of any number of lines."""
+    return itertools.cycle(itertools.product(_DASHES, SERIES))
+
+
+def shortened(label: str) -> str:
+    """Its end, where paths differ."""
+    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]

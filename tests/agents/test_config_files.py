@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
+from support import timeless
 
 from panda_env.agents import train
-from panda_env.agents.neat.training.config import all_keys, section_of
+from panda_env.agents.neat.config import all_keys, section_of
 from panda_env.agents.neat.training.settings import Options, Settings
-from panda_env.agents.neat.training.trainer import Trainer
 from panda_env.errors import InputError
 
 SMALL = {"size": 3, "population": 12}
@@ -66,7 +66,8 @@ def test_another_spelling_gives_the_same_run(typed, clean, config):
     if clean == GENOME:  # drawing one of one option still takes a random number
         clean += "activation_default = random\naggregation_default = random"
     one, other = (train(config=config(text), generations=3, **SMALL) for text in (typed, clean))
-    assert (one.history, one.champion.network) == (other.history, other.champion.network)
+    assert timeless(one.history) == timeless(other.history)
+    assert one.champion.network == other.champion.network
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_a_fault_is_named_with_its_place(text, cause, config):
 def test_species_may_have_no_elite_and_no_least_size(threshold, config):
     text = "[DefaultReproduction]\nelitism = 0\nmin_species_size = 0\n"
     path = config(f"{text}[DefaultSpeciesSet]\ncompatibility_threshold = {threshold}")
-    trainer = Trainer(Settings.new(Options.of({"config": path, "preset": "classic", **SMALL})))
+    trainer = Settings.new(Options.of({"config": path, "preset": "classic", **SMALL})).trainer({})
     for _ in range(40):
         trainer.step()
         assert sum(len(each.members) for each in trainer.population.species) == 12

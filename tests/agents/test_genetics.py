@@ -72,9 +72,7 @@ def set_scores(genomes, config):
 
 def assert_same_run(config, generations, seed=1):
     """Returns the number of extinctions."""
-    ours = Population(config, cpython_compat.rng_from_state(random.Random(seed).getstate()))
-    ours.initialize()
-    theirs, extinctions = neat.Population(config, seed=seed), 0
+    ours, theirs = Population(config, seed), neat.Population(config, seed=seed)
     for _ in range(generations):
         genomes = [ours.genomes.plain(index) for index in range(config.pop_size)]
         assert genomes == [plain_genome(each) for each in theirs.population.values()]
@@ -87,9 +85,9 @@ def assert_same_run(config, generations, seed=1):
             for each in theirs.species.species.values()
         ]
         assert cpython_compat.rng_state(ours.rng) == random.getstate()
-        extinctions += not ours.next_generation(np.array([score(each) for each in genomes]))
+        ours.tell([score(each) for each in genomes])
         theirs.run(set_scores, 1)
-    return extinctions
+    return ours.extinctions
 
 
 def roomy(config, threshold=3.5):

@@ -6,7 +6,7 @@ import threading
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import play_episode, slow
+from support import play_episode, slow, timeless, timeless_bytes
 
 from panda_env import generate
 from panda_env.agents import train
@@ -67,7 +67,8 @@ def test_on_generation_sees_the_population_changes_nothing_and_can_stop_the_run(
     assert (len(seen), (tmp_path / "fitness.png").exists()) == (3, True)
     assert len(set(seen[-1].species)) == seen[-1].row["species"]
     assert seen[-1].genome(-1).fitness == seen[-1].fitness[19]
-    assert train(tmp_path, resume=True).history == train(generations=5, **SMALL).history
+    resumed, whole = train(tmp_path, resume=True), train(generations=5, **SMALL)
+    assert timeless(resumed.history) == timeless(whole.history)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_on_generation_sees_the_population_changes_nothing_and_can_stop_the_run(
         (lambda games: games.steps, ValueError, r"each of the 20 genomes, not the shape \(20, 6\)"),
         slow(lambda games: None, ValueError, "not None"),
         slow(lambda games: [[1], [1, 2]], ValueError, r"not \[\[1\]"),
-        (lambda games: [1.0] * 19 + [np.nan], ValueError, "genome 19 got nan"),
+        (lambda games: [1.0] * 19 + [np.nan], ValueError, "not nan at .19."),
         slow(lambda games: games.fitness.fill(0), ValueError, "read-only"),
     ],
 )
@@ -93,8 +94,8 @@ def test_a_faulty_function_stops_a_run_that_then_resumes(fault, error, cause, tm
         train(tmp_path, resume=True, fitness=mine),
         train(fitness=roaming, generations=4, **SMALL),
     )
-    assert (resumed.history, resumed.champion.to_dict()) == (
-        whole.history,
+    assert (timeless(resumed.history), resumed.champion.to_dict()) == (
+        timeless(whole.history),
         whole.champion.to_dict(),
     )
 
@@ -118,7 +119,7 @@ def test_a_study_carries_functions_to_its_processes(tmp_path):
         "size": 4,
     }
     expected = {"seed": 1, **train(**options).history[2], "stop_reason": "on_generation"}
-    assert study(tmp_path, runs=1, **options).runs == [expected]
+    assert timeless(study(tmp_path, runs=1, **options).runs) == timeless([expected])
     lock = threading.Lock()
     with pytest.raises(ValueError, match="must pickle"):
         study(tmp_path / "other", runs=1, fitness=lambda games: lock)
@@ -134,7 +135,7 @@ def test_a_config_as_a_dict_is_the_same_as_its_file(tmp_path):
         ("b", {"neat": {"POP_SIZE": 9}, "DefaultGenome": genome}),
     ):
         train(tmp_path / name, config=config, size=4, generations=2)
-    assert len({(tmp_path / name / "checkpoint.json").read_bytes() for name in "ab"}) == 1
+    assert len({timeless_bytes(tmp_path / name / "checkpoint.json") for name in "ab"}) == 1
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,7 @@ def test_without_choosing_on_validation_those_mazes_decide_nothing(cli, tmp_path
     assert "chosen on its training mazes alone." in printed
     champions = []
     for seeds in (range(700, 703), range(800, 900)):
-        monkeypatch.setattr("panda_env.agents.neat.training.schedule.VALIDATION_SEEDS", seeds)
+        monkeypatch.setattr("panda_env.agents.runs.validation.VALIDATION_SEEDS", seeds)
         config = {"PandaMaze": {"generations": 100}}
         run = train(choose_on_validation=False, config=config, **SMALL)
         champions.append((run.champion.to_dict(), [row["mean_fitness"] for row in run.history]))

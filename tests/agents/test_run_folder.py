@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import run_python, slow
+from support import run_python, slow, timeless, timeless_bytes
 
 from panda_env import generate
 from panda_env._util.files import _remove_leftovers, atomic_path
 from panda_env.agents import train
-from panda_env.agents.neat.training.run_folder import read_run
+from panda_env.agents.neat.training.stored_run import read_run
 from panda_env.baselines import export_web, record, study
 
 SMALL = {"preset": "classic", "size": 5, "population": 20, "replays": True}  # as `small_run`
@@ -24,7 +24,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, forks and 
 
 
 def results(folder, names=RESULTS):
-    return {name: (folder / name).read_bytes() for name in names}
+    return {name: timeless_bytes(folder / name) for name in names}
 
 
 def names_in(folder):
@@ -135,16 +135,19 @@ def test_results_without_a_checkpoint_are_kept_and_not_called_a_run(name, small_
     assert results(tmp_path, names_in(tmp_path)) == results(small_run, [name])
 
 
-@pytest.mark.parametrize("name", [*RESULTS, "fitness.png", "network.png"])
+@pytest.mark.parametrize(
+    "name", [*RESULTS, "fitness.png", "network.png", "species.png", "curves.png"]
+)
 def test_someone_elses_file_is_refused_at_once_and_stays(name, tmp_path):
     (tmp_path / name).write_text('{"mine": true}\n')
     with pytest.raises(ValueError, match=f"{name}|already holds a run"):
         train(tmp_path, progress=pytest.fail, **SMALL)
-    assert results(tmp_path, names_in(tmp_path)) == {name: b'{"mine": true}\n'}
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"mine": true}\n']
 
 
 def test_plots_are_replaced_only_if_this_or_an_earlier_release_drew_them(run):
-    (run / ".panda-maze").unlink()  # the earlier release had no manifest
+    for name in (".panda-maze", "species.png", "curves.png"):  # which version 0.1 did not write
+        (run / name).unlink()
     train(run, resume=True, generations=9)
     (run / "fitness.png").write_text("mine")
     with pytest.raises(ValueError, match=r"fitness\.png has been edited"):
@@ -169,8 +172,8 @@ def held_open(monkeypatch):
     monkeypatch.setattr(Path, "replace", lambda path, to: check(to) or replace(path, to))
     monkeypatch.setattr(Path, "open", checked_open)
     monkeypatch.setattr("panda_env._util.files._RETRY_SECONDS", ())
-    monkeypatch.setattr(f"{read_run.__module__}._CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(f"{read_run.__module__}._CHECKPOINT_OVERHEAD", 1)
+    monkeypatch.setattr("panda_env.agents.runs.folder._CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("panda_env.agents.runs.folder._CHECKPOINT_OVERHEAD", 1)
     return names
 
 
@@ -204,7 +207,7 @@ def test_the_last_write_waits_for_a_reader_but_not_for_ever(
     with pytest.warns(UserWarning, match=name):
         train(tmp_path / "a", **options)
     assert results(tmp_path / "a") == results(small_run)
-    monkeypatch.setattr(f"{read_run.__module__}._WAIT_SECONDS", 0)
+    monkeypatch.setattr("panda_env.agents.runs.folder._WAIT_SECONDS", 0)
     with pytest.warns(UserWarning, match=name), pytest.raises(PermissionError, match=name):
         train(tmp_path / "b", **options)
     held_open.clear()
@@ -253,7 +256,9 @@ def test_lost_replays_cost_nothing_else(cut, left, cause, run, small_run, tmp_pa
         export_web(run, out=tmp_path / "page.html")
     with pytest.warns(UserWarning, match=r"replays\.jsonl.*adds no replays"):
         history = train(run, resume=True, generations=12).history
-    assert history == train(generations=12, **{**SMALL, "replays": False}).history
+    assert timeless(history) == timeless(
+        train(generations=12, **SMALL | {"replays": False}).history
+    )
     with pytest.warns(UserWarning, match=r"replays\.jsonl"):
         replays = read_run(run).replays
     assert (replays.generations if left else replays) == (

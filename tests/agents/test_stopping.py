@@ -4,6 +4,7 @@ import csv
 import json
 
 import pytest
+from support import timeless
 
 from panda_env.agents import train
 from panda_env.baselines import study
@@ -41,7 +42,7 @@ def test_a_checkpoint_that_counts_a_goal_of_0_as_met_resumes_to_its_end(tmp_path
     state = json.loads((path := tmp_path / "checkpoint.json").read_text())
     state["reached"], state["record"][-2 if state["record"][0] else 0] = True, 1.0
     path.write_text(json.dumps(state))
-    assert train(tmp_path, resume=True).history == train(**options).history
+    assert timeless(train(tmp_path, resume=True).history) == timeless(train(**options).history)
 
 
 @pytest.mark.slow
@@ -59,4 +60,4 @@ def test_0_turns_a_switch_off_too():
         train(config={"PandaMaze": dict.fromkeys(switches, off)}, generations=2, **SMALL)
         for off in (0, False)
     )
-    assert by_0.history == by_false.history
+    assert timeless(by_0.history) == timeless(by_false.history)

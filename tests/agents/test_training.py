@@ -13,13 +13,22 @@ import time
 import gymnasium as gym
 import neat
 import pytest
-from support import COMMAND, ROOT, heed_ctrl_c, play_episode, run_python, slow
+from support import (
+    COMMAND,
+    ROOT,
+    heed_ctrl_c,
+    play_episode,
+    run_python,
+    slow,
+    timeless,
+    timeless_bytes,
+)
 
 from panda_env import generate
 from panda_env.agents import NeatAgent, make_agent, train
-from panda_env.agents.neat.training import checkpoint, schedule
-from panda_env.agents.neat.training.run_folder import read_replays, read_run
+from panda_env.agents.neat.training import checkpoint
 from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.stored_run import read_replays, read_run
 from panda_env.baselines import compare
 
 SMALL = {"size": 5, "population": 20}
@@ -27,7 +36,7 @@ RESULTS = ("champion.json", "history.csv", "checkpoint.json", "replays.jsonl")
 
 
 def results(folder):
-    return {name: (folder / name).read_bytes() for name in RESULTS if (folder / name).exists()}
+    return {name: timeless_bytes(folder / name) for name in RESULTS if (folder / name).exists()}
 
 
 def config_file(folder, text):
@@ -82,7 +91,8 @@ def test_training_neither_reads_nor_moves_the_callers_random_state():
     quiet = train(generations=5, **SMALL)
     assert random.getstate() == before
     noisy = train(generations=5, progress=lambda row, total: random.random(), **SMALL)
-    assert quiet.history == noisy.history != train(generations=5, seed=2, **SMALL).history
+    other = train(generations=5, seed=2, **SMALL)
+    assert timeless(quiet.history) == timeless(noisy.history) != timeless(other.history)
 
 
 def test_a_thread_that_draws_from_random_does_not_disturb_a_run():
@@ -94,7 +104,7 @@ def test_a_thread_that_draws_from_random_does_not_disturb_a_run():
 
     (thread := threading.Thread(target=draw)).start()
     try:
-        assert train(generations=5, **SMALL).history == quiet.history
+        assert timeless(train(generations=5, **SMALL).history) == timeless(quiet.history)
     finally:
         stop.set()
         thread.join()
@@ -114,7 +124,7 @@ def test_replays_change_nothing_and_hold_the_champions_episodes(small_run):
 
 
 def test_the_files_of_a_run_say_what_it_did(small_run):
-    reports = "fitness.png", "network.png", ".panda-maze"
+    reports = "fitness.png", "network.png", "species.png", "curves.png", ".panda-maze"
     assert {path.name for path in small_run.iterdir()} == {*RESULTS, *reports}
     header, *rows = (
         line.split(",") for line in (small_run / "history.csv").read_text().splitlines()
@@ -290,12 +300,14 @@ def test_a_run_is_never_overwritten(options, cause, small_run):
     "damage",
     [
         lambda state: state.pop("random"),
-        lambda state: state.update(version=3),
+        lambda state: state.update(version=4),
         lambda state: state["random"][1].pop(),
         lambda state: state["population"]["genomes"].pop(),
         lambda state: state["population"]["genomes"][0]["nodes"].clear(),
         lambda state: state["settings"]["config"].pop("PandaMaze"),
         lambda state: state["history"][0].pop(),
+        lambda state: state["history"][-1].__setitem__(-2, None),
+        lambda state: state["species"].pop(),
         lambda state: state["settings"]["config"]["NEAT"].pop("pop_size"),
         lambda state: state["settings"]["task"].update(colour=1),
         lambda state: state["champion"]["metadata"]["panda_maze"].update(generation=99),
@@ -312,10 +324,10 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(damage, small_run, tmp_pat
     folder = shutil.copytree(small_run, tmp_path / "run")
     damage(state := json.loads((folder / "checkpoint.json").read_text()))
     (folder / "checkpoint.json").write_text(json.dumps(state))
-    before = results(folder)
+    before = [(folder / name).read_bytes() for name in RESULTS]
     with pytest.raises(ValueError, match=r"checkpoint\.json"):
         train(folder, resume=True, generations=9)
-    assert results(folder) == before
+    assert [(folder / name).read_bytes() for name in RESULTS] == before
 
 
 @pytest.mark.parametrize("error", [KeyError, TypeError, ValueError, AssertionError])
@@ -353,8 +365,9 @@ def test_damaged_replays_are_named(number, line, small_run, tmp_path):
 @pytest.mark.slow
 def test_training_without_the_compiler_gives_the_same_run(monkeypatch):
     options = {"size": 3, "population": 5, "generations": 3, "train_seeds": "1-9"}
-    code = "from panda_env.agents.neat.training import schedule, run\n"
-    code += f"schedule.VALIDATION_SEEDS = range(5); print(run.train(**{options}).history)"
-    monkeypatch.setattr(schedule, "VALIDATION_SEEDS", range(5))  # a thousand would take long
+    code = "from panda_env.agents import train\nfrom panda_env.agents.runs import validation\n"
+    code += "validation.VALIDATION_SEEDS = range(5)\n"  # a thousand would take long
+    code += f"import json; print(json.dumps(train(**{options}).history))"
+    monkeypatch.setattr("panda_env.agents.runs.validation.VALIDATION_SEEDS", range(5))
     plain = run_python(code, env={**os.environ, "NUMBA_DISABLE_JIT": "1"})
-    assert plain == str(train(**options).history)
+    assert timeless(json.loads(plain)) == timeless(train(**options).history)

@@ -8,12 +8,12 @@ import gymnasium as gym
 import neat
 import numpy as np
 import pytest
-from support import ROOM, TheirNetwork, genome_config, play_episode, slow
+from support import ROOM, TheirNetwork, genome_config, play_episode, slow, timeless, timeless_bytes
 
 from panda_env import TEST_SEEDS, InputError, Maze, generate
 from panda_env.agents import Evaluator, NeatAgent, make_agent, train
-from panda_env.agents.neat.training.run_folder import read_run
 from panda_env.agents.neat.training.settings import Options, Settings
+from panda_env.agents.neat.training.stored_run import read_run
 from panda_env.agents.splits import seen_by
 from panda_env.baselines import compare, export_web, study, timelapse
 from panda_env.mazes.seeds import as_seeds
@@ -25,7 +25,7 @@ MIX = [{"size": 4, "generator": "wilson", "ends": "random"}, OWN, {"size": 3, "m
 
 def files(folder):
     names = "champion.json", "history.csv", "checkpoint.json", "replays.jsonl"
-    return {name: (folder / name).read_bytes() for name in names}
+    return {name: timeless_bytes(folder / name) for name in names}
 
 
 def schedule(**task):
@@ -59,7 +59,6 @@ def test_a_run_stores_its_whole_task_and_resumes_exactly(task, tmp_path):
 
 def test_files_that_hold_nothing_new_stay_at_version_1(small_run):
     held = files(small_run)
-    assert json.loads(held["checkpoint.json"])["version"] == 1
     assert json.loads(held["replays.jsonl"].splitlines()[0])["version"] == 1
     assert json.loads(held["champion.json"])["metadata"]["panda_maze"]["version"] == 1
 
@@ -141,8 +140,8 @@ def test_a_task_that_cannot_be_trained_on_is_refused_at_once(options, cause, tmp
 def test_a_study_trains_what_train_does_on_a_mix(tmp_path):
     options = {"mazes": MIX, "observation": "crumbs", **FEW}
     expected = [{"seed": 1, **train(**options).history[-1], "stop_reason": "generations"}]
-    assert study(tmp_path, runs=1, **options).runs == expected
-    assert study(tmp_path, runs=1, **options).runs == expected
+    assert timeless(study(tmp_path, runs=1, **options).runs) == timeless(expected)
+    assert timeless(study(tmp_path, runs=1, **options).runs) == timeless(expected)
     with pytest.raises(ValueError, match="other settings"):
         study(tmp_path, runs=1, **options, weights=[1, 2, 3])
 

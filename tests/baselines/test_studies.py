@@ -14,10 +14,10 @@ from contextlib import ExitStack, suppress
 import numpy as np
 import psutil
 import pytest
-from support import DATA
+from support import DATA, timeless_bytes
 
 from panda_env.agents import train
-from panda_env.agents.neat.training.config import PRESET_FOLDER
+from panda_env.agents.neat.config import PRESET_FOLDER
 from panda_env.baselines import compare, study
 
 OPTIONS = {"size": 4, "population": 20, "generations": 4}
@@ -27,7 +27,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 def files(folder):
     return {
-        path.relative_to(folder): path.read_bytes()
+        path.relative_to(folder): timeless_bytes(path)
         for path in folder.rglob("*")
         if path.suffix in (".json", ".csv")
     }
@@ -164,7 +164,8 @@ except KeyboardInterrupt:
     assert logged(log) == list(range(kept + 1, 61))
     train(tmp_path / "whole", **options)
     for path in (tmp_path / "whole").iterdir():
-        assert path.read_bytes() == (folder / "seed-1" / path.name).read_bytes()
+        if path.name not in ("curves.png", ".panda-maze"):  # which follow the seconds
+            assert timeless_bytes(path) == timeless_bytes(folder / "seed-1" / path.name)
     assert [*folder.glob("unfinished-*"), *folder.rglob(".status")] == []
 
 
@@ -250,7 +251,7 @@ def novelty(games):
     with pytest.raises(ValueError, match="failed: the disk is full"):
         study(tmp_path / "study", **options)
     broken.unlink()
-    with pytest.warns(UserWarning, match="starts again from generation 1"):
+    with pytest.warns(UserWarning, match="starts again from its beginning"):
         study(tmp_path / "study", **options)
     for seed in (1, 2):
         train(tmp_path / str(seed), seed=seed, fitness=fresh(), **OPTIONS)

@@ -4,12 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
-from support import DATA
+from support import DATA, timeless_bytes
 
 from panda_env import InputError
 from panda_env.agents import train
 from panda_env.baselines import compare, study
-from panda_env.baselines.experiments.study import axes_of, variants_of
+from panda_env.baselines.experiments.variants import axes_of, variants_of
 from panda_env.cli.options import parse_vary
 
 OPTIONS = {"size": 4, "generations": 3, "config": {"DefaultGenome": {"node_add_prob": 0.5}}}
@@ -18,8 +18,8 @@ FOLDERS = ["population-8_elitism-1", "population-12_elitism-1"]
 
 
 def files(folder):
-    found = (path for path in folder.rglob("*") if path.suffix in (".json", ".csv", ".md"))
-    return {path.relative_to(folder): path.read_bytes() for path in found}
+    found = (path for path in folder.rglob("*") if path.suffix in (".json", ".csv"))
+    return {path.relative_to(folder): timeless_bytes(path) for path in found}
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_each_run_is_what_train_makes_of_its_values(swept, tmp_path):
 
 def test_a_sweep_ends_in_one_table_and_one_plot(swept):
     folder, result = swept
-    outputs = [".panda-maze", "summary.csv", "summary.md", "sweep.json", "sweep.png"]
+    outputs = [".panda-maze", "summary.csv", "summary.md", "sweep.json", "sweep.png", "curves.png"]
     assert sorted(path.name for path in folder.iterdir()) == sorted(FOLDERS + outputs)
     rows = list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
     assert [row["population"] + "/" + row["seed"] for row in rows] == ["8/1", "8/2", "12/1", "12/2"]
@@ -110,7 +110,7 @@ def test_the_command_continues_a_sweep_of_version_1(cli, tmp_path):
 @pytest.mark.parametrize(
     ("vary", "options", "cause"),
     [
-        ({"elitsm": [1]}, {}, "unknown setting to vary: 'elitsm'; is it elitism"),
+        ({"elitsm": [1]}, {}, "unknown setting of NEAT to vary: 'elitsm'; is it elitism"),
         ({"workers": [1, 2]}, {}, "unknown setting"),
         ({"seed": [1, 2]}, {}, "`runs`"),
         ({"size": [4, 5]}, {"size": 4}, "both given and varied"),

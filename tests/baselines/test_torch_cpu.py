@@ -90,7 +90,8 @@ def test_muon_steps_as_pytorchs_does_up_to_its_rounding(shape):
 
 def test_muons_iteration_is_stable_on_a_gradient_of_rank_one():
     gradient = np.outer(*np.random.default_rng(0).standard_normal((2, 128), np.float32))
-    values = np.linalg.svdvals(torch_cpu._orthogonalised(gradient / np.linalg.norm(gradient)))
+    unit = torch.from_numpy(gradient / np.linalg.norm(gradient))
+    values = np.linalg.svdvals(torch_cpu._orthogonalised(unit).numpy())
     assert 0.6 < values[0] < 1.3
     assert values[1] < 0.01
 

@@ -6,7 +6,7 @@ from support import play_episode
 
 from panda_env import generate
 from panda_env.agents import make_agent
-from panda_env.agents.neat.training.run_folder import read_run
+from panda_env.agents.neat.training.stored_run import read_run
 
 KEYS = {"F": Keys.UP, "L": Keys.LEFT, "R": Keys.RIGHT}
 BUTTONS = {"F": "#go-forward", "L": "#go-left", "R": "#go-right"}

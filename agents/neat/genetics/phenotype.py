@@ -5,7 +5,6 @@ import numpy as np
 from panda_env._util.jit import Array, Record, kernel, lean_kernel
 from panda_env.agents.neat.forward import SUM, Networks
 from panda_env.agents.neat.genetics.genome import Genomes, connection_slice, find_node, node_slice
-from panda_env.agents.neat.network import ACTIONS
 
 _UNSEEN = -1
 
@@ -14,12 +13,12 @@ def create_phenotypes(genomes: Genomes, parameters: Record) -> Networks:
     """For each genome, a network that plays as `Network.from_genome(...).pruned()` would."""
     count, nodes, connections = map(len, genomes)
     networks = Networks.empty(count, nodes, connections, int(parameters.num_inputs))
-    _build(networks, genomes, not parameters.feed_forward)
+    _build(networks, genomes, int(parameters.num_outputs), not parameters.feed_forward)
     return networks
 
 
 @kernel
-def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
+def _build(networks: Networks, genomes: Genomes, outputs: int, recurrent: bool) -> None:
     """Search depth-first back from the outputs, and write each node after its sources."""
     most_nodes = most_connections = 0
     for span in genomes.spans:
@@ -34,17 +33,17 @@ def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
         nodes = genomes.nodes[node_slice(genomes.spans[index])]
         connections = genomes.connections[connection_slice(genomes.spans[index])]
         network, listed = spans[index], 0
-        network.first, network.rows, network.recurrent = node_count, ACTIONS + inputs, recurrent
+        network.first, network.rows, network.recurrent = node_count, outputs + inputs, recurrent
         for at in range(len(nodes)):
             rows[at], firsts[at] = at, _UNSEEN  # the outputs come first, in genomes and in rows
-        for output in range(ACTIONS):
+        for output in range(outputs):
             stack[0], depth = output, int(firsts[output] == _UNSEEN)
             while depth:
                 at = stack[depth - 1]
                 if firsts[at] == _UNSEEN:
                     firsts[at] = nexts[at] = listed
                     stops[at] = listed = _list_incoming(nodes[at], connections, incoming, listed)
-                    if at >= ACTIONS:
+                    if at >= outputs:
                         rows[at] = network.rows
                         network.rows += 1
                 if nexts[at] < stops[at]:
@@ -67,7 +66,7 @@ def _build(networks: Networks, genomes: Genomes, recurrent: bool) -> None:
                     sources[connection_count] = (
                         rows[find_node(nodes, connection.source)]
                         if connection.source >= 0
-                        else ACTIONS - 1 - connection.source
+                        else outputs - 1 - connection.source
                     )
                     connection_count += 1
                 built.stop = connection_count

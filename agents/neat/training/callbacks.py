@@ -1,18 +1,16 @@
 """A user's callbacks in a run: a fitness function, and one that sees each generation."""
 
-import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from panda_env._util.jit import Array
 from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.evaluator import Games
 from panda_env.agents.neat.genetics.genome import Genomes
-from panda_env.errors import InputError
+from panda_env.agents.neat.genetics.population import checked_fitness
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,40 +49,15 @@ Fitness = Callable[[Games], ArrayLike]
 OnGeneration = Callable[[Generation], object]
 
 
-class Callbacks(NamedTuple):
-    """Functions are not stored with a run, so they are passed beside its settings."""
-
-    fitness: Fitness | None = None
-    on_generation: OnGeneration | None = None
-
-    def checked(self) -> "Callbacks":
-        for name, given in self._asdict().items():
-            if given is not None and not callable(given):
-                raise InputError(f"`{name}` must be a function, not {reprlib.repr(given)}")
-        return self
-
-    @property
-    def fitness_name(self) -> str | None:
-        function = getattr(self.fitness, "func", self.fitness)  # that of a partial
-        if function is None:
-            return None
-        return str(getattr(function, "__name__", type(function).__name__))
+def fitness_name(fitness: Fitness | None) -> str | None:
+    function = getattr(fitness, "func", fitness)  # that of a partial
+    if function is None:
+        return None
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def call_fitness(fitness: Fitness, games: Games) -> Array:
     """A user's fitness as float64 `(genomes,)`. The function cannot change the episodes."""
     for array in vars(games).values():
         array.setflags(write=False)
-    given, count = fitness(games), len(games.steps)
-    wanted = f"`fitness` must return a finite number for each of the {count:,} genomes"
-    try:
-        values = np.asarray(given)
-    except ValueError:  # rows of different lengths
-        values = np.asarray(None)
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{wanted}, not {reprlib.repr(given)}")
-    if values.shape != (count,):
-        raise InputError(f"{wanted}, not the shape {values.shape}")
-    if (is_bad := ~np.isfinite(values)).any():
-        raise InputError(f"{wanted}, but genome {is_bad.argmax()} got {values[is_bad][0]}")
-    return values.astype(np.float64)
+    return checked_fitness("the result of `fitness`", fitness(games), len(games.steps))

@@ -95,7 +95,8 @@ def restore_population(stored: Any, random_state: Any, config: Any) -> Populatio
         len(indices) == len(genomes) == config.pop_size,
         f"it does not hold {config.pop_size:,} different genomes",
     )
-    population = Population(config, rng_from_state(state))
+    population = Population(config)
+    population.rng = rng_from_state(state)
     population.genomes, population.species = Genomes.of(genomes), _species(data, indices)
     population.generation, population.next_species = data["generation"], data["next_species"]
     population.compatibility_threshold, counters = data["threshold"], population.counters

@@ -1,15 +1,19 @@
-"""The plots of a run: its learning curve and its champion's network."""
+"""The plots of a run: its fitness, its species and its champion's network."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from panda_env.agents.neat.agent import diagram_of
 from panda_env.agents.neat.network import Network
-from panda_env.render.plotting import BLUE, GREEN, GREY, VERMILION, plot
+from panda_env.render.plotting import BLUE, GREEN, GREY, SERIES, VERMILION, plot
+
+_MAX_COLUMNS, _ROWS = 1200, 400  # of the picture of the species
 
 
 def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
@@ -36,6 +40,26 @@ def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2)
         axes.set_ylim(-0.02, 1.02)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def plot_species(sizes: Sequence[Sequence[tuple[int, int]]], path: Path) -> None:
+    """Each generation's `(key, size)` pairs as stacked bands, the oldest species at the bottom."""
+    colours, shown = to_rgba_array(SERIES[:-1]), min(len(sizes), _MAX_COLUMNS)
+    image, heights = np.zeros((_ROWS, shown, 4)), (np.arange(_ROWS) + 0.5) / _ROWS
+    for column in range(shown):
+        if species := sorted(sizes[column * len(sizes) // shown]):  # unless it was not stored
+            keys, counts = np.transpose(species)
+            bands = np.searchsorted(counts.cumsum(), heights * counts.sum())
+            image[:, column] = colours[(keys[bands] - 1) % len(colours)]
+            image[1:, column][np.diff(bands) > 0] = 1  # a white seam, as colours repeat
+    population = max(sum(size for _, size in species) for species in sizes) or 1
+    with plot(path, 10, 4) as figure:
+        axes, extent = figure.subplots(), (0.5, len(sizes) + 0.5, 0, population)
+        axes.imshow(image, origin="lower", aspect="auto", extent=extent, interpolation="nearest")
+        axes.set(title="Species: a band for each, the oldest at the bottom")
+        axes.set(xlabel="generation", ylabel="genomes")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.grid(False)
 
 
 def plot_network(network: Network, path: Path) -> None:

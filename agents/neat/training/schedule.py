@@ -1,4 +1,4 @@
-"""Which mazes each generation plays, and on which its best genome is validated."""
+"""Which mazes each generation plays."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from panda_env._util.jit import Array
 from panda_env.agents.neat.evaluator import check_workload
+from panda_env.agents.runs.validation import ValidationSet
 from panda_env.agents.splits import given_entries, refuse_test_mazes, seeds_entry
-from panda_env.engine.levels import Source
 from panda_env.engine.sampler import shared_bank
 from panda_env.engine.task import Task
 from panda_env.mazes.generation.carving import Bank
-from panda_env.mazes.seeds import VALIDATION_SEEDS
 
 _REPLAY_MAZES = 3
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover the unit interval most evenly
@@ -28,33 +26,25 @@ class MazeSchedule:
     seeds of their own take `seeds`.
     """
 
-    def __init__(self, task: Task, seeds: Sequence[int], per_generation: int) -> None:
+    def __init__(
+        self, task: Task, seeds: Sequence[int], per_generation: int, validation: ValidationSet
+    ) -> None:
         sources = task.sources_with(seeds)
         refuse_test_mazes(sources, task.is_mix)
         weights = np.ones(len(sources)) if task.weights is None else task.weights
         self._sources = [each for each, weight in zip(sources, weights, strict=True) if weight]
-        self._probabilities = weights[weights > 0] / weights.max()
-        self._probabilities /= self._probabilities.sum()
+        self._probabilities = validation.probabilities
         total = sum(source.maze_count for source in self._sources)
         has_weights = task.weights is not None
         wanted = per_generation or total
         self.count = wanted if has_weights else min(wanted, total)
         self.rotates = has_weights or self.count < total
-        self._validated = [
-            source if source.maze else source._replace(seeds=VALIDATION_SEEDS)
-            for source in self._sources
-        ]
         self._area = max(source.area for source in self._sources)
-        check_workload(max(self.count, sum(_counts(self._validated))), self._area)
-
-    @property
-    def is_given(self) -> bool:
-        """Whether all its mazes were given, so that it has no others to validate on."""
-        return all(source.maze for source in self._sources)
+        check_workload(max(self.count, sum(validation.counts)), self._area)
 
     def bank(self, generations_before: int) -> Bank:
         if not self.rotates:
-            return shared_bank(self._sources, _counts(self._sources))
+            return shared_bank(self._sources, [source.maze_count for source in self._sources])
         bank = Bank.allocate(np.full(self.count, self._area))
         self.refill(bank, generations_before)
         return bank
@@ -72,12 +62,6 @@ class MazeSchedule:
             first, seeds = int(generations_before * self._rate(entry)), source.seeds or ()
             turn = [seeds[index % len(seeds)] for index in range(first, first + len(indices))]
             source.recipe.carve_into(bank, indices, turn)
-
-    def validation(self) -> tuple[Bank, Array | None]:
-        """The validation mazes of each generated entry and the given ones, and their weights."""
-        counts = _counts(self._validated)
-        weights = np.repeat(self._probabilities / counts, counts) if len(counts) > 1 else None
-        return shared_bank(self._validated, counts), weights
 
     def replayed(self) -> tuple[dict[str, Any], list[int]]:
         """The first entry's first mazes, or else the first given ones, numbered from 1."""
@@ -98,9 +82,6 @@ class MazeSchedule:
         generated = [seeds_entry(each.recipe, (each.seeds or ())[:stop]) for each, stop in turns]
         return generated + self._given
 
-    def validated_on(self) -> list[dict[str, Any]]:
-        return [seeds_entry(each.recipe, each.seeds) for each in self._validated if each.seeds]
-
     @cached_property
     def _given(self) -> list[dict[str, Any]]:
         return given_entries([source.maze for source in self._sources if source.maze])
@@ -108,7 +89,3 @@ class MazeSchedule:
     def _rate(self, entry: int) -> float:
         """An entry's mazes a generation, on average."""
         return self.count * float(self._probabilities[entry])
-
-
-def _counts(sources: Sequence[Source]) -> list[int]:
-    return [source.maze_count for source in sources]

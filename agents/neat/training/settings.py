@@ -1,18 +1,16 @@
-"""All that decides a run. Options override a config, which overrides the preset."""
+"""All that decides a run of NEAT. Options override a config, which overrides the preset."""
 
-import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from pathlib import Path
+from typing import Annotated, Any, NotRequired, TypedDict
 
-from panda_env._util.checks import one_of, true_or_false, whole_number
-from panda_env._util.files import PathLike
+from msgspec import Meta
+
+from panda_env._util.checks import one_of, whole_number
 from panda_env._util.formats import convert
-from panda_env.agents.neat.genetics.reproduction import initial_genome_size
-from panda_env.agents.neat.network import check_shape, width_of
-from panda_env.agents.neat.training.callbacks import Callbacks, Fitness, OnGeneration
-from panda_env.agents.neat.training.config import (
+from panda_env.agents.neat.config import (
     GENOME,
     MAX_GENERATIONS,
     MAX_POPULATION,
@@ -22,22 +20,37 @@ from panda_env.agents.neat.training.config import (
     SPECIES,
     Config,
     Sections,
+    all_keys,
     format_sections,
     load_sections,
+    matching_functions,
     neat_config,
     overlaid,
     parse_sections,
-    parse_train_seeds,
 )
+from panda_env.agents.neat.genetics.population import check_config
+from panda_env.agents.neat.network import check_shape, width_of
+from panda_env.agents.neat.training.callbacks import Fitness, OnGeneration, fitness_name
 from panda_env.agents.neat.training.schedule import MazeSchedule
-from panda_env.engine.task import FIELDS, LEVEL_OPTIONS, Task
+from panda_env.agents.neat.training.stored_run import COLUMNS, REPLAYS, is_only_a_header
+from panda_env.agents.runs.learner import (
+    Callbacks,
+    Checkpoint,
+    History,
+    RunOptions,
+    RunSettings,
+    Trainer,
+)
+from panda_env.engine.task import LEVEL_OPTIONS, OPTIONS, Task
 from panda_env.errors import InputError
 from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.seeds import ENDLESS, FIRST_DRAWN_SEED, Seeds, as_seeds, check_seed
-
-__all__ = ["CRUMBS_MIX", "PRESET_FOLDER", "History", "Options", "Settings"]
-
-History = list[dict[str, Any]]  # a row a generation
+from panda_env.mazes.seeds import (
+    ENDLESS,
+    FIRST_DRAWN_SEED,
+    as_seeds,
+    check_seed,
+    parse_train_seeds,
+)
 
 PRESETS = ("best", "classic")
 # What `best` trains on with the crumbs observation, unless the caller names mazes.
@@ -53,39 +66,29 @@ CRUMBS_MIX: dict[str, Any] = {
 }
 
 _MAX_EPISODES = 50_000_000  # in one generation
-_MAX_GENES = 100_000_000  # in the initial population
 _ENDLESS_BLOCK = 2**32  # each seed of a run has a block of maze seeds of its own
 _WITHOUT_VALIDATION = {"restart_after": 0, "goal_success": 0.0, "goal_ratio": 0.0}
 # The values that these keys have in a run that was stored before they existed.
 _LATER_KEYS = {"efficiency_first": False, "failure_cost": 0.0, "warm_up": 0, "validate_every": 0}
 
 
-class Options(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Options(RunOptions):
     """The keywords of `train`. `None` leaves a choice to the config or the preset."""
+
+    callback_names = ("fitness", "on_generation")
 
     recurrent: bool | None = None
     preset: str | None = None
     generations: int | None = None
     population: int | None = None
-    seed: int | None = None
-    train_seeds: Seeds | None = None
-    config: PathLike | Mapping[str, Any] | None = None
     replays: bool | None = None
-    choose_on_validation: bool | None = None
     fitness: Fitness | None = None
     on_generation: OnGeneration | None = None
-    task: Mapping[str, Any] = {}
-
-    @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Options":
-        """Any keyword that is not a field is taken for one of the task."""
-        task = dict(keywords)
-        own = {name: task.pop(name, None) for name in cls._fields if name != "task"}
-        return cls(**own, task=task)
 
     @property
-    def callbacks(self) -> Callbacks:
-        return Callbacks(self.fitness, self.on_generation).checked()
+    def names_a_budget(self) -> bool:
+        return self.generations is not None or self.steps is not None
 
 
 class _StoredSettings(TypedDict):
@@ -94,34 +97,29 @@ class _StoredSettings(TypedDict):
     replays: bool
     stops_early: bool
     fitness: NotRequired[str]
+    steps: NotRequired[Annotated[int, Meta(ge=1)]]
+    tensorboard: NotRequired[bool]
     task: dict[str, Any]
     config: dict[str, dict[str, str]]
 
 
-@dataclass(frozen=True, eq=False)
-class Settings:
-    """Stored whole with a run, so that a later change of a preset leaves the run as it was."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settings(RunSettings):
+    algorithm, options_type, task_options = "neat", Options, OPTIONS["train"]
+    columns, champion_file = COLUMNS, "champion.json"
+    plots = ("fitness.png", "network.png", "species.png")
 
     preset: str
-    seed: int
     replays: bool
-    stops_early: bool  # False when the caller names the number of generations
-    task: Task
+    stops_early: bool  # False when the caller names a budget
     config: Config
     fitness: str | None = None  # the name of the user's own function
 
     def __post_init__(self) -> None:
         genome = self.config.neat[GENOME]
         check_shape(genome["num_inputs"], genome["num_outputs"], width_of(self.task.observation))
-        config = neat_config(self.sections)
-        reproduction, size = config.reproduction_config, config.pop_size
-        least = max(2, reproduction.elitism + 1, reproduction.min_species_size)
-        whole_number("population", size, least, MAX_POPULATION)
-        if (genes := size * sum(initial_genome_size(config.genome_config))) > _MAX_GENES:
-            raise InputError(
-                f"{size:,} genomes with num_hidden = {genome['num_hidden']:,} "
-                f"start with up to {genes:,} genes, over the limit of {_MAX_GENES:,}"
-            )
+        check_config(neat_config(self.sections))
+        size = self.config.neat[NEAT]["pop_size"]
         if (mazes := self.schedule.count) * size > _MAX_EPISODES:
             raise InputError(
                 f"{size:,} genomes on {mazes:,} mazes pass the limit of {_MAX_EPISODES:,} "
@@ -142,17 +140,18 @@ class Settings:
         if "fitness_threshold" in config[NEAT]:  # or the preset would turn it off
             base[NEAT]["no_fitness_termination"] = False
         return cls(
-            preset,
-            _seed(options, config, 1),
-            bool(options.replays),
-            options.generations is None,
-            task,
-            Config.of(resolve_config(base, config, options)),
-            options.callbacks.fitness_name,
+            preset=preset,
+            seed=_seed(options, config, 1),
+            steps=options.steps,
+            tensorboard=bool(options.tensorboard),
+            replays=bool(options.replays),
+            stops_early=not options.names_a_budget,
+            task=task,
+            config=Config.of(resolve_config(base, config, options)),
+            fitness=fitness_name(options.fitness),
         )
 
     def resumed(self, options: Options) -> "Settings":
-        """These settings with a new number of generations. Other options must agree with them."""
         if self.fitness is not None and options.fitness is None:
             raise InputError(
                 f"this run was trained with the fitness function {self.fitness}, which it does "
@@ -166,44 +165,56 @@ class Settings:
             preset=self.preset if options.preset is None else options.preset,
             seed=_seed(options, config, self.seed),
             replays=self.replays or bool(options.replays),
-            stops_early=self.stops_early and options.generations is None,
+            steps=options.steps if options.names_a_budget else self.steps,
+            tensorboard=self.tensorboard or bool(options.tensorboard),
+            stops_early=self.stops_early and not options.names_a_budget,
             task=task,
             config=Config.of(resolve_config(self.sections, config, options)),
-            fitness=options.callbacks.fitness_name,
+            fitness=fitness_name(options.fitness),
         )
-        if difference := self.difference(asked, ignored=("generations", "stops_early")):
-            raise InputError(f"a run resumes with its own settings, and {difference}")
+        self.refuse_changes(asked, "generations", "stops_early")
         return replace(asked, task=self.task)
-
-    def difference(self, other: "Settings", ignored: Sequence[str] = ()) -> str | None:
-        """The first setting that `other` changes, as a clause for a message."""
-        ours, theirs = _flat(self), _flat(other)
-        names = (name for name in theirs | ours if name not in ignored)
-        if not (changed := [name for name in names if theirs.get(name) != ours.get(name)]):
-            return None
-        if {"maze", "mazes"} & {*changed}:
-            return "it has other mazes"
-        name = changed[0]
-        return f"its {name} is {_shown(ours.get(name))}, not {_shown(theirs.get(name))}"
 
     @classmethod
     def from_dict(cls, data: Any) -> "Settings":
         stored = convert(data, _StoredSettings, "settings")
         sections = overlaid({OURS: _LATER_KEYS}, parse_sections(stored["config"], is_stored=True))
         return cls(
-            stored["preset"],
-            check_seed(stored["seed"], "seed"),
-            stored["replays"],
-            stored["stops_early"],
-            Task.from_dict(stored["task"], "train"),
-            Config.of(sections),
-            stored.get("fitness"),
+            preset=stored["preset"],
+            seed=check_seed(stored["seed"], "seed"),
+            steps=stored.get("steps"),
+            tensorboard=stored.get("tensorboard", False),
+            replays=stored["replays"],
+            stops_early=stored["stops_early"],
+            task=Task.from_dict(stored["task"], "train"),
+            config=Config.of(sections),
+            fitness=stored.get("fitness"),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """As a checkpoint and a study store them."""
         plain = {name: getattr(self, name) for name in ("preset", "seed", "replays", "stops_early")}
-        return plain | ({} if self.fitness is None else {"fitness": self.fitness}) | self._stored
+        later = {name: getattr(self, name) for name in ("fitness", "steps", "tensorboard")}
+        return plain | {name: value for name, value in later.items() if value} | self._stored
+
+    @classmethod
+    def config_keys(cls) -> list[str]:
+        return all_keys()
+
+    def own_values(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("preset", "replays", "fitness")}
+        keys = {key: value for section in self.sections.values() for key, value in section.items()}
+        return own | keys | {"stops_early": self.stops_early}
+
+    def trainer(self, callbacks: Callbacks, checkpoint: Checkpoint | None = None) -> Trainer:
+        from panda_env.agents.neat.training.trainer import NeatTrainer
+
+        return NeatTrainer(self, callbacks, checkpoint)
+
+    @classmethod
+    def results_in(cls, folder: Path) -> Iterator[Path]:
+        yield from super().results_in(folder)
+        if (replays := folder / REPLAYS).exists() and not is_only_a_header(replays):
+            yield replays
 
     @property
     def sections(self) -> Sections:
@@ -211,7 +222,8 @@ class Settings:
 
     @cached_property
     def schedule(self) -> MazeSchedule:
-        return MazeSchedule(self.task, self.training_seeds(), self.config.mazes_per_generation)
+        count = self.config.mazes_per_generation
+        return MazeSchedule(self.task, self.training_seeds(), count, self.validation)
 
     def training_seeds(self) -> Sequence[int]:
         if self.config.train_seeds != ENDLESS:
@@ -221,17 +233,7 @@ class Settings:
         return range(block + _ENDLESS_BLOCK // 2, block + _ENDLESS_BLOCK)
 
     @property
-    def scored_on(self) -> str:
-        """What the history's validation scores are of."""
-        if not self.schedule.is_given:
-            return "the validation mazes"
-        return "the given maze" + "s" * (len(self.task.sources) > 1)
-
-    @property
     def selection_note(self) -> str:
-        """A sentence on how the champion is chosen."""
-        if self.schedule.is_given:
-            return "It was trained there too, so that says nothing of other mazes."
         if self.config.choose_on_validation:
             return "It was chosen on those mazes."
         restarts = ", but those mazes decided the restarts" * bool(self.config.restart_after)
@@ -241,11 +243,13 @@ class Settings:
         scores = ((row["validation_success"], row["validation_ratio"]) for row in history)
         return any(self.config.meets_goal(*each) for each in scores)
 
-    def stop_reason(self, history: History, reached: bool) -> str:
-        """Of a run that has ended. `reached` is whether it met its goal or `fitness_threshold`."""
-        if reached and self.stops_early:
+    def stop_reason(self, history: History, checkpoint: Checkpoint) -> str:
+        """`reached` is whether the run met its goal or its `fitness_threshold`."""
+        if checkpoint.get("reached") and self.stops_early:
             is_threshold = self.config.has_threshold and not self.has_met_goal(history)
             return "fitness_threshold" if is_threshold else "goal"
+        if self.has_spent_its_steps(history):
+            return "steps"
         return "generations" if len(history) >= self.config.generations else "on_generation"
 
     @cached_property
@@ -256,28 +260,24 @@ class Settings:
 def resolve_config(preset: Sections, config: Sections, options: Options) -> Sections:
     """Lay the options that stand for keys over a user's config, and that over a preset."""
     ours: dict[str, Any] = {}
-    genome: dict[str, Any] = {}
+    genome = matching_functions(config[GENOME])
     neat: dict[str, Any] = {}
     # These keys of the preset would override the user's own numbers, so the user must set them.
     if "compatibility_threshold" in config[SPECIES]:
         ours["species_target"] = config[OURS].get("species_target", 0)
     if "weight_mutate_power" in config[GENOME]:
         ours["weight_step"] = config[OURS].get("weight_step", 0.0)
-    for kind in ("activation", "aggregation"):  # the default has to be among the options
-        default, choices = (config[GENOME].get(f"{kind}_{key}") for key in ("default", "options"))
-        if choices and not default:
-            genome[f"{kind}_default"] = "random"
-        elif not choices and default not in (None, "random"):
-            genome[f"{kind}_options"] = (default,)
     if options.recurrent is not None:
         genome["feed_forward"] = not options.recurrent
     if (chooses := options.choose_on_validation) is not None:
-        ours["choose_on_validation"] = true_or_false("choose_on_validation", chooses)
+        ours["choose_on_validation"] = bool(chooses)
         ours |= {} if chooses else _WITHOUT_VALIDATION
     if options.population is not None:
         neat["pop_size"] = whole_number("population", options.population, 2, MAX_POPULATION)
     if options.generations is not None:
         ours["generations"] = whole_number("generations", options.generations, 1, MAX_GENERATIONS)
+    elif options.steps is not None and "generations" not in config[OURS]:
+        ours["generations"] = MAX_GENERATIONS
     if options.train_seeds is not None:
         ours["train_seeds"] = parse_train_seeds(options.train_seeds)
     sections = overlaid(preset, config, {OURS: ours, NEAT: neat, GENOME: genome})
@@ -306,17 +306,3 @@ def _seed(options: Options, config: Sections, default: int) -> int:
 def _refuse_unused_seeds(task: Task, options: Options) -> None:
     if all(source.maze_count for source in task.sources):
         task.refuse_unless_generated(train_seeds=options.train_seeds)
-
-
-def _flat(settings: Settings) -> dict[str, Any]:
-    """Every setting by its name."""
-    data, task = settings.to_dict(), settings.task
-    own = {name: getattr(settings, name) for name in ("preset", "seed", "replays", "fitness")}
-    defaults = {name: getattr(task, name) for name in FIELDS if name not in LEVEL_OPTIONS}
-    defaults |= task.recipe._asdict()
-    keys = {key: value for section in settings.sections.values() for key, value in section.items()}
-    return {**own, **defaults, **data["task"], **keys, "stops_early": settings.stops_early}
-
-
-def _shown(value: object) -> str:
-    return value if isinstance(value, str) else reprlib.repr(value)

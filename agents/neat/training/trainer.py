@@ -1,35 +1,34 @@
-"""The NEAT training loop: evaluate a generation, select a champion, reproduce. It has no I/O."""
+"""The NEAT training loop: evaluate a generation, select a champion, reproduce."""
 
-import random
-from typing import Any, NamedTuple, TypedDict
+import math
+from pathlib import Path
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
+from msgspec import Meta
 
 from panda_env._util.formats import convert
-from panda_env._util.jit import Array, Record
+from panda_env._util.jit import Array
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.neat.config import NEAT, Config, neat_config
 from panda_env.agents.neat.evaluator import Games, NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
-from panda_env.agents.neat.genetics.cpython_compat import rng_from_state, rng_state
+from panda_env.agents.neat.genetics.cpython_compat import rng_state
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
-from panda_env.agents.neat.genetics.phenotype import create_phenotypes
 from panda_env.agents.neat.genetics.population import Population
 from panda_env.agents.neat.network import Network
-from panda_env.agents.neat.training.callbacks import Callbacks, Generation, call_fitness
+from panda_env.agents.neat.training.callbacks import Generation, call_fitness
 from panda_env.agents.neat.training.checkpoint import population_data, restore_population
-from panda_env.agents.neat.training.config import Config, neat_config
-from panda_env.agents.neat.training.run_folder import (
-    HISTORY_COLUMNS,
-    Checkpoint,
-    champion_in,
-    history_in,
-    version_for,
-)
-from panda_env.agents.neat.training.settings import History, Settings
+from panda_env.agents.neat.training.settings import Settings
+from panda_env.agents.neat.training.stored_run import ReplayLog, Replays, champion_in, version_for
+from panda_env.agents.runs.folder import history_in
+from panda_env.agents.runs.learner import Callbacks, Checkpoint, Log, Trainer, has_budget_columns
+from panda_env.agents.runs.validation import Validation
 from panda_env.engine.rules import COMPASS
 from panda_env.engine.sampler import shared_bank
 from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.errors import DamageError, InputError, option
 
 _MIN_IMPROVEMENT = 0.002  # a smaller gain in validation efficiency does not put off a restart
 _WARM_UP_DISCOUNT = 6
@@ -37,38 +36,7 @@ _THRESHOLD_STEP = 1.05
 _FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
 
 
-class Validation(NamedTuple):
-    """One network's scores on the validation mazes."""
-
-    success: float
-    ratio: float | None  # actions ÷ minimum, over the successes
-    efficiency: float  # minimum ÷ actions, and 0 for a failure
-
-    @classmethod
-    def of(cls, games: Games, weights: Array | None) -> "Validation":
-        """`games` are `(1, mazes)`, and `weights` float64 `(mazes,)`."""
-        ratios = (games.steps / games.min_actions)[games.success]
-        if not len(ratios):
-            return cls(0.0, None, 0.0)
-        if weights is None:
-            efficiency = float((1 / ratios).sum() / games.steps.size)
-            return cls(float(games.success.mean()), float(ratios.mean()), efficiency)
-        solved, total = weights[games.success[0]], weights.sum()
-        success, ratio = float(solved.sum() / total), float(np.average(ratios, weights=solved))
-        return cls(success, ratio, float((solved / ratios).sum() / total))
-
-    def score(self, config: Config) -> float:
-        """The efficiency, less the cost of the failures."""
-        return self.efficiency - config.failure_cost * (1 - self.success)
-
-    def rank(self, raw_fitness: float, config: Config) -> list[float]:
-        """The sort key by which champions are compared."""
-        if not config.choose_on_validation:
-            return [raw_fitness]
-        meets_goal = float(config.meets_goal(self.success, self.ratio))
-        if config.efficiency_first:
-            return [self.score(config), meets_goal, raw_fitness]
-        return [meets_goal, self.score(config), raw_fitness]
+_Count = Annotated[int, Meta(ge=0, lt=2**60)]
 
 
 class _Attempt(TypedDict):
@@ -86,74 +54,105 @@ class _State(TypedDict):
     record: list[float]  # the champion's rank
     attempt: _Attempt
     reached: bool  # the goal or the fitness threshold
+    species: NotRequired[list[list[tuple[_Count, _Count]]]]
     random: Any
     population: Any
 
 
-class Trainer:
-    """Call `step` until `is_finished`. Between steps, `population` is the next one to evaluate."""
+class NeatTrainer(Trainer):
+    """Between steps, `population` is the next one to evaluate."""
+
+    settings: Settings
 
     def __init__(
-        self,
-        settings: Settings,
-        callbacks: Callbacks | None = None,
-        checkpoint: Checkpoint | None = None,
+        self, settings: Settings, callbacks: Callbacks, checkpoint: Checkpoint | None = None
     ) -> None:
-        self.settings, self._config = settings, settings.config
-        self._callbacks = callbacks or Callbacks()
+        super().__init__(settings)
+        self._config, self._callbacks = settings.config, callbacks
         self._neat_config = neat_config(settings.sections)
-        self.history: History = []
-        self.champion: NeatAgent | None = None
-        self.is_stopped = False  # by `on_generation`
-        self.last_replays: dict[str, Any] = {}  # a line of replays.jsonl, if those are kept
-        self._validation = Validation(0.0, None, 0.0)  # the champion's
+        self._species: list[list[tuple[int, int]]] = []  # each generation's keys and sizes
+        self._last_replays: dict[str, Any] = {}  # a line of replays.jsonl, if those are kept
+        self._validation = Validation()  # the champion's
         self._rank: list[float] = []  # the champion's
         self._attempt = _Attempt(number=1, best=0.0, improved=0)
         self._reached = False
         # The genome that was last validated, by its key, so that an elite is not played again.
         self._candidate: tuple[int | None, Validation] = None, self._validation
         if checkpoint is None:
-            self._initialize(rng_from_state(random.Random(settings.seed).getstate()))
+            self.population = Population(self._neat_config, settings.seed)
         else:
             self._restore(checkpoint)
         self._schedule, rules = settings.schedule, settings.task.rules
         self._training_arena = NetworkEvaluator(self._schedule.bank(len(self.history)), rules)
-        bank, self._validation_weights = self._schedule.validation()
+        bank = shared_bank(settings.validation.sources, settings.validation.counts)
         # One thread is left for reproduction, which goes on meanwhile.
         self._validation_arena = NetworkEvaluator(
             bank, rules, threads=max(1, available_threads() - 1)
         )
-        levels, self.replay_seeds = self._schedule.replayed()
-        self.replay_task = settings.task.without(*LEVEL_OPTIONS, "observation").changed(levels)
-        sources = self.replay_task.sources_with(self.replay_seeds)
+        levels, seeds = self._schedule.replayed()
+        task = settings.task.without(*LEVEL_OPTIONS, "observation").changed(levels)
+        self._replayed, sources = Replays(task, seeds, []), task.sources_with(seeds)
         bank = shared_bank(sources, [each.maze_count for each in sources])
         self._replay_arena = NetworkEvaluator(bank, rules)
 
     @property
     def is_finished(self) -> bool:
         has_goal = self._reached and self.settings.stops_early
-        return has_goal or self.is_stopped or len(self.history) >= self._config.generations
+        return has_goal or len(self.history) >= self._config.generations or super().is_finished
 
-    @property
-    def stop_reason(self) -> str:
-        return self.settings.stop_reason(self.history, self._reached)
+    def logs(self, folder: Path) -> list[Log]:
+        log = ReplayLog(folder, len(self.history), self._replayed, lambda: self._last_replays)
+        return [log] if self.settings.replays else []
 
-    def step(self) -> None:
-        """Evaluate and reproduce one generation, and add its row to the history."""
+    def progress(self) -> tuple[dict[str, Any], int]:
+        row, planned = self.history[-1], self._config.generations
+        if steps := self.settings.steps:
+            expected = math.ceil(len(self.history) * max(1, steps / row["env_steps"]))
+            planned = min(planned, expected)
+        return dict(row), planned
+
+    def draw(self, folder: Path) -> None:
+        from panda_env.agents.neat.training.plots import plot_history, plot_network, plot_species
+
+        fitness, network, species = (folder / name for name in self.settings.plots)
+        plot_history(self.history, fitness)
+        plot_network(self.champion.network, network)
+        plot_species(self._species, species)
+
+    def ending(self) -> tuple[str, str]:
+        config, neat = self._config, self._config.neat[NEAT]
+        reason = self.settings.stop_reason(self.history, {"reached": self._reached})
+        return reason, {
+            "steps": f"it had played {self.history[-1]['env_steps'] or 0:,} steps",
+            "generations": "it reached its last generation",
+            "goal": (
+                f"a champion met the goal of {config.goal_success:.1%} at {config.goal_ratio:g} ×"
+            ),
+            "fitness_threshold": (
+                f"the {neat['fitness_criterion']} of the summed fitness reached the config's "
+                f"fitness_threshold of {neat['fitness_threshold']:g}"
+            ),
+            "on_generation": "on_generation returned True",
+        }[reason]
+
+    def _train(self) -> tuple[int, dict[str, Any]]:
+        """Evaluate and reproduce one generation."""
         population, config = self.population, self._config
         genomes, species, age = population.genomes, population.species_keys(), population.generation
         constrain_weights(genomes, config)
-        networks = create_phenotypes(genomes, population.parameters)
+        networks = population.ask().compiled
         games = self._training_arena.play(networks)
-        if self._callbacks.fitness is None:
+        if "fitness" not in self._callbacks:
             raw_fitness, fitness = score_episodes(games, config, age)
         else:
-            raw_fitness = fitness = call_fitness(self._callbacks.fitness, games)
+            raw_fitness = fitness = call_fitness(self._callbacks["fitness"], games)
         # Of equals the youngest is taken, so that validation sees more than the same old elite.
         best = len(raw_fitness) - 1 - int(raw_fitness[::-1].argmax())
-        counts = len(population.species), self._attempt["number"]
+        row: dict[str, Any] = {"species": len(population.species)}
+        row["attempt"] = self._attempt["number"]
+        self._species.append([(each.key, len(each.members)) for each in population.species])
         if self.settings.replays:
-            self.last_replays = {"best": best, "games": self._replay_arena.replay(networks)}
+            self._last_replays = {"best": best, "games": self._replay_arena.replay(networks)}
         is_validated = len(self.history) % max(1, config.validate_every) == 0
         candidate = genomes.plain(best) if is_validated else None
         parts = (
@@ -163,50 +162,60 @@ class Trainer:
         run_in_parallel(lambda part: parts[part](), 2)
         if candidate is not None:
             self._update_champion(candidate, float(raw_fitness[best]), age)
-        self._add_row(games, best, counts)
+        row |= self._fitness_columns(games, best) | self._validation.columns
         if 0 < config.restart_after <= population.generation - self._attempt["improved"]:
             self._attempt = _Attempt(number=self._attempt["number"] + 1, best=0.0, improved=0)
-            self._initialize(population.rng)
-        if (on_generation := self._callbacks.on_generation) is not None:
-            assert self.champion is not None
-            shown = dict(self.history[-1]), games, fitness, species, self.champion
-            generation = Generation(*shown, _genomes=genomes, _config=self._neat_config)
-            self.is_stopped = bool(on_generation(generation))
+            population.restart()
+            self._candidate = None, self._validation  # genome keys begin anew
+        self._evaluated = games, fitness, species, genomes
+        return int(games.steps.sum()), row
+
+    def _call_back(self) -> object:
+        if (on_generation := self._callbacks.get("on_generation")) is None:
+            return False
+        games, fitness, species, genomes = self._evaluated
+        shown = dict(self.history[-1]), games, fitness, species, self.champion
+        return on_generation(Generation(*shown, _genomes=genomes, _config=self._neat_config))
 
     def state(self) -> dict[str, Any]:
-        """For a checkpoint."""
         return {
-            "history": [list(row.values()) for row in self.history],
             "champion": self.champion and self.champion.to_dict(),
             "result": self._validation,
             "record": self._rank,
             "attempt": self._attempt,
             "reached": self._reached,
+            "species": self._species,
             "random": rng_state(self.population.rng),
             "population": population_data(self.population),
         }
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        state, self.history = convert(checkpoint, _State), history_in(checkpoint)
+        state = convert(checkpoint, _State)
+        self.history = history_in(checkpoint, self.settings.columns)
+        if self.settings.steps and not has_budget_columns(self.history):
+            raise InputError(
+                f"its first generations were stored without their steps, so {option('steps')} "
+                f"cannot apply: pass {option('generations')}"
+            )
+        self._species = state.get("species") or [[] for _ in self.history]
+        if len(self._species) != len(self.history):
+            raise DamageError("it does not hold the species of each generation")
         self.champion = champion_in(checkpoint) if self.history else None
         self._validation, self._attempt = state["result"], state["attempt"]
         # An old checkpoint may count a goal as met that is off, so both are judged again.
         is_possible = self._config.has_threshold or self.settings.has_met_goal(self.history)
         self._reached = state["reached"] and is_possible
         if self.history and state["record"]:
-            self._rank = self._validation.rank(state["record"][-1], self._config)
+            self._rank = _rank(self._validation, state["record"][-1], self._config)
         stored = state["population"], state["random"]
         self.population = restore_population(*stored, self._neat_config)
-
-    def _initialize(self, twister: Record) -> None:
-        self.population = Population(self._neat_config, twister)
-        self.population.initialize()
-        self._candidate = None, self._validation  # genome keys begin anew
 
     def _reproduce(self, fitness: Array) -> None:
         """Make the offspring, and nudge the compatibility threshold toward `species_target`."""
         population, target = self.population, self._config.species_target
-        self._attempt["number"] += not population.next_generation(fitness)
+        extinctions = population.extinctions
+        population.tell(fitness)
+        self._attempt["number"] += population.extinctions - extinctions
         if target not in (0, species := len(population.species)):
             population.compatibility_threshold *= (
                 _THRESHOLD_STEP if species > target else 1 / _THRESHOLD_STEP
@@ -216,31 +225,35 @@ class Trainer:
         """Play a generation's best network, and generate the next generation's mazes."""
         if genome is not None and genome.key != self._candidate[0]:
             games = self._validation_arena.play(network)
-            self._candidate = genome.key, Validation.of(games, self._validation_weights)
+            episodes = games.success[0], games.steps[0], games.min_actions[0]
+            self._candidate = genome.key, self.settings.validation.scores(*episodes)
         if self._schedule.rotates:
             self._schedule.refill(self._training_arena.bank, len(self.history) + 1)
 
     def _update_champion(self, genome: PlainGenome, raw_fitness: float, age: int) -> None:
         """Make the candidate the champion, if it beats the one before."""
         config, validation, neat = self._config, self._candidate[1], self._neat_config
-        score = validation.score(config) + config.failure_cost  # which is never negative
+        score = _score(validation, config) + config.failure_cost  # which is never negative
         if score > self._attempt["best"] + _MIN_IMPROVEMENT:
             self._attempt["best"], self._attempt["improved"] = score, age
-        if (rank := validation.rank(raw_fitness, config)) > self._rank:
+        if (rank := _rank(validation, raw_fitness, config)) > self._rank:
             self._rank, self._validation = rank, validation
             self._reached |= config.meets_goal(validation.success, validation.ratio)
             inputs = neat.genome_config.num_inputs
             network = Network.from_genome(genome.for_neat_python(neat), neat, inputs)
             self.champion = NeatAgent(network.pruned(), {"panda_maze": self._provenance()})
 
-    def _add_row(self, games: Games, best: int, counts: tuple[int, int]) -> None:
+    def _fitness_columns(self, games: Games, best: int) -> dict[str, Any]:
         totals, neat = games.fitness.sum(axis=1), self._neat_config
         if self._config.has_threshold:
             reached = getattr(np, neat.fitness_criterion)(totals) >= neat.fitness_threshold
             self._reached |= bool(reached)
-        training = float(totals[best]), float(totals.mean()), int(games.success[best].sum())
-        row = len(self.history) + 1, *training, self._schedule.count, *counts, *self._validation
-        self.history.append(dict(zip(HISTORY_COLUMNS, row, strict=True)))
+        return {
+            "best_fitness": float(totals[best]),
+            "mean_fitness": float(totals.mean()),
+            "solved": int(games.success[best].sum()),
+            "mazes": self._schedule.count,
+        }
 
     def _provenance(self) -> dict[str, Any]:
         settings, generation = self.settings, len(self.history) + 1
@@ -252,8 +265,23 @@ class Trainer:
             "seed": settings.seed,
             "generation": generation,
             "trained_on": trained,
-            "chosen_on": self._schedule.validated_on() if uses_validation else [],
+            "chosen_on": settings.validation.entries() if uses_validation else [],
         }
+
+
+def _score(validation: Validation, config: Config) -> float:
+    """The efficiency, less the cost of the failures."""
+    return validation.efficiency - config.failure_cost * (1 - validation.success)
+
+
+def _rank(validation: Validation, raw_fitness: float, config: Config) -> list[float]:
+    """The sort key by which champions are compared."""
+    if not config.choose_on_validation:
+        return [raw_fitness]
+    meets_goal = float(config.meets_goal(validation.success, validation.ratio))
+    if config.efficiency_first:
+        return [_score(validation, config), meets_goal, raw_fitness]
+    return [meets_goal, _score(validation, config), raw_fitness]
 
 
 def score_episodes(games: Games, config: Config, age: int) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path, refuse_overwriting
 from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent
 from panda_env.agents.neat.network import ACTION_NAMES
-from panda_env.agents.neat.training.run_folder import Replays, StoredRun, read_run
+from panda_env.agents.neat.training.stored_run import Replays, StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.engine.levels import Source
 from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES

@@ -5,31 +5,30 @@ stored files and for neat-python's `Config`, which reads nothing but files.
 """
 
 import configparser
-import difflib
 import functools
 import math
 import numbers
 import re
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from panda_env._util.checks import one_of
+from panda_env._util.checks import one_of, refuse_unknown
 from panda_env._util.files import PathLike, naming
 from panda_env._util.formats import reading
 from panda_env.agents.neat.genetics.genome import MAX_OPTIONS
 from panda_env.agents.neat.network import FUNCTIONS, custom_function_error
 from panda_env.errors import DamageError, InputError, option
-from panda_env.mazes.seeds import ENDLESS, Seeds, as_seeds, check_seed, format_seeds, is_endless
+from panda_env.mazes.seeds import check_seed, parse_train_seeds
 
 Sections = dict[str, dict[str, Any]]  # a value is a bool, a number, a string or a tuple of names
 
 OURS, NEAT, GENOME, SPECIES = "PandaMaze", "NEAT", "DefaultGenome", "DefaultSpeciesSet"
 STAGNATION, REPRODUCTION = "DefaultStagnation", "DefaultReproduction"
 SECTIONS = (OURS, NEAT, GENOME, SPECIES, STAGNATION, REPRODUCTION)
-PRESET_FOLDER = Path(__file__).parents[1] / "presets"
+PRESET_FOLDER = Path(__file__).parent / "presets"
 MAX_GENERATIONS = 1_000_000
 MAX_POPULATION = 100_000
 
@@ -177,9 +176,26 @@ def neat_config(sections: Sections) -> Any:
             raise InputError(f"neat-python refuses the config: {cause}") from None
 
 
-def parse_train_seeds(seeds: Seeds) -> str:
-    """In the one spelling that equal lists of seeds share."""
-    return ENDLESS if is_endless(seeds) else format_seeds(as_seeds(seeds, "train_seeds"))
+def whole_config(given: Sections) -> Any:
+    """As neat-python reads it, or if keys are missing, laid over the `classic` preset."""
+    needed = (each.name for own in _params().values() for each in own if each.default is None)
+    if not {*needed, *_NEAT_TYPES} <= {key for keys in given.values() for key in keys}:
+        classic = load_sections(PRESET_FOLDER / "classic.cfg")
+        given = overlaid(classic, given, {GENOME: matching_functions(given[GENOME])})
+    _check_genome_section(given[GENOME])
+    return neat_config(given)
+
+
+def matching_functions(genome: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that keep a default function among its options, where only one of the two is set."""
+    keys: dict[str, Any] = {}
+    for kind in FUNCTIONS:
+        default, choices = (genome.get(f"{kind}_{key}") for key in ("default", "options"))
+        if choices and not default:
+            keys[f"{kind}_default"] = "random"
+        elif not choices and default not in (None, "random"):
+            keys[f"{kind}_options"] = (default,)
+    return keys
 
 
 def section_of(key: str) -> str:
@@ -190,12 +206,6 @@ def all_keys() -> list[str]:
     return [key for keys in _types().values() for key in keys]
 
 
-def refuse_unknown(what: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        near = difflib.get_close_matches(name, known, 1)
-        raise InputError(f"unknown {what}: {name!r}" + "".join(f"; is it {each}?" for each in near))
-
-
 def _read_neat_config(path: Path) -> Any:
     import neat
 
@@ -204,8 +214,8 @@ def _read_neat_config(path: Path) -> Any:
 
 
 @functools.cache
-def _types() -> dict[str, dict[str, Any]]:
-    """The type of each key, by section."""
+def _params() -> dict[str, list[Any]]:
+    """neat-python's description of each key, by section."""
     config = _read_neat_config(PRESET_FOLDER / "classic.cfg")
     parts = {
         GENOME: config.genome_config,
@@ -213,13 +223,16 @@ def _types() -> dict[str, dict[str, Any]]:
         STAGNATION: config.stagnation_config,
         REPRODUCTION: config.reproduction_config,
     }
+    return {name: part._params for name, part in parts.items()}  # noqa: SLF001
+
+
+@functools.cache
+def _types() -> dict[str, dict[str, Any]]:
+    """The type of each key, by section."""
     return {
         OURS: {each.name: each.type for each in fields(Config) if each.name != "neat"},
         NEAT: _NEAT_TYPES | {"seed": int},
-        **{
-            name: {each.name: each.value_type for each in part._params}  # noqa: SLF001
-            for name, part in parts.items()
-        },
+        **{name: {each.name: each.value_type for each in own} for name, own in _params().items()},
     }
 
 

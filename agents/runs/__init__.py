@@ -1,0 +1,1 @@
+"""What the runs of all learners share: settings, history, validation, folder and curves."""

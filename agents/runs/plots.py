@@ -1,0 +1,90 @@
+"""Learning curves against the budget, for one run or for the seeds of several learners."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+from panda_env.agents.runs.learner import History, has_budget_columns
+from panda_env.render.plotting import BLUE, GREY, line_styles, plot, shortened
+
+_BUDGETS = {"env_steps": "environment steps", "cpu_seconds": "CPU seconds"}
+_POINTS = 500
+_MAX_LEGEND = 16
+
+
+def plot_curves(
+    groups: Mapping[str, Sequence[History]], references: Mapping[str, float], title: str, path: Path
+) -> None:
+    """The median of each group's runs within their range, and a line for each reference."""
+    histories = [history for runs in groups.values() for history in runs]
+    budgets = _BUDGETS
+    if not all(map(has_budget_columns, histories)):  # one was stored without steps and seconds
+        budgets = {"": "generations" if "generation" in histories[0][0] else "iterations"}
+    has_legend = 1 < len(groups) <= _MAX_LEGEND
+    with plot(path, 11, 4.4 + 0.22 * has_legend * -(-len(groups) // 4)) as figure:
+        panels = figure.subplots(1, len(budgets), sharey=True, squeeze=False)[0]
+        for axes, (column, label) in zip(panels, budgets.items(), strict=True):
+            for runs, (dashes, colour) in zip(groups.values(), line_styles(), strict=False):
+                _draw_group(axes, runs, column, dashes, colour)
+            lines = list(axes.lines[::2])
+            axes.set(xscale="log", xlabel=label)
+            _label_log_axis(axes, column == "env_steps")
+            for name, value in references.items():
+                axes.axhline(value, color=GREY, linewidth=1, linestyle=(0, (4, 3)), zorder=1)
+                place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+                axes.annotate(name, (0, value), (4, 3), color=GREY, fontsize=9, **place)
+        highest = max(
+            *references.values(),
+            0.05,
+            *(row["validation_efficiency"] for h in histories for row in h),
+        )
+        panels[0].set(ylabel="efficiency of the best policy so far", ylim=(0, 1.08 * highest))
+        if has_legend:
+            figure.legend(lines, map(shortened, groups), loc="outside lower center", ncols=4)
+        figure.suptitle(title)
+
+
+def _draw_group(axes: Any, runs: Sequence[History], column: str, dashes: str, colour: str) -> None:
+    """A run has no score before its first row, and keeps its last."""
+    spent = [
+        np.array([row[column] for row in run]).clip(1e-4) if column else np.arange(len(run)) + 1
+        for run in runs
+    ]
+    grid = np.geomspace(max(each[0] for each in spent), max(each[-1] for each in spent), _POINTS)
+    scores = [
+        np.array([row["validation_efficiency"] for row in run])[
+            (np.searchsorted(budget, grid, "right") - 1).clip(0)
+        ]
+        for run, budget in zip(runs, spent, strict=True)
+    ]
+    lowest, median, highest = np.percentile(scores, [0, 50, 100], axis=0)
+    axes.fill_between(grid, lowest, highest, color=colour, alpha=0.2, linewidth=0)
+    axes.plot(grid, median, dashes, color=colour, linewidth=1.8)
+    axes.plot(grid[-1], median[-1], "o", color=colour, markersize=4)
+
+
+def _label_log_axis(axes: Any, is_large: bool) -> None:
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 300 else (1, 2, 5)))
+    axes.xaxis.set_major_formatter(_short_count if is_large else "{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def plot_columns(history: History, titles: Mapping[str, str], path: Path) -> None:
+    """Six columns of a history against the steps."""
+    steps, marker = [row["env_steps"] for row in history], "o" * (len(history) == 1)
+    with plot(path, 11, 5.5) as figure:
+        panels = figure.subplots(2, 3, sharex=True)
+        for axes, (column, title) in zip(panels.flat, titles.items(), strict=True):
+            values = np.array([row[column] for row in history], float)
+            axes.plot(steps, values, color=BLUE, linewidth=1.2, marker=marker)
+            axes.set_title(title)
+            axes.xaxis.set_major_formatter(_short_count)
+        panels[1, 1].set_xlabel(_BUDGETS["env_steps"])
+
+
+def _short_count(value: float, position: object) -> str:
+    return EngFormatter(sep="")(value).replace("G", "B")
