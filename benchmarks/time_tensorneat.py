@@ -1,7 +1,8 @@
-"""Time generations of TensorNEAT: POPULATION GENERATIONS MAX_NODES MAX_CONNECTIONS.
+"""Time generations of TensorNEAT: POPULATION GENERATIONS MAX_NODES MAX_CONNECTIONS [EPISODES].
 
-Its networks have PandaMaze's 8 inputs and 3 outputs, but its task is next to nothing: 4 forward
-passes per genome, where ours plays 64 mazes. Its genomes grow nodes, and are padded to the limits.
+With EPISODES, each genome plays so many of gymnax's CartPole, from the first generation on.
+Otherwise its networks have PandaMaze's 8 inputs and 3 outputs, but its task is next to nothing: 4
+forward passes per genome, where ours plays 64 mazes. Its genomes are padded to the limits.
 """
 
 import json
@@ -9,11 +10,14 @@ import sys
 import time
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from tensorneat.algorithm import NEAT
-from tensorneat.genome import DefaultGenome
+from tensorneat.common import ACT, AGG
+from tensorneat.genome import BiasNode, DefaultGenome
 from tensorneat.pipeline import Pipeline
 from tensorneat.problem import FuncFit
+from tensorneat.problem.rl import GymNaxEnv
 
 WARM_UP = 2
 CASES = np.random.default_rng(0).random((4, 8 + 3), np.float32)
@@ -24,14 +28,29 @@ class Trivial(FuncFit):
     input_shape, output_shape = inputs.shape, targets.shape
 
 
+class CartPole(GymNaxEnv):
+    def env_step(self, randkey, env_state, action):
+        """gymnax 1 tells termination from truncation, and TensorNEAT takes one flag."""
+        obs, state, reward, *flags, info = super().env_step(randkey, env_state, action)
+        return obs, state, reward, jnp.stack(flags).any(), info
+
+
 if __name__ == "__main__":
-    population, generations, nodes, connections = map(int, sys.argv[1:])
-    genome = DefaultGenome(num_inputs=8, num_outputs=3, max_nodes=nodes, max_conns=connections)
-    pipeline = Pipeline(NEAT(pop_size=population, species_size=6, genome=genome), Trivial())
+    population, generations, nodes, connections, *episodes = map(int, sys.argv[1:])
+    shape, problem, warm_up = {"num_inputs": 8, "num_outputs": 3}, Trivial(), WARM_UP
+    if episodes:
+        shape = {"num_inputs": 4, "num_outputs": 2, "output_transform": jnp.argmax}
+        shape["node_gene"] = BiasNode(activation_options=ACT.tanh, aggregation_options=AGG.sum)
+        problem, warm_up = CartPole("CartPole-v1", repeat_times=episodes[0]), 0
+    genome = DefaultGenome(max_nodes=nodes, max_conns=connections, **shape)
+    pipeline = Pipeline(NEAT(pop_size=population, species_size=6, genome=genome), problem)
     state = pipeline.setup()
-    step, times = jax.jit(pipeline.step).lower(state).compile(), []
-    for _ in range(WARM_UP + generations):
+    step, means = jax.jit(pipeline.step).lower(state).compile(), []
+    times = [time.perf_counter()]
+    for _ in range(warm_up + generations):
         state, _, fitness = jax.block_until_ready(step(state))
         times.append(time.perf_counter())
+        means.append(float(np.mean(fitness)))
     assert np.isfinite(fitness).any()
-    print(json.dumps({"seconds": (times[-1] - times[WARM_UP - 1]) / generations}))
+    seconds = (times[-1] - times[warm_up]) / generations
+    print(json.dumps({"seconds": seconds, "length": np.mean(means)}))

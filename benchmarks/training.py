@@ -25,11 +25,13 @@ from panda_env._util.matmul import product
 from panda_env.agents import LstmAgent
 from panda_env.baselines import compare
 from panda_env.baselines.experiments import torch_cpu
-from panda_env.baselines.experiments.recurrent_ppo import BATCH_SIZE, Trainer
+from panda_env.baselines.experiments.recurrent_ppo import PPO, Config
+from panda_env.engine.task import Task
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 from panda_env.sb3 import make_vec_env
 
 TASK = {"generator": "wilson"}
+OUR_TASK, BATCH_SIZE = Task.of({"reward": "efficiency", **TASK}), Config().rollout_steps
 GOAL, SEEDS = 0.40, (1, 2, 3, 4)
 # Both anneal their learning rate and entropy coefficient over the last 70% of these steps.
 OUR_STEPS, PEER_STEPS = 2_000_000, 5_000_000
@@ -50,7 +52,7 @@ Learner = Iterator[tuple[int, Callable[[], Any]]]  # the steps so far, and what 
 
 def matrix_rate() -> None:
     """A step is one forward pass to act, and one forward and one backward pass to learn."""
-    weights = Trainer(1, **TASK).network.parameters()
+    weights = PPO(Config(), OUR_TASK, 1).network.parameters()
     flops = 8 * sum(each.numel() for each in weights if each.ndim == 2)
     left, right = torch.randn(1024, 192), torch.randn(192, 512)
     heading("PPO", "steps a CPU second", "GFLOP/s", "fastest product", "its GFLOP/s", "share")
@@ -63,7 +65,7 @@ def matrix_rate() -> None:
         repeated = [
             lambda each=each: [each() for _ in range(100)][-1] for each in products.values()
         ]
-        trainer = Trainer(1, **TASK)
+        trainer = PPO(Config(), OUR_TASK, 1)
         with mock.patch.object(torch_cpu, "has_bfloat16", lambda is_half=is_half: is_half):
             ours, *others = median_seconds([lambda t=trainer: t.learn(9, 99), *repeated], rounds=9)
         rate, peak = BATCH_SIZE * flops / ours / 1e9, 100 * 2 * 1024 * 192 * 512 / min(others) / 1e9
@@ -73,8 +75,8 @@ def matrix_rate() -> None:
 
 
 def ours(seed: int) -> Learner:
-    """As `train_ppo(steps=OUR_STEPS, generator="wilson")`."""
-    trainer, rollouts = Trainer(seed, **TASK), -(-OUR_STEPS // BATCH_SIZE)
+    """As `train_ppo(steps=OUR_STEPS, generator="wilson")`, without its validation."""
+    trainer, rollouts = PPO(Config(), OUR_TASK, seed), -(-OUR_STEPS // BATCH_SIZE)
     for rollout in range(rollouts):
         trainer.learn(rollout, rollouts)
         yield (rollout + 1) * BATCH_SIZE, lambda: LstmAgent(trainer.network.arrays())

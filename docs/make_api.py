@@ -7,7 +7,11 @@ import griffe
 
 PAGE = Path(__file__).with_name("api.md")
 MODULES = ["", ".agents", ".baselines", ".wrappers", ".sb3", ".jax"]
-CONSTRUCTED_BY_USERS = {"Evaluator", "LstmAgent", "Model", "GridObservation", "PixelObservation"}
+CONSTRUCTED_BY_USERS = {
+    *("Evaluator", "LstmAgent", "Model", "Population"),
+    "GridObservation",
+    "PixelObservation",
+}
 ENVIRONMENTS = ["env.PandaMazeEnv", "vector.PandaMazeVectorEnv"]
 PRIVATE = ":meta private:"  # in the docstring of a member that is not for users
 HEAD = """# API reference

@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -55,6 +56,19 @@ def timeless_bytes(path):
     if path.suffix == ".csv":
         return json.dumps(timeless(csv.DictReader(path.read_text().splitlines()))).encode()
     return path.read_bytes()
+
+
+@contextmanager
+def files_limited_to(size):
+    """Writes are cut short at this size, as on a full disk."""
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def heed_ctrl_c():

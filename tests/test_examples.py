@@ -78,6 +78,21 @@ def test_an_example_reaches_the_score_that_it_states(name, output_of):
     assert float(re.findall(r"solves ([\d.]+)%", output_of(name))[-1]) > float(stated)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "library", "verb"),
+    [
+        ("cartpole.py", "neat", "averages"),
+        ("cma_es.py", "cma", "solves"),
+        ("map_elites.py", "ribs", "covers"),
+    ],
+)
+def test_an_evolving_example_reaches_the_score_that_it_states(name, library, verb, output_of):
+    pytest.importorskip(library)
+    stated = re.search(r"more\sthan\s(\d+)", (EXAMPLES / name).read_text(encoding="utf-8"))[1]
+    assert float(re.search(rf"{verb} ([\d.]+)", output_of(name))[1]) > float(stated)
+
+
 def test_q_learning_finds_the_optimal_policy_and_draws_it(output_of, tmp_path):
     assert output_of("q_learning.py").count("takes 21 actions; the minimum is 21") == 2
     assert (tmp_path / "q_learning.png").stat().st_size > 20_000

@@ -10,7 +10,7 @@ from support import DATA, ROOM
 
 from panda_env import Maze, generate, load_maze
 from panda_env.agents import LstmAgent, NeatAgent, train
-from panda_env.baselines import export_web, study, timelapse
+from panda_env.baselines import export_web, study, timelapse, train_ppo
 
 SAMPLES = DATA / "formats"
 
@@ -78,6 +78,28 @@ def test_a_study_of_version_2_and_its_run_open_and_resume(tmp_path):
     for name in ("history.csv", "replays.jsonl"):
         assert as_before_version_3(run / name).startswith((sample / name).read_bytes())
     assert timelapse(sample, out=tmp_path / "film.gif").path.stat().st_size > 5000
+
+
+@pytest.mark.parametrize("algorithm", ["neat", "ppo"])
+def test_a_study_of_version_3_and_its_runs_open_and_resume(algorithm, tmp_path):
+    learn = train_ppo if algorithm == "ppo" and pytest.importorskip("torch", "2.13") else train
+    sample = SAMPLES / f"study-3-{algorithm}"
+    folder = shutil.copytree(sample, tmp_path / "study")
+    (stored,) = study(folder, runs=1, resume=True).runs
+    run = learn(folder / "seed-1", resume=True, steps=stored["env_steps"] + 1)
+    assert len(run.history) == 4
+    history = "seed-1/history.csv"
+    assert (folder / history).read_bytes().startswith((sample / history).read_bytes())
+
+
+def test_weights_of_version_2_play_as_they_did_and_are_saved_whole(tmp_path):
+    agent = LstmAgent.load(path := SAMPLES / "weights-2.npz")
+    sights = np.sin(np.arange(180) ** 2).reshape(30, 6, 1, 1)
+    played = [agent.act({"view": seen, "pose": number}) for number, seen in enumerate(sights)]
+    assert "".join("FLR"[action] for action in played) == "FFFRFFRFFRFRRRFRFFFRFFFRFRRFFF"
+    agent.save(tmp_path / "again.npz")
+    with np.load(tmp_path / "again.npz") as again, np.load(path) as sample:
+        np.testing.assert_equal(dict(again), dict(sample))
 
 
 def test_a_study_of_version_1_whose_preset_has_changed_since_continues_with_resume(tmp_path):

@@ -18,6 +18,7 @@ from panda_env._util.jit import (
     lean_kernel,
     record_type,
     starts_in_python,
+    trailing_zeros,
 )
 from panda_env._util.simd import (
     SIMD_WIDTH,
@@ -174,9 +175,10 @@ def forward(
         if node.activation == SIMD_TANH:
             _tanh(results, at)
             continue
-        for lane in range(0 if node.activation <= _ABS else SIMD_WIDTH):
-            if active >> lane & 1:
-                results[at + lane] = _activate(node.activation, results[at + lane])
+        left = 0 if node.activation <= _ABS else active
+        while left:
+            lane, left = trailing_zeros(left), left & (left - 1)
+            results[at + lane] = _activate(node.activation, results[at + lane])
     if network.recurrent:
         for index in range(network.first, network.stop):
             at = nodes[index].row * lanes + first
@@ -201,9 +203,8 @@ def _tanh(values: Array, at: int) -> None:
         below = multiply_add(broadcast(even), below, square)
     above = multiply(above, z)
     for _ in range(3):
-        product = multiply(above, below)
-        below = multiply_add(multiply(below, below), above, above)
-        above = multiply(product, broadcast(2.0))
+        doubled = multiply_add(multiply(above, below), above, below)
+        above, below = doubled, multiply_add(multiply(below, below), above, above)
     store(values, at, clamp(divide(above, below), broadcast(-1.0), broadcast(1.0)))
 
 

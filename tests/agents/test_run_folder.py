@@ -6,11 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import run_python, slow, timeless, timeless_bytes
+from support import files_limited_to, run_python, slow, timeless, timeless_bytes
 
 from panda_env import generate
 from panda_env._util.files import _remove_leftovers, atomic_path
@@ -29,19 +28,6 @@ def results(folder, names=RESULTS):
 
 def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
-
-
-@contextmanager
-def files_limited_to(size):
-    """Writes are cut short at this size, as on a full disk."""
-    import resource
-
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.fixture

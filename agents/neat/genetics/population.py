@@ -37,6 +37,7 @@ from panda_env.agents.neat.network import FUNCTIONS, check_built_in, custom_func
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import check_seed
 
+_MAX_FITNESS = 1e300  # so that a species' sum does not overflow
 _MAX_GENES = 100_000_000  # in the initial population
 
 
@@ -64,6 +65,7 @@ class Population:
     Attributes:
         config: As a `neat.Config`, which neat-python's networks are created with.
         generation: How many generations have been told their fitness.
+        extinctions: How often all species died out, and a new population began.
         species: The living ones, each with a `key` and the indices of its `members`.
     """
 
@@ -74,7 +76,9 @@ class Population:
         seed = next(each for each in (seed, getattr(config, "seed", None), 1) if each is not None)
         self.config = config
         self.rng = rng_from_state(random.Random(check_seed(seed, "seed")).getstate())
+        """:meta private:"""
         self.parameters = parameters_of(config.genome_config)
+        """:meta private:"""
         self.extinctions = 0
         self._best: tuple[float, Genomes, int] | None = None
         self.restart()
@@ -248,6 +252,10 @@ def checked_fitness(name: str, fitness: ArrayLike, count: int) -> Array:
         raise InputError(
             f"{name} must have a number for each of the {count:,} genomes, "
             f"not the shape {values.shape}"
+        )
+    if (largest := abs(values).max()) > _MAX_FITNESS:
+        raise InputError(
+            f"{name} must lie within ±{_MAX_FITNESS:g}, and one is {largest:g} in size"
         )
     return values
 
