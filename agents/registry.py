@@ -28,6 +28,7 @@ from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model, is_sb3_model, load_model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.neat.agent import NeatAgent
+from panda_env.agents.runs.folder import champion_of, holds_a_run
 from panda_env.agents.runs.run import Run
 from panda_env.engine.rules import LEFT, RIGHT
 from panda_env.errors import InputError
@@ -55,15 +56,15 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
 AGENT_NAMES = tuple(_BUILT_IN)
 
 
-def make_agent(name: PathLike | Model, env: Any = None, seed: int = 0) -> Agent:
-    """A built-in agent, a `.json` or `.npz` network, an SB3 `.zip`, a `Model`, or your own.
+def make_agent(name: PathLike | Model | Run, env: Any = None, seed: int = 0) -> Agent:
+    """A built-in agent, a run or its `.json` or `.npz`, an SB3 `.zip`, a `Model`, or your own.
 
     Your own is `module:name` or `file.py:name`, where `name(env)` returns an object with `reset()`
     and `act(obs)`. Loading it, or a `.zip`, runs its code. `seed` is for a stochastic agent.
     An `env` that shows another observation than the agent needs is refused. A `Model`'s `wrapper`
     must be round `env` already.
     """
-    agent = as_agent(loaded(name if isinstance(name, Model) else os.fspath(name)), env, seed)
+    agent = as_agent(loaded(name if isinstance(name, Model | Run) else os.fspath(name)), env, seed)
     if env is not None:
         check_observation(name_of(name), agent, env)
     return agent
@@ -90,6 +91,8 @@ def _read(policy: Policy) -> Policy:
         return policy.__self__  # whose memory must be reset between episodes
     if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
         return policy
+    if holds_a_run(Path(text)):
+        return _read(champion_of(Path(text)))
     if text.lower().endswith(".json"):
         return NeatAgent.load(text)
     if text.lower().endswith(".npz"):
@@ -100,7 +103,8 @@ def _read(policy: Policy) -> Policy:
         return _Factory(text, _import(text))
     raise InputError(
         f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
-        "or give a .json network, .npz weights, a .zip model, module:name or file.py:name"
+        "or give a run's folder, a .json network, .npz weights, a .zip model, module:name or "
+        "file.py:name"
     )
 
 

@@ -139,7 +139,9 @@ def test_a_child_forked_while_a_thread_trains_and_another_compiles_trains_the_sa
         from panda_env._util.jit import kernel
         from panda_env.agents import train
         options = {"size": 4, "population": 20, "generations": 3}
-        expected, busy, forked = train(**options).history, threading.Barrier(3), threading.Event()
+        def trained():
+            return [row | {"cpu_seconds": 0} for row in train(**options).history]
+        expected, busy, forked = trained(), threading.Barrier(3), threading.Event()
         def pause(row, total):
             if row["generation"] == 1:
                 busy.wait()
@@ -157,7 +159,7 @@ def test_a_child_forked_while_a_thread_trains_and_another_compiles_trains_the_sa
             signal.alarm(60)
             with global_compiler_lock:
                 pass
-            os._exit(train(**options).history != expected or kernel(lambda: 7)() != 7)
+            os._exit(trained() != expected or kernel(lambda: 7)() != 7)
         forked.set()
         print(os.waitpid(child, 0)[1])
     """

@@ -4,6 +4,7 @@ The checkpoint decides what a run holds: resuming drops the rows that were writt
 """
 
 import json
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,6 +25,7 @@ from panda_env.agents.runs.learner import (
 from panda_env.errors import DamageError, InputError, option
 
 CHECKPOINT, HISTORY, CURVES = "checkpoint.json", "history.csv", "curves.png"
+CHAMPIONS = ("champion.json", "champion.npz")
 EVENTS = "events.out.tfevents.history"
 CHECKPOINT_VERSION = 3  # which adds PPO, steps, seconds and species
 
@@ -193,7 +195,13 @@ class _HistoryLog:
 
 
 def holds_a_run(folder: Path) -> bool:
-    return (folder / CHECKPOINT).exists()
+    return os.path.exists(folder / CHECKPOINT)  # noqa: PTH110  # which takes any string
+
+
+def champion_of(run: Path) -> Path:
+    for path in filter(Path.exists, (run / name for name in CHAMPIONS)):
+        return path
+    raise InputError(f"the run in {run} has no champion yet: {option('resume', True)} continues it")
 
 
 @contextmanager
@@ -272,6 +280,13 @@ def read_outcome(folder: PathLike, kind: type[RunSettings]) -> tuple[History, st
     with reading_checkpoint(folder, kind.algorithm) as checkpoint:
         history = ended_history(checkpoint, kind.columns)
         return history, kind.from_dict(checkpoint["settings"]).stop_reason(history, checkpoint)
+
+
+def write_events(folder: Path, history: History) -> None:
+    from panda_env.agents.runs.events import EventLog
+
+    with atomic_path(folder / EVENTS) as scratch:
+        scratch.write_bytes(EventLog(EVENTS, history).so_far())
 
 
 def json_line(data: Any) -> str:

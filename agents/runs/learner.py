@@ -130,8 +130,8 @@ class RunSettings(ABC):
         """Its own files there that a new run would replace."""
         return filter(Path.exists, [folder / cls.champion_file])
 
-    def require_libraries(self) -> None:
-        """Refuse to train on a machine that lacks something."""
+    def require_libraries(self, trains_here: bool = True) -> None:
+        """Refuse a machine that lacks something."""
         if self.tensorboard and find_spec("tensorboard") is None:
             raise InputError(
                 f"{option('tensorboard')} needs TensorBoard: "
@@ -204,7 +204,7 @@ class Trainer(ABC):
         started, last = work_seconds(), self.history[-1] if self.history else {}
         steps, row = self._train()
         row["env_steps"] = (last.get("env_steps") or 0) + steps
-        row["cpu_seconds"] = round((last.get("cpu_seconds") or 0) + work_seconds() - started, 6)
+        row["cpu_seconds"] = seconds_after(last.get("cpu_seconds") or 0, started)
         counter, *columns = self.settings.columns
         self.history.append({counter: len(self.history) + 1} | {key: row[key] for key in columns})
         self.is_stopped = bool(self._call_back())
@@ -242,6 +242,11 @@ class Trainer(ABC):
 
     @abstractmethod
     def _call_back(self) -> object: ...
+
+
+def seconds_after(earlier: float, started: float) -> float:
+    """`earlier`, and the `work_seconds` since `started`."""
+    return round(earlier + max(0.0, work_seconds() - started), 6)
 
 
 def algorithm_in(stored_settings: Mapping[str, Any]) -> Any:

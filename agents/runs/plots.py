@@ -12,7 +12,7 @@ from panda_env.render.plotting import BLUE, GREY, line_styles, plot, shortened
 
 _BUDGETS = {"env_steps": "environment steps", "cpu_seconds": "CPU seconds"}
 _POINTS = 500
-_MAX_LEGEND = 16
+_MAX_LEGEND, _LEGEND_LETTERS = 16, 125  # its entries, and what fits the figure's width
 
 
 def plot_curves(
@@ -23,8 +23,9 @@ def plot_curves(
     budgets = _BUDGETS
     if not all(map(has_budget_columns, histories)):  # one was stored without steps and seconds
         budgets = {"": "generations" if "generation" in histories[0][0] else "iterations"}
-    has_legend = 1 < len(groups) <= _MAX_LEGEND
-    with plot(path, 11, 4.4 + 0.22 * has_legend * -(-len(groups) // 4)) as figure:
+    labels = [shortened(name) for name in groups] if 1 < len(groups) <= _MAX_LEGEND else []
+    columns = _LEGEND_LETTERS // (max(map(len, labels), default=0) + 10)
+    with plot(path, 11, 4.4 + 0.22 * -(-len(labels) // columns)) as figure:
         panels = figure.subplots(1, len(budgets), sharey=True, squeeze=False)[0]
         for axes, (column, label) in zip(panels, budgets.items(), strict=True):
             for runs, (dashes, colour) in zip(groups.values(), line_styles(), strict=False):
@@ -41,9 +42,9 @@ def plot_curves(
             0.05,
             *(row["validation_efficiency"] for h in histories for row in h),
         )
-        panels[0].set(ylabel="efficiency of the best policy so far", ylim=(0, 1.08 * highest))
-        if has_legend:
-            figure.legend(lines, map(shortened, groups), loc="outside lower center", ncols=4)
+        panels[0].set(ylabel="the champion's efficiency", ylim=(0, 1.08 * highest))
+        if labels:
+            figure.legend(lines, labels, loc="outside lower center", ncols=columns)
         figure.suptitle(title)
 
 
@@ -64,6 +65,7 @@ def _draw_group(axes: Any, runs: Sequence[History], column: str, dashes: str, co
     axes.fill_between(grid, lowest, highest, color=colour, alpha=0.2, linewidth=0)
     axes.plot(grid, median, dashes, color=colour, linewidth=1.8)
     axes.plot(grid[-1], median[-1], "o", color=colour, markersize=4)
+    axes.vlines(grid[-1], lowest[-1], highest[-1], color=colour, linewidth=1)  # the last scores
 
 
 def _label_log_axis(axes: Any, is_large: bool) -> None:

@@ -16,7 +16,7 @@ Progress = Callable[[dict[str, Any], int], object]
 
 @dataclass(eq=False, repr=False)
 class Run:
-    """What `train` and `train_ppo` return. `compare` and `record` take it for its champion.
+    """What `train` and `train_ppo` return. Where an agent is asked for, it is its champion.
 
     Attributes:
         champion: The best agent of the run.

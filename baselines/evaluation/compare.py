@@ -12,7 +12,7 @@ from typing import Any, Literal, Unpack, overload
 from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
-from panda_env.agents.runs.folder import holds_a_run
+from panda_env.agents.runs.folder import CHAMPIONS, holds_a_run
 from panda_env.agents.splits import learner_overlaps, train_seeds_overlaps, trained_seeds
 from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Trajectory
 from panda_env.baselines.evaluation.report import (
@@ -33,7 +33,6 @@ from panda_env.mazes.seeds import Seeds, as_seeds
 
 MAX_TRAINING_MAZES = 1000  # that `gap` plays
 _PICTURED = 4  # of an agent's worst episodes, in failures.png
-_CHAMPIONS = ("champion.json", "champion.npz")
 
 TrainSeeds = Seeds | Mapping[str, Seeds] | None
 
@@ -136,7 +135,7 @@ def runs_of(policy: Policy) -> list[Policy]:
     if (folder / "sweep.json").exists():
         raise InputError(f"{folder} is a sweep: name the folders in it, and each makes a row")
     files = [
-        file for name in _CHAMPIONS for at in ("seed-*/", "") for file in folder.glob(at + name)
+        file for name in CHAMPIONS for at in ("seed-*/", "") for file in folder.glob(at + name)
     ]
     if not (files or (folder / "study.json").exists() or holds_a_run(folder)):
         saved = ([*folder.glob(f"[!.]*.{suffix}")] for suffix in ("zip", "npz", "json"))

@@ -17,7 +17,7 @@ from typing import Any, Unpack
 import gymnasium
 import numpy as np
 
-from panda_env._util.files import locked, naming, scratch_folder
+from panda_env._util.files import locked, naming, remove_empty, scratch_folder
 from panda_env.agents.batching import stacked
 from panda_env.agents.registry import Policy, name_of
 from panda_env.agents.splits import find_test_seed
@@ -114,7 +114,7 @@ def _building(id: str, folder: Path) -> Iterator[Path]:
     hidden = folder.with_name(f".{folder.name}.lock")  # Minari lists no hidden folder
     refuse_existing()
     with ExitStack() as stack:
-        stack.callback(_remove_if_empty, hidden)  # also one that a killed command left
+        stack.callback(remove_empty, [hidden])  # also one that a killed command left
         try:
             stack.enter_context(locked(hidden))
         except InputError as error:
@@ -129,11 +129,6 @@ def _building(id: str, folder: Path) -> Iterator[Path]:
             yield whole
             refuse_existing()  # Minari's own functions take no lock
             whole.rename(folder)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
 
 
 def _write(storage: Any, chunks: Iterable[list[Any]], scratch: Path) -> None:

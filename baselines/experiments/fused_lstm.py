@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.jit import Array, inline, lean_kernel
+from panda_env._util.jit import Array, copy_first, inline, lean_kernel
 from panda_env._util.matmul import fma, multiply_add, padded
 from panda_env._util.threads import run_in_parallel
 
@@ -104,12 +104,6 @@ def _sigmoid(x: np.float32) -> np.float32:
     return fma(_HALF, _tanh(_HALF * x), _HALF)
 
 
-@inline
-def _copy(source: Array, target: Array, count: int) -> None:
-    for index in range(count):
-        target[index] = source[index]
-
-
 @lean_kernel
 def _cell(size: int, gates: Array, before: Array, after: Array, h: Array) -> None:
     i, f, g, o = gates, gates[size:], gates[2 * size :], gates[3 * size :]
@@ -133,7 +127,7 @@ def _forward(tape: Tape, transposed: Array, bias: Array, low: int, high: int) ->
         for t in range(len(cells) - 1):
             own = gates[t, first:] if keeps_gates else gates[0, low:]
             for at in range(count):
-                _copy(bias, own[at], 4 * size)
+                copy_first(bias, own[at], 4 * size)
             seen = joined[t, first : first + count, : inputs + size]
             multiply_add(own[:count, : 4 * size], seen, transposed[:, : 4 * size])
             for row in range(first, first + count):
@@ -196,4 +190,4 @@ def _backward(
             multiply_add(d_joined[:count, :width], own, weight[:, :width])
             multiply_add(sums[:width, : 4 * size], joined[t, first : first + count, :width].T, own)
             for at in range(count):
-                _copy(d_joined[at], d_x[t, first + at], inputs)
+                copy_first(d_joined[at], d_x[t, first + at], inputs)

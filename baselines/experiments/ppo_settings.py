@@ -212,10 +212,10 @@ class PpoSettings(RunSettings):
         mazes = [source.entry() for source in task.sources_with(seeds)]
         return task.changed({"mazes": mazes, "weights": task.weights})
 
-    def require_libraries(self) -> None:
+    def require_libraries(self, trains_here: bool = True) -> None:
         super().require_libraries()
         try:
-            import_module("torch").zeros(1, device=self.device).cpu()
+            import_module("torch").zeros(1, device=self.device if trains_here else "cpu").cpu()
         except Exception as error:  # each backend that is missing has an error of its own
             cause = str(error).partition("\n")[0].partition(". ")[0]
             raise InputError(

@@ -16,7 +16,13 @@ from panda_env._util.jit import Array, work_seconds
 from panda_env.agents.learned.inputs import Inputs
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.runs.folder import history_in
-from panda_env.agents.runs.learner import Callbacks, Checkpoint, Trainer, has_budget_columns
+from panda_env.agents.runs.learner import (
+    Callbacks,
+    Checkpoint,
+    Trainer,
+    has_budget_columns,
+    seconds_after,
+)
 from panda_env.agents.runs.validation import Validation
 from panda_env.agents.splits import training_entries
 from panda_env.baselines.evaluation.rollout import validate
@@ -101,7 +107,7 @@ class PpoTrainer(Trainer):
         started, row = work_seconds(), self.history[-1]
         self.champion, scores = self._better(self._validate()[0])
         row |= scores.columns
-        row["cpu_seconds"] = round(row["cpu_seconds"] + work_seconds() - started, 6)
+        row["cpu_seconds"] = seconds_after(row["cpu_seconds"], started)
 
     def progress(self) -> tuple[dict[str, Any], int]:
         scored = (row for row in reversed(self.history) if row["episodes"])

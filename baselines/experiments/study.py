@@ -8,6 +8,7 @@ import functools
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict, overload
 
@@ -15,7 +16,14 @@ from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike, locked, write_text
 from panda_env._util.formats import parse_json, reading
 from panda_env.agents.neat.training.stored_run import version_for
-from panda_env.agents.runs.folder import claim_reports, holds_a_run, read_outcome, retry_while_open
+from panda_env.agents.runs.folder import (
+    EVENTS,
+    claim_reports,
+    holds_a_run,
+    read_outcome,
+    retry_while_open,
+    write_events,
+)
 from panda_env.agents.runs.learner import RunOptions, RunSettings
 from panda_env.baselines.experiments.executors import (
     STATUS,
@@ -88,6 +96,9 @@ class _Plan(NamedTuple):
 
     def results(self) -> VariantResults:
         outcomes = {seed: read_outcome(run, type(self.settings)) for seed, run in self.runs.items()}
+        for seed, run in self.runs.items() if self.settings.tensorboard else ():
+            if not (run / EVENTS).exists():  # it ended before they were asked for
+                write_events(run, outcomes[seed][0])
         return VariantResults(self.variant.names, self.folder, self.settings, outcomes)
 
 
@@ -143,8 +154,8 @@ def study(
         holds_results = (folder / _SWEEP).exists() or _has_runs(folder)
         names = SWEEP_REPORTS if axes else STUDY_REPORTS
         reports = claim_reports(folder, names, holds_results, earlier=names[:3])
-        for plan in plans if scheduler is None else ():
-            plan.settings.require_libraries()
+        for plan in plans:
+            plan.settings.require_libraries(trains_here=scheduler is None)
         client = None if scheduler is None else stack.enter_context(connect(scheduler))
         for plan in plans:
             plan.write()
@@ -223,7 +234,7 @@ def _settings(
             f"{folder} holds a study with other settings ({difference}): "
             f"{advice}choose another folder"
         )
-    return asked  # which may name another device
+    return replace(asked, tensorboard=asked.tensorboard or stored.tensorboard)  # and its device
 
 
 def _has_runs(folder: Path) -> bool:

@@ -22,7 +22,7 @@ _REFERENCES = {"flood fill": "flood-fill", "wall follower": "wall-follower"}
 _MAX_REFERENCE_CELLS = 2500  # in larger mazes, they could take longer than the runs
 _COSTS = {  # the label and the format
     "generation": ("generations", ",.0f"),
-    "env_steps": ("steps", ",.0f"),
+    "env_steps": ("steps played", ",.0f"),
     "cpu_seconds": ("CPU seconds", ",.1f"),
 }
 _COLUMNS = {  # the label, the format, and the lowest and highest possible value

@@ -137,7 +137,11 @@ def _for_learner(
                     f"leave it out, or pass {option('algorithm', other.algorithm)}"
                 )
     if isinstance(steps := options.get("steps"), Mapping):
-        options["steps"] = {learner_named(name): steps[name] for name in steps}.get(kind)
+        if kind not in (budgets := {learner_named(name): steps[name] for name in steps}):
+            raise InputError(
+                f"{option('steps')} names no budget for {kind.algorithm}, which trains"
+            )
+        options["steps"] = budgets[kind]
     if has_both and isinstance(config := options.get("config"), Mapping):
         options["config"] = {
             key: value

@@ -96,7 +96,7 @@ def locked(folder: Path) -> Iterator[None]:
 
     missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
     with ExitStack() as stack:
-        stack.callback(_remove_empty, missing)
+        stack.callback(remove_empty, missing)
         path = writable_folder(folder) / ".lock"
         try:
             stack.enter_context(filelock.FileLock(path, blocking=False))
@@ -240,7 +240,7 @@ def _remove_lock(path: Path, holder: int) -> None:
             path.unlink()
 
 
-def _remove_empty(folders: list[Path]) -> None:
+def remove_empty(folders: list[Path]) -> None:
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()

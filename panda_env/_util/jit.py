@@ -217,6 +217,13 @@ def prefetch(array: Array, index: int) -> None:
     """In a kernel, start loading this element of a contiguous array into the cache."""
 
 
+@inline
+def copy_first(source: Array, target: Array, count: int) -> None:
+    """For kernels, where assigning a slice would allocate."""
+    for index in range(count):
+        target[index] = source[index]
+
+
 def aligned_empty(shape: tuple[int, ...], kind: DTypeLike, make: Any = np.empty) -> Array:
     """An array that begins on a cache line, so that no vector lies across two."""
     room = make(math.prod(shape) * np.dtype(kind).itemsize + _CACHE_LINE, np.uint8)

@@ -88,6 +88,8 @@ def study(
     from panda_env.agents.neat.config import load_sections
 
     varied = options.parse_vary(vary or [])
+    if "config" in learner and learner.get("algorithm") == "ppo":
+        raise InputError("--config is for NEAT: change PPO's settings with --set KEY=VALUE")
     if settings := learner.pop("set", None):
         if not (learner.get("algorithm") == "ppo" or "algorithm" in varied or "resume" in learner):
             raise InputError("--set is for PPO: pass --algorithm ppo, or give NEAT a --config")

@@ -30,7 +30,8 @@ Agents = Annotated[
     Argument(
         help="ppo-recurrent, neat-crumbs, neat-recurrent, neat-sure, neat, explorer, flood-fill, "
         "tremaux, turn-counter, wall-follower, wall-follower-right, random, oracle, "
-        "a network .json or .npz, a Stable-Baselines3 .zip, module:name or file.py:name."
+        "a run's folder, a network .json or .npz, a Stable-Baselines3 .zip, module:name or "
+        "file.py:name."
     ),
 ]
 Show = Annotated[

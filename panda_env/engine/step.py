@@ -7,6 +7,7 @@ import numpy as np
 from panda_env._util.jit import (
     Array,
     Unchecked,
+    copy_first,
     inline,
     lean_kernel,
     prefetch,
@@ -143,12 +144,6 @@ def _prefetch_moves(state: BatchState, first: int, actions: Array) -> None:
         prefetch(state.bank.distances, block.offset[at] + cell)
 
 
-@inline
-def _copy(source: Array, target: Array, count: int) -> None:
-    for index in range(count):
-        target[index] = source[index]
-
-
 @lean_kernel
 def _write_output(state: BatchState, output: StepOutput, low: int, high: int) -> None:
     """Write what slots `low..high - 1` show, all but their rewards. `low` starts a block."""
@@ -158,10 +153,10 @@ def _write_output(state: BatchState, output: StepOutput, low: int, high: int) ->
         flat = output.sensors[SENSORS * first :]
         for lane in range(lanes if len(flat) else 0):
             write_sensors(block, lane, flat, SENSORS * lane, 1)
-        _copy(block.seed, counts[MAZE_SEED, first:], lanes)
-        _copy(block.min_actions, counts[MIN_ACTIONS, first:], lanes)
-        _copy(block.steps, counts[STEPS, first:], lanes)
-        _copy(block.fitness, scores[FITNESS, first:], lanes)
+        copy_first(block.seed, counts[MAZE_SEED, first:], lanes)
+        copy_first(block.min_actions, counts[MIN_ACTIONS, first:], lanes)
+        copy_first(block.steps, counts[STEPS, first:], lanes)
+        copy_first(block.fitness, scores[FITNESS, first:], lanes)
         terminated, truncated = flags[TERMINATED, first:], flags[TRUNCATED, first:]
         is_success = flags[IS_SUCCESS, first:]
         for lane in range(lanes):

@@ -48,7 +48,7 @@ def test_a_run_stores_its_whole_task_and_resumes_exactly(task, tmp_path):
     train(tmp_path / "parts", resume=True, generations=2, **task)
     train(tmp_path / "parts", resume=True, generations=4)
     assert files(tmp_path / "parts") == files(tmp_path / "whole")
-    assert json.loads(files(tmp_path / "whole")["checkpoint.json"])["version"] == 2
+    assert json.loads(files(tmp_path / "whole")["checkpoint.json"])["version"] == 3
     stored = read_run(tmp_path / "whole")
     replays, number = stored.replays, stored.champion.metadata["panda_maze"]["generation"]
     rules = {key: task[key] for key in task.keys() & {"observation", "max_steps", "max_visits"}}

@@ -14,6 +14,7 @@ from panda_env import InputError
 from panda_env._util import compiler
 from panda_env._util.jit import Kernel, work_seconds
 from panda_env.agents import make_agent, train
+from panda_env.agents.runs.plots import plot_curves
 from panda_env.baselines import compare, export_web, study, train_ppo
 from panda_env.cli.options import parse_vary
 
@@ -49,6 +50,8 @@ def test_a_run_ends_with_the_row_that_reaches_its_steps_and_scores_its_champion(
         scored = compare([run, tmp_path], size=3, seeds="validation")
     for row in scored:
         assert [row["success_rate"], row["mean_efficiency"]] == pytest.approx(stored[-1][:2])
+    for given in (run, tmp_path):
+        assert make_agent(given).metadata == run.champion.metadata
     assert (tmp_path / "curves.png").stat().st_size > 5000
 
 
@@ -117,6 +120,26 @@ def test_tensorboard_reads_each_row_once_after_a_resume(learn, tmp_path):
     assert [point.step for point in points] == [row["env_steps"] for row in history]
     expected = [row["validation_efficiency"] for row in history]
     assert [point.value for point in points] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["study-3-neat", "study-1-best"])
+def test_the_finished_runs_of_a_study_get_their_events(name, tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    folder = shutil.copytree(DATA / "formats" / name, tmp_path / "study")
+    (run,) = study(folder, runs=1, resume=True, tensorboard=True).runs
+    read = events.EventAccumulator(str(folder / "seed-1")).Reload()
+    last = [read.Scalars(tag)[-1].step for tag in read.Tags()["scalars"]]
+    assert set(last) == {run["env_steps"]} - {None}
+
+
+def test_the_curves_show_the_last_score_of_every_seed(tmp_path, monkeypatch):
+    figures = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, _: figures.append(self))
+    rows = [{"env_steps": n, "cpu_seconds": n, "validation_efficiency": 0.1} for n in (1, 2)]
+    runs = [[rows[0], rows[1] | {"validation_efficiency": last}] for last in (0.2, 0.3, 0.9)]
+    plot_curves({"": runs}, {}, "", tmp_path / "curves.png")
+    for axes in figures[0].axes:
+        assert axes.collections[-1].get_segments()[0].tolist() == [[2, 0.2], [2, 0.9]]
 
 
 def test_tensorboard_needs_a_folder_and_its_library(learn, tmp_path, monkeypatch):
@@ -189,6 +212,7 @@ def test_a_sweep_of_ppo_varies_its_settings_and_carries_its_callback(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ({"steps": {"ppo": 5}}, "names no budget for neat"),
         ({"algorithm": "dqn"}, "choose from neat, ppo"),
         ({"algorithm": "ppo", "population": 5}, "`population` is an option of NEAT"),
         ({"reward": "goal"}, '`reward` is an option of PPO.*`algorithm="ppo"`'),

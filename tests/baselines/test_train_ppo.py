@@ -47,7 +47,7 @@ def random_network(memory):
     torch.manual_seed(0)
     network = recurrent_ppo.Network(Inputs(Task()), Config(memory=memory)).requires_grad_(False)
     for weights in network.parameters():
-        weights.normal_(0, 0.2 if weights.ndim == 2 else 0.02)
+        weights.normal_(0, 0.2)
     network.pin_reset_weights()
     return network
 
@@ -97,7 +97,9 @@ def test_it_learns_with_any_memory_observation_and_reward(memory, task):
 @pytest.mark.parametrize("memory", MEMORIES)
 def test_the_agent_plays_what_the_network_in_training_would(memory):
     network, observations = random_network(memory), torch.rand(40, 5, 8) * 4 - 2
-    expected = network(observations, torch.zeros(40, 5), network.zero_state(5))[0][:3].argmax(0)
+    logits = network(observations, torch.zeros(40, 5), network.zero_state(5))[0][:3]
+    network.outputs.bias[:3] -= (means := logits.mean((1, 2)))  # so that every action is played
+    expected = (logits - means[:, None, None]).argmax(0)
     agent, state = LstmAgent(network.arrays(), {"panda_maze": {"memory": memory}}), None
     assert len(expected.unique()) == 3
     for seen, actions in zip(observations.numpy(), expected.tolist(), strict=True):
@@ -333,6 +335,7 @@ def viewer(tmp_path_factory):
     return folder, task
 
 
+@pytest.mark.filterwarnings("ignore:.*on the layout of")
 def test_weights_bring_their_observation_and_play_without_torch(viewer):
     code = f"""
 import sys
@@ -494,7 +497,7 @@ def test_it_says_what_to_install(is_missing, monkeypatch):
 
 
 def test_endless_small_mazes_are_said_to_hold_the_test_mazes(tmp_path):
-    train_ppo(path := tmp_path / "a.npz", size=3, steps=8000)
+    train_ppo(path := tmp_path / "a.npz", size=3, steps=8000, choose_on_validation=False)
     with pytest.warns(UserWarning, match="on the layout of about 1,000 of the 1,000 mazes"):
         compare(path, size=3)
     assert compare(train_ppo(size=10, steps=1), seeds="1000001-1000020").warnings == []
