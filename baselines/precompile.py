@@ -20,6 +20,7 @@ from panda_env._util.kernel_cache import cache_folder
 from panda_env._util.matmul import product
 from panda_env._util.threads import available_threads, start_daemon
 from panda_env.agents.classic.explorer import Explorer
+from panda_env.agents.neat.evaluator import Evaluator
 from panda_env.agents.neat.genetics.population import Population
 from panda_env.agents.neat.training.run import train
 from panda_env.agents.registry import AGENT_NAMES
@@ -96,6 +97,7 @@ def _other_agents() -> None:
 def _networks() -> None:
     networks = Population({}).ask()
     networks.activate(np.zeros((len(networks), 1, SENSORS)))
+    Evaluator([1], 3).play_weights(np.zeros((1, 27)))
 
 
 def _ppo() -> None:

@@ -2,7 +2,7 @@
 
     python benchmarks/populations.py --tensorneat PYTHON
 
-PYTHON is as for evolution.py, with gymnax too. It takes about ten minutes, and needs Linux.
+PYTHON is as for evolution.py, with gymnax too. It takes about twenty minutes, and needs Linux.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from typing import Any
 
 import gymnasium as gym
 import neat
+import numba
 import numpy as np
 from evolution import run_apart
 from threadpoolctl import threadpool_limits
@@ -23,7 +24,7 @@ from timing import describe_machine, heading, median_seconds, row, times
 from panda_env.agents import Evaluator, Population
 
 GENERATIONS = 30  # of CartPole, from the first
-CARTPOLES = (150, 1), (150, 5), (1000, 1)  # genomes, and episodes of each
+CARTPOLES = (150, 1), (150, 5), (1000, 5)  # genomes, and episodes of each; the last is TensorNEAT's
 
 XOR_INPUTS, XOR_OUTPUTS = [(0, 0), (0, 1), (1, 0), (1, 1)], np.array([0, 1, 1, 0])
 XOR_SEEDS, XOR_LIMIT = range(1, 101), 1000
@@ -57,6 +58,40 @@ def our_cartpole(genomes: int, episodes: int) -> Generations:
         yield returns.mean()
 
 
+def compiled_cartpole(genomes: int, episodes: int) -> Generations:
+    """With the physics in a kernel, as TensorNEAT has them, and the same first states."""
+    population = Population(cartpole_config(genomes))
+    envs = gym.make_vec("CartPole-v1", genomes * episodes)
+    for generation in itertools.count():
+        networks, _ = population.ask(), envs.reset(seed=generation)
+        states = envs.unwrapped.state.T.reshape(genomes, episodes, 4).astype(float, "C")
+        lengths = np.zeros((genomes, episodes), int)
+        for step in range(500):
+            if not push(states, networks.activate(states.astype(np.float32)), lengths, step):
+                break
+        population.tell(lengths.mean(1))
+        yield lengths.mean()
+
+
+@numba.njit
+def push(states: np.ndarray, outputs: np.ndarray, lengths: np.ndarray, step: int) -> int:
+    """One Euler step of Barto, Sutton and Anderson's cart and pole. Returns how many were up."""
+    count = 0
+    for at in np.ndindex(lengths.shape):
+        place, speed, angle, spin = states[at]
+        if lengths[at] == step and abs(place) <= 2.4 and abs(angle) <= np.radians(12):
+            force = 10 if outputs[at][1] > outputs[at][0] else -10
+            drive = (force + 0.05 * spin**2 * np.sin(angle)) / 1.1
+            inertia = 0.5 * (4 / 3 - 0.1 * np.cos(angle) ** 2 / 1.1)
+            turning = (9.8 * np.sin(angle) - np.cos(angle) * drive) / inertia
+            changes = speed, drive - 0.05 * turning * np.cos(angle) / 1.1, spin, turning
+            for part, change in enumerate(changes):
+                states[at][part] += 0.02 * change
+            lengths[at] += 1
+            count += 1
+    return count
+
+
 def their_cartpole(genomes: int, episodes: int) -> Generations:
     """From the same first states as ours, so that it breeds and plays the same genomes."""
     population = neat.Population(Population(cartpole_config(genomes)).config, seed=1)
@@ -87,10 +122,10 @@ def their_cartpole(genomes: int, episodes: int) -> Generations:
 
 
 def cartpole(tensorneat: str | None) -> None:
-    next(our_cartpole(10, 1))  # so that loading the kernels is not counted
-    heading("CartPole", "learner", "ms a generation", "mean episode", "÷ ours")
+    next(compiled_cartpole(10, 1))  # so that loading the kernels is not counted
+    heading("CartPole", "learner", "ms a generation", "mean episode", "÷ ours", "÷ compiled")
     for genomes, episodes in CARTPOLES:
-        loops = {"`Population`": our_cartpole, "neat-python": their_cartpole}
+        loops = {"ours": our_cartpole, "compiled": compiled_cartpole, "neat-python": their_cartpole}
         runs = {name: loop(genomes, episodes) for name, loop in loops.items()}
         found = {name: {"seconds": 0.0, "length": 0.0} for name in runs}
         for _, name in itertools.product(range(GENERATIONS), runs):  # in turns
@@ -104,8 +139,8 @@ def cartpole(tensorneat: str | None) -> None:
                     tensorneat, "time_tensorneat.py", 1, *given
                 )
         for name, each in found.items():
-            ratio = times(each["seconds"] / found["`Population`"]["seconds"])
-            cells = f"{1e3 * each['seconds']:,.0f}", f"{each['length']:.0f}", ratio
+            ratios = (times(each["seconds"] / found[own]["seconds"]) for own in [*loops][:2])
+            cells = f"{1e3 * each['seconds']:,.0f}", f"{each['length']:.0f}", *ratios
             row(f"{genomes:,} genomes × {episodes}", name, *cells)
 
 
@@ -119,7 +154,7 @@ def xor_config(add_node: float, add_connection: float, threshold: float) -> dict
         "DefaultGenome": genome | {"compatibility_weight_coefficient": 0.4},
         "DefaultSpeciesSet": {"compatibility_threshold": threshold},
         "DefaultStagnation": {"max_stagnation": 15, "species_elitism": 2},
-        "DefaultReproduction": {"elitism": 1},
+        "DefaultReproduction": {"elitism": 1, "min_species_size": 1},
     }
 
 

@@ -3,6 +3,7 @@
 It repeats neat-python's arithmetic operation for operation, so nothing here may be reordered.
 """
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from panda_env._util.jit import (
     Array,
+    Linked,
     OwnsItsArrays,
     Record,
     aligned_zeros,
@@ -22,6 +24,7 @@ from panda_env._util.jit import (
 )
 from panda_env._util.simd import (
     SIMD_WIDTH,
+    Vector,
     broadcast,
     clamp,
     divide,
@@ -36,8 +39,13 @@ from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
 _SIGMOID, _TANH, _SIN, _GAUSS, _ELU, _SELU, _SOFTPLUS, _LOG, _EXP = range(9, len(ACTIVATIONS))
-SIMD_TANH = len(ACTIVATIONS)  # tanh(z), for perceptrons: not neat-python's, nor exactly libm's
+# For perceptrons: the first of up to four tanh units with the same sources, and the others.
+LEADS_DENSE, FOLLOWS_DENSE, DENSE_GROUP = len(ACTIVATIONS), len(ACTIVATIONS) + 1, 4
 SUM, _MEAN, _PRODUCT, _MAX, _MIN, _MAXABS, _MEDIAN = range(len(AGGREGATIONS))
+
+# tanh(z / 8) is about z × the first polynomial in z² ÷ the second, highest powers first.
+_PADE_ODD = 1.0, 378.0 * 8**2, 17325.0 * 8**4, 135135.0 * 8**6
+_PADE_EVEN = 28.0 * 8, 3150.0 * 8**3, 62370.0 * 8**5, 135135.0 * 8**7
 
 _NETWORK = record_type(*((name, np.uint32) for name in ("first", "stop", "rows", "recurrent")))
 _NODE = record_type(
@@ -150,6 +158,10 @@ def forward(
     results = scratch if network.recurrent else values  # its nodes see each other a step late
     for index in range(network.first, network.stop):
         node = nodes[index]
+        if node.activation >= LEADS_DENSE:
+            if node.activation == LEADS_DENSE:
+                dense(networks, np.int64(index), values, lanes, first)
+            continue
         at, total = node.row * lanes + first, broadcast(0.0)
         if node.aggregation == SUM:
             for connection in range(node.first, node.stop):
@@ -172,9 +184,6 @@ def forward(
         elif node.activation == _ABS:
             total = maximum(total, multiply_add(broadcast(0.0), total, broadcast(-1.0)))
         store(results, at, total)
-        if node.activation == SIMD_TANH:
-            _tanh(results, at)
-            continue
         left = 0 if node.activation <= _ABS else active
         while left:
             lane, left = trailing_zeros(left), left & (left - 1)
@@ -193,19 +202,47 @@ def greedy_action(values: Array, lanes: int, lane: int) -> int:
     return RIGHT if values[RIGHT * lanes + lane] > best else action
 
 
-@lean_kernel
-def _tanh(values: Array, at: int) -> None:
-    """In place, within 1e-15: Padé's fraction for tanh(z / 8), whose angle is doubled thrice."""
-    z = multiply(clamp(load(values, at), broadcast(-21.0), broadcast(21.0)), broadcast(0.125))
-    square, above, below = multiply(z, z), broadcast(1.0), broadcast(28.0)
-    for odd, even in ((378.0, 3150.0), (17325.0, 62370.0), (135135.0, 135135.0)):
-        above = multiply_add(broadcast(odd), above, square)
-        below = multiply_add(broadcast(even), below, square)
-    above = multiply(above, z)
+@functools.partial(Linked, example=lambda: (Networks.empty(0, 0, 0, 0), 0, np.empty(0), 0, 0))
+def dense(networks: Networks, index: int, values: Array, lanes: int, first: int) -> None:
+    """Side by side, the units share their loads and hide each other's latency. `require` it."""
+    _, nodes, sources, weights, _ = networks
+    last = index
+    while nodes[last + 1].activation == FOLLOWS_DENSE:
+        last += 1
+    a, b = nodes[index], nodes[min(index + 1, last)]  # a smaller group repeats its last unit
+    c, d = nodes[min(index + 2, last)], nodes[last]
+    of_a, of_b, of_c, of_d = (
+        broadcast(a.bias),
+        broadcast(b.bias),
+        broadcast(c.bias),
+        broadcast(d.bias),
+    )
+    for at in range(a.stop - a.first):
+        source = load(values, sources[a.first + at] * lanes + first)
+        of_a = multiply_add(of_a, source, broadcast(weights[a.first + at]))
+        of_b = multiply_add(of_b, source, broadcast(weights[b.first + at]))
+        of_c = multiply_add(of_c, source, broadcast(weights[c.first + at]))
+        of_d = multiply_add(of_d, source, broadcast(weights[d.first + at]))
+    of_a, of_b, of_c, of_d = _tanh(of_a), _tanh(of_b), _tanh(of_c), _tanh(of_d)
+    store(values, a.row * lanes + first, of_a)
+    store(values, b.row * lanes + first, of_b)
+    store(values, c.row * lanes + first, of_c)
+    store(values, d.row * lanes + first, of_d)
+
+
+@inline
+def _tanh(z: Vector) -> Vector:
+    """Within 2e-15, in 13 products: exp(z / 4) is Padé's `up / down`, which is squared thrice."""
+    z = clamp(z, broadcast(-21.0), broadcast(21.0))
+    square, odd, even = multiply(z, z), broadcast(1.0), broadcast(_PADE_EVEN[0])
+    for power in range(1, 4):
+        odd = multiply_add(broadcast(_PADE_ODD[power]), odd, square)
+        even = multiply_add(broadcast(_PADE_EVEN[power]), even, square)
+    odd, minus, plus = multiply(odd, z), broadcast(-1.0), broadcast(1.0)
+    up, down = multiply_add(even, odd, plus), multiply_add(even, odd, minus)
     for _ in range(3):
-        doubled = multiply_add(multiply(above, below), above, below)
-        above, below = doubled, multiply_add(multiply(below, below), above, above)
-    store(values, at, clamp(divide(above, below), broadcast(-1.0), broadcast(1.0)))
+        up, down = multiply(up, up), multiply(down, down)
+    return divide(multiply_add(up, down, minus), multiply_add(up, down, plus))
 
 
 @lean_kernel

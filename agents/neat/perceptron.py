@@ -9,8 +9,8 @@ import numpy as np
 
 from panda_env._util.checks import finite_array, whole_number
 from panda_env._util.jit import Array
-from panda_env.agents.neat.forward import SIMD_TANH, Networks
-from panda_env.agents.neat.network import ACTIONS, ACTIVATIONS, OUTPUTS, Network, Node
+from panda_env.agents.neat.forward import DENSE_GROUP, FOLLOWS_DENSE, LEADS_DENSE, Networks, dense
+from panda_env.agents.neat.network import ACTIONS, OUTPUTS, Network, Node
 from panda_env.engine.rules import WIDTHS
 from panda_env.errors import InputError
 
@@ -42,9 +42,13 @@ def perceptrons(weights: Any, hidden: Sequence[int], inputs: int) -> Networks:
         )
     if rows.size > MAX_WEIGHTS:
         raise InputError(f"{rows.size:,} `weights` pass the limit of {MAX_WEIGHTS:,} at once")
+    dense.require()
     # Its weights and biases are their own places in a row.
     one = Networks.of([_network(range(count), sizes, 1)])
-    one.nodes["activation"][one.nodes["activation"] == ACTIVATIONS.index("tanh")] = SIMD_TANH
+    units = [unit for size in sizes[1:-1] for unit in range(size)]
+    one.nodes["activation"][: len(units)] = [
+        FOLLOWS_DENSE if n % DENSE_GROUP else LEADS_DENSE for n in units
+    ]
     spans, nodes = (np.tile(table, (len(rows), 1)) for table in (one.spans, one.nodes))
     nodes["bias"] = rows[:, one.nodes["bias"].astype(int)]
     for table, owned in ((spans, one.nodes), (nodes, one.sources)):
