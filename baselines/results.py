@@ -77,6 +77,7 @@ _BUDGETED: dict[str, dict[str, Any]] = {
     "wilson-crumbs": {
         "generator": "wilson",
         "observation": "crumbs",
+        "config": PRESET_FOLDER / "best-efficient.cfg",
         "steps": {"neat": 8 * 10**9, "ppo": 2 * 10**7},
     },
 }
@@ -249,7 +250,7 @@ def budget_table(folder: Path, name: str, pictures: Path) -> Table:
     labels = [label for budgets in _BUDGETS.values() for label in budgets]
     columns = ["after", *labels, "CPU seconds in all", "at the end, on the test mazes"]
     header, *body = zip(columns, *rows, strict=True)
-    return Table("", header, body)
+    return Table("", header, [row for row in body if set(row[1:]) != {"–"}])
 
 
 def _spread_at(histories: Sequence[History], column: str, budget: float) -> str:
