@@ -124,9 +124,8 @@ class _Policy(OwnsItsArrays):
             remember = self._lstm if self._memory == "lstm" else self._gru
             self._state[0, slots] = hidden = remember(seen, slots)
             seen = np.hstack([seen, hidden])
-        actions: Array = self._linear("actions", np.maximum(self._linear("head", seen), 0)).argmax(
-            1
-        )
+        features = np.maximum(self._linear("head", seen), 0)
+        actions: Array = self._linear("actions", features).argmax(1)
         return actions
 
     def _lstm(self, features: Array, slots: Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, Literal, Unpack, overload
 from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
-from panda_env.agents.runs.folder import CHAMPIONS, holds_a_run
+from panda_env.agents.runs.folder import CHAMPIONS, CHECKPOINT
 from panda_env.agents.splits import learner_overlaps, train_seeds_overlaps, trained_seeds
 from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Trajectory
 from panda_env.baselines.evaluation.report import (
@@ -137,9 +137,9 @@ def runs_of(policy: Policy) -> list[Policy]:
     files = [
         file for name in CHAMPIONS for at in ("seed-*/", "") for file in folder.glob(at + name)
     ]
-    if not (files or (folder / "study.json").exists() or holds_a_run(folder)):
+    if not (files or (folder / "study.json").exists()):
         saved = ([*folder.glob(f"[!.]*.{suffix}")] for suffix in ("zip", "npz", "json"))
-        files = next(filter(None, saved), [])
+        files = [file for file in next(filter(None, saved), []) if file.name != CHECKPOINT]
     if not files:
         raise InputError(f"the folder {folder} holds no finished run, and no .zip, .json or .npz")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

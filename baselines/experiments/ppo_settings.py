@@ -56,7 +56,7 @@ _MIX: tuple[tuple[float, dict[str, Any]], ...] = (
 )
 _MAX_CELLS = 100_000
 _MAX_VALUES = 2**29  # in a rollout's observations, or in a minibatch's activations
-_MAX_WEIGHTS = 2**25
+_MAX_WEIGHTS = 2**24  # so that a checkpoint stays within what is read back
 _OLDEST_TORCH = "2.13"  # its `__version__` compares as a version, not as a string
 
 
@@ -121,16 +121,17 @@ class PpoSettings(RunSettings):
         config, area, inputs = self.config, self.task.area, Inputs(self.task)
         if area > _MAX_CELLS:
             raise InputError(f"PPO trains in mazes of up to {_MAX_CELLS:,} cells, not {area:,}")
-        if (count := inputs.width * config.encoder_size) > _MAX_WEIGHTS:
+        inner = 5 * config.hidden_size * (config.hidden_size + config.encoder_size)
+        if (count := inputs.width * config.encoder_size + inner) > _MAX_WEIGHTS:
             raise InputError(
-                f"the {inputs} would need {count:,} weights, over the limit of {_MAX_WEIGHTS:,}: "
-                "use smaller mazes, or another observation"
+                f"the {inputs} would need about {count:,} weights, over the limit of "
+                f"{_MAX_WEIGHTS:,}: use smaller mazes or layers, or another observation"
             )
         minibatch = min(max(config.batch_size, config.n_steps), config.rollout_steps)
         units = 8 * config.hidden_size + config.encoder_size
         for count, what, keys in (
             (config.rollout_steps * (inputs.width + 32), "rollout", "n_envs or n_steps"),
-            (config.n_envs * units, "step", "n_envs or hidden_size"),
+            (4 * config.n_envs * units, "step", "n_envs or hidden_size"),
             (minibatch * units, "minibatch", "batch_size, n_steps or hidden_size"),
         ):
             if count > _MAX_VALUES:

@@ -22,7 +22,7 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=2**24)]
 Iterations = Annotated[int, Meta(ge=0, le=10**9)]
-Units = Annotated[int, Meta(ge=1, le=2048)]
+Units = Annotated[int, Meta(ge=1, le=1024)]
 
 
 @dataclass(frozen=True)

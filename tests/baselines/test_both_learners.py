@@ -85,6 +85,13 @@ def test_rows_that_were_stored_without_steps_stay_blank(tmp_path):
     assert [all(each) for each in cells] == [any(each) for each in cells] == [0, 0, 0, 1, 1]
 
 
+def test_a_run_without_a_champion_is_not_taken_for_an_agent(small_run, tmp_path):
+    shutil.copy(small_run / "checkpoint.json", tmp_path)
+    for call, cause in ((compare, "no finished run"), (make_agent, "no champion yet")):
+        with pytest.raises(InputError, match=cause):
+            call(tmp_path)
+
+
 def test_the_clock_stands_still_for_compiling(monkeypatch):
     def busy(*arguments):
         started = time.thread_time()
