@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from panda_env._util.files import PathLike, write_text
 from panda_env._util.formats import convert, parse_json, reading
+from panda_env._util.jit import OwnsItsArrays
 from panda_env.agents.base import BatchPolicy
 from panda_env.agents.batching import EnvReader
 from panda_env.agents.neat.forward import NetworkPolicy, Networks
@@ -31,7 +32,7 @@ FORMAT_VERSION = 2  # which adds crumbs, random ends and given mazes; other file
 _OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
 
 
-class NeatAgent(Learner):
+class NeatAgent(Learner, OwnsItsArrays):
     """Plays the largest output of a feed-forward or recurrent network.
 
     Make one with `from_genome`, `from_weights` or `load`. `metadata` is saved with it.
