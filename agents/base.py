@@ -11,14 +11,20 @@ import numpy as np
 from gymnasium import spaces
 
 from panda_env._util.jit import Array
-from panda_env.agents.batching import EnvReader, batch_shape, map_parts, row_of, space_of
+from panda_env.agents.batching import EnvReader, batch_shape, layout, map_parts, row_of, space_of
+from panda_env.engine.observer import Observer
 from panda_env.engine.rules import COMPASS, LAST, WIDTHS
-from panda_env.errors import InputError
+from panda_env.engine.task import Task
+from panda_env.errors import InputError, option
 
 Observed = str | tuple[str, ...]
 
 _ONLY_SLOT = np.zeros(1, np.int64)
 _GUESS_TOLERANCE = 1e-3  # without done flags, a noisy last action must not look like a reset
+
+
+class MisfitError(InputError):
+    """An agent cannot play a variant of the task."""
 
 
 class Agent(Protocol):
@@ -31,7 +37,7 @@ class Agent(Protocol):
         """Forget the episode before."""
 
     def act(self, observation: Any, /) -> int:
-        """The action for one observation: 0 forward, 1 left or 2 right."""
+        """The action for one observation: 0 forward, 1 left or 2 right, or a heading with moves."""
 
 
 class BatchPolicy(Protocol):
@@ -56,6 +62,8 @@ class BuiltInAgent(ABC):
     observation: Observed | None = "sensors"
     observer_options: Mapping[str, Any] = {}
     """What else decides the observation that it needs, such as `view_size`. :meta private:"""
+    actions: str | None = "turns"
+    """The task's `actions` that it plays, or `None` for any. :meta private:"""
     _takes_any = False  # or else only the sensors or the crumbs, as `observation` says
     _needs_last_action = False  # then no wrapper can have zeroed it, and zeros mean a reset
     _space: spaces.Space[Any] | None = None  # of any observation, to tell one from a batch
@@ -72,6 +80,15 @@ class BuiltInAgent(ABC):
     def is_batched(self) -> bool:
         """Whether its policy takes arrays, and plays many slots without copies. :meta private:"""
         return not _is_overridden(self)
+
+    def misfit(self, task: Task, env: Any) -> str | None:
+        """Why it cannot play `env`, which is `task` under any task wrapper. :meta private:"""
+        if env.action_space != spaces.Discrete(task.num_actions):
+            return f"it plays {task.num_actions} actions, and there are {env.action_space}"
+        shown, own = layout(env.observation_space), layout(Observer(task).space())
+        if self.observation is not None and shown != own:
+            return f"it takes the {self.observation} as they are, and gets {env.observation_space}"
+        return None
 
     def check_batch(self, batch: Any) -> Any:
         """A batch of observations as its policy takes them. :meta private:"""
@@ -139,7 +156,7 @@ class BuiltInAgent(ABC):
 
     def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
         """bool `(count,)`: which rows are an episode's first observation, if that can be told."""
-        return np.zeros(count, bool) if self._takes_any else shows_no_action(batch, tolerance)
+        return np.zeros(count, bool) if self._takes_any else begins_episode(batch, tolerance)
 
     def _as_batch(self, observation: Any) -> tuple[Any, tuple[int, ...]]:
         """One observation or many with one leading axis, and the shape of the batch as given."""
@@ -150,14 +167,18 @@ class BuiltInAgent(ABC):
         return values.reshape(-1, values.shape[-1]), values.shape[:-1]
 
     def _sensors(self, observation: Any, batch_axes: int | None = None) -> Array:
-        """As float32 `(..., 8)` or `(..., 11)`, and checked, since kernels check no bounds."""
+        """As float32 `(..., 8)` or `(..., 11)`, and checked, since kernels check no bounds.
+
+        A task with several trials has one value more.
+        """
         name = str(self.observation or "sensors")
         try:
             values = np.asarray(observation, np.float32)
         except (TypeError, ValueError):
             found = f"a {type(observation).__name__}"
         else:
-            if values.shape[-1 if batch_axes is None else batch_axes :] == (WIDTHS[name],):
+            shape = values.shape[-1 if batch_axes is None else batch_axes :]
+            if shape in ((WIDTHS[name],), (WIDTHS[name] + 1,)):
                 return values
             found = f"the shape {values.shape[batch_axes:]}"
         raise InputError(
@@ -268,7 +289,19 @@ def required_observation(policy: object) -> Observed | None:
     return named if isinstance(named, str) else None
 
 
-def check_observation(name: str, agent: Agent, env: Any) -> None:
+def check_actions(name: str, policy: object, actions: str) -> None:
+    """`actions` are those of the task."""
+    if isinstance(policy, BuiltInAgent) and policy.actions not in (None, actions):
+        raise MisfitError(
+            f"the agent {name} cannot play {option('actions', actions)}: pass "
+            f"{option('actions', policy.actions)}, or an agent that can, such as oracle or random"
+        )
+
+
+def check_env(name: str, agent: Agent, env: Any) -> None:
+    """Refuse an environment with other actions or observations than the agent needs."""
+    if hasattr(env, "unwrapped") and (reader := EnvReader(env)).has("task_record"):
+        check_actions(name, agent, reader.read("task_record", _ONLY_SLOT)[0].actions)
     needed = required_observation(agent)
     if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
         return  # what a wrapper makes of the observation cannot be known
@@ -291,9 +324,11 @@ def as_keywords(observation: Observed, options: Mapping[str, Any]) -> str:
     return ", ".join([json.dumps(observation), *others])
 
 
-def shows_no_action(sensors: Array, tolerance: float) -> Array:
-    """bool `(n,)`: which rows of `sensors` have no last action, as only after a reset."""
-    return np.asarray((np.abs(sensors[:, LAST:COMPASS]) < tolerance).all(axis=1))
+def begins_episode(sensors: Array, tolerance: float) -> Array:
+    """bool `(n,)`: which rows of `sensors` have no last action, and are of no later trial."""
+    is_first = np.asarray((np.abs(sensors[:, LAST:COMPASS]) < tolerance).all(axis=1))
+    has_trials = sensors.shape[1] - 1 in WIDTHS.values()
+    return is_first & (sensors[:, -1] < 0.5) if has_trials else is_first
 
 
 def _is_overridden(agent: BuiltInAgent) -> bool:

@@ -41,6 +41,14 @@ class EnvReader:
             values = envs.env_method(name) if name in _METHODS else envs.get_attr(name)
         return [values[slot] for slot in slots.tolist()]
 
+    def episode_starts(self, count: int) -> Array | None:
+        """bool `(count,)`: the slots in which no action has been played, if that can be read."""
+        if self.count != count or not self.has("task_record"):
+            return None
+        steps, trials = (self.read(name, np.arange(count)) for name in ("elapsed_steps", "trial"))
+        starts: Array = np.add(steps, trials) == 0
+        return starts
+
     def has(self, name: str) -> bool:
         """Whether the environment of a slot, or a wrapper round it, has this attribute."""
         if isinstance(self._envs, list):
@@ -63,9 +71,19 @@ def space_of(env: Any) -> spaces.Space[Any] | None:
     return getattr(env, "single_observation_space", getattr(env, "observation_space", None))
 
 
+def actions_of(env: Any) -> spaces.Space[Any] | None:
+    """The action space of one sub-environment."""
+    return getattr(env, "single_action_space", getattr(env, "action_space", None))
+
+
 def parts_of(whole: Any) -> dict[str, Any]:
     """The parts of a `Dict` observation or space by name, or else the whole under no name."""
     return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+
+
+def layout(space: spaces.Space[Any]) -> object:
+    """What two spaces must have in common to fit: the names and the shapes of their parts."""
+    return {name: (getattr(part, "n", None), part.shape) for name, part in parts_of(space).items()}
 
 
 def map_parts(change: Callable[[str, Any], Any], whole: Any) -> Any:

@@ -1,29 +1,28 @@
 """From a name, a file or a function to an agent."""
 
-import importlib.util
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
+from panda_env._util.importing import import_named
 from panda_env.agents.base import (
     Agent,
     Function,
     MazeAwareAgent,
     Predictor,
-    check_observation,
+    check_env,
     required_observation,
 )
 from panda_env.agents.classic.controls import Oracle, RandomAgent
 from panda_env.agents.classic.explorer import Explorer
 from panda_env.agents.classic.local_rules import Tremaux, TurnCounter, WallFollower
 from panda_env.agents.classic.mapping import FloodFill
+from panda_env.agents.inputs import NetworkAgent
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model, is_sb3_model, load_model
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
@@ -52,6 +51,8 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "tremaux": lambda env, seed: Tremaux(),
     "explorer": lambda env, seed: Explorer(env),
     "ppo-recurrent": lambda env, seed: LstmAgent.load(PPO_WEIGHTS),
+    "neat-memory": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-memory.json"),
+    "ppo-memory": lambda env, seed: LstmAgent.load(PPO_WEIGHTS.with_stem("ppo-memory")),
 }
 AGENT_NAMES = tuple(_BUILT_IN)
 
@@ -66,7 +67,7 @@ def make_agent(name: PathLike | Model | Run, env: Any = None, seed: int = 0) -> 
     """
     agent = as_agent(loaded(name if isinstance(name, Model | Run) else os.fspath(name)), env, seed)
     if env is not None:
-        check_observation(name_of(name), agent, env)
+        check_env(name_of(name), agent, env)
     return agent
 
 
@@ -79,7 +80,7 @@ def loaded(policy: Policy) -> Policy:
         return LoadedModel(name, Model(policy)) if is_sb3_model(policy) else policy
     wrapper = policy.wrapper
     if isinstance(wrapper, str):
-        wrapper = _import(wrapper, "wrapper")
+        wrapper = import_named(wrapper, "wrapper")
     inner = policy.policy if policy.batched and callable(policy.policy) else _read(policy.policy)
     return LoadedModel(name, replace(policy, policy=inner, wrapper=wrapper))
 
@@ -100,7 +101,7 @@ def _read(policy: Policy) -> Policy:
     if text.lower().endswith(".zip"):
         return load_model(Path(text))
     if ":" in text:
-        return _Factory(text, _import(text))
+        return _Factory(text, import_named(text, "agent"))
     raise InputError(
         f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
         "or give a run's folder, a .json network, .npz weights, a .zip model, module:name or "
@@ -117,7 +118,7 @@ def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
         return ModelAgent(policy, env, single, whole_number("seed", seed, 0))
     if isinstance(policy, MazeAwareAgent):  # it must look at this environment, not its own
         return type(policy)(env)
-    if isinstance(policy, LstmAgent):
+    if isinstance(policy, NetworkAgent):
         return policy.in_env(env)
     if isinstance(policy, _Factory):
         return _made_by(policy.make, env, policy.name)
@@ -159,32 +160,6 @@ class _Factory:
 
     def __init__(self, name: str, make: Any) -> None:
         self.name, self.make, self.observation = name, make, required_observation(make)
-
-
-def _import(text: str, kind: str = "agent") -> Any:
-    source, _, name = text.rpartition(":")
-    if not source:
-        raise InputError(f"give the {kind} as module:name or file.py:name, not {text!r}")
-    # As `python file.py` and `python -m` would, let the user's code import its neighbours.
-    folder = Path(source).parent.resolve() if source.endswith(".py") else Path.cwd()
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    try:
-        load = _import_file if source.endswith(".py") else importlib.import_module
-        return vars(load(source))[name]
-    except Exception as error:
-        is_missing = isinstance(error, KeyError) and error.args == (name,)
-        cause = f"it has no {name!r}" if is_missing else f"{type(error).__name__}: {error}"
-        raise InputError(f"cannot load the {kind} {text} from {source}: {cause}") from error
-
-
-def _import_file(name: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"panda_maze_agent_{Path(name).stem}", name)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # so that it can pickle
-    spec.loader.exec_module(module)
-    return module
 
 
 def _made_by(factory: Any, env: Any, name: str) -> Agent:

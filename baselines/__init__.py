@@ -2,8 +2,9 @@
 
 from panda_env.baselines.demonstration import demo
 from panda_env.baselines.evaluation.compare import compare
-from panda_env.baselines.evaluation.episodes import Episode
-from panda_env.baselines.evaluation.report import Comparison, Suite
+from panda_env.baselines.evaluation.episodes import Episode, Trial
+from panda_env.baselines.evaluation.report import Comparison
+from panda_env.baselines.evaluation.suites import MemorySuite, Suite
 from panda_env.baselines.experiments.datasets import dataset
 from panda_env.baselines.experiments.ppo_settings import Iteration
 from panda_env.baselines.experiments.study import study
@@ -19,10 +20,12 @@ __all__ = [
     "Comparison",
     "Episode",
     "Iteration",
+    "MemorySuite",
     "PpoRun",
     "Study",
     "Suite",
     "Sweep",
+    "Trial",
     "Video",
     "compare",
     "dataset",

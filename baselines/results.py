@@ -24,20 +24,14 @@ from typing import Any
 from panda_env._util.files import atomic_path, writable_folder, write_text
 from panda_env.agents import LstmAgent, NeatAgent, train
 from panda_env.agents.neat.config import PRESET_FOLDER
-from panda_env.agents.neat.network import OUTPUTS
 from panda_env.agents.neat.training.settings import CRUMBS_MIX
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.agents.runs.folder import CURVES, read_outcome
 from panda_env.agents.runs.learner import History
+from panda_env.baselines import memory_results
 from panda_env.baselines.evaluation.compare import compare
-from panda_env.baselines.evaluation.report import (
-    HEADINGS,
-    Suite,
-    efficiency_table,
-    score_cells,
-    success_table,
-    with_interval,
-)
+from panda_env.baselines.evaluation.report import HEADINGS, score_cells, with_interval
+from panda_env.baselines.evaluation.suites import Suite, efficiency_table, success_table
 from panda_env.baselines.evaluation.tables import Table, figure
 from panda_env.baselines.experiments.study import study
 from panda_env.baselines.experiments.train_ppo import train_ppo
@@ -108,7 +102,7 @@ _SUMMARY = ("suite score", "wilson-10", "braided-10", "million steps", "CPU minu
 # What decides a run and its scores besides its recipe: these files of these packages.
 _SHARED_CODE = {
     "panda_env": ("*.py", "_util/*.py", "engine/*.py", "mazes/**/*.py"),
-    "panda_env.agents": ("*.py", "runs/*.py"),
+    "panda_env.agents": ("*.py", "envs/*.py", "runs/*.py"),
     "panda_env.baselines.evaluation": ("*.py",),
 }
 _NEAT_CODE = {
@@ -137,14 +131,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given = parser.parse_args(arguments)
     if not given.page.is_file():
         parser.error(f"{given.page} is not a file")
-    tables = {}
+    tables, pictures = {}, given.page.parent / "images"
     if given.runs is not None:
         runs = writable_folder(given.runs)
-        pictures = given.page.parent / "images"
         tables = {f"budget {name}": budget_table(runs, name, pictures) for name in _BUDGETED}
         if not given.only_budgets:
             tables |= {"recipes": _recipes_table(runs), "maze counts": _maze_counts_table(runs)}
             tables |= learner_tables(runs)
+            folder_of = functools.partial(_cache_folder, runs)
+            tables["memory seeds"] = memory_results.seeds_table(folder_of)
     suite = compare(suite=True)
     tables |= {
         "suite": efficiency_table(suite),
@@ -152,6 +147,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "paired": paired_table(suite),
         "PandaMaze-v0": task_table(list(suite.tasks["backtracker-10"])),
         "sizes": _sizes_table(),
+        **memory_results.agent_tables(pictures / "memory.png"),
     }
 
     def filled(match: re.Match[str]) -> str:
@@ -288,14 +284,15 @@ def measured(folder: Path, name: str, seed: int) -> Figures:
     return dict(json.loads(record.read_text(encoding="utf-8")))
 
 
-def _cache_folder(parent: Path, name: str, recipe: Mapping[str, Any]) -> Path:
+def _cache_folder(parent: Path, name: str, recipe: Mapping[str, Any], is_ppo: bool = False) -> Path:
     """Its name ends in a digest of all that decides the figures of a run, but for the seed."""
 
     def content(value: object) -> str:
         return value.read_text(encoding="utf-8") if isinstance(value, Path) else repr(value)
 
-    presets = [] if name == PPO else sorted(PRESET_FOLDER.glob("*.cfg"))
-    key = json.dumps([recipe, presets, _code_digest(name == PPO)], default=content)
+    is_ppo = is_ppo or name == PPO
+    presets = [] if is_ppo else sorted(PRESET_FOLDER.glob("*.cfg"))
+    key = json.dumps([recipe, presets, _code_digest(is_ppo)], default=content)
     stem = re.sub(r"\W+", "-", name)
     return parent / f"{stem}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
@@ -323,7 +320,7 @@ def _train(recipe: Mapping[str, Any] | None, seed: int) -> tuple[LstmAgent | Nea
     last, champion = run.history[-1], run.champion
     figures = {"million steps": last["env_steps"] / 1e6, "CPU minutes": last["cpu_seconds"] / 60}
     if recipe is not None:
-        figures["hidden nodes"] = sum(node.key not in OUTPUTS for node in champion.network.nodes)
+        figures["hidden nodes"] = champion.network.hidden_nodes
     return champion, figures
 
 

@@ -5,8 +5,7 @@ python benchmarks/environment.py
 """
 
 import tracemalloc
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import envpool
 import gymnasium as gym
@@ -14,58 +13,16 @@ import numpy as np
 import psutil
 from minigrid.wrappers import ImgObsWrapper
 from popgym.envs.labyrinth_escape import LabyrinthEscapeEasy
+from stepping import PANDA, SEEDS, Job, batch, panda_mazes, rates, single
 from timing import describe_machine, heading, median_seconds, row, times
 
 from panda_env.wrappers import GridObservation
 
-PANDA = "panda_env:PandaMaze-v0"
 ROOMS = "MiniGrid-FourRooms-v0"
-SEEDS = range(1, 1001)
-
-
-class Job(NamedTuple):
-    steps: int
-    run: Callable[[], None]
-
-
-def single(env: Any, steps: int, render: bool = False) -> Job:
-    """Random actions, drawn beforehand as NumPy integers, with resets included."""
-    actions = list(np.random.default_rng(0).integers(env.action_space.n, size=steps))
-    env.reset(seed=0)
-
-    def run() -> None:
-        for action in actions:
-            _, _, terminated, truncated, _ = env.step(action)
-            if render:
-                env.render()
-            if terminated or truncated:
-                env.reset()
-
-    return Job(steps, run)
-
-
-def batch(envs: Any, count: int, calls: int, choices: int = 3) -> Job:
-    actions = list(np.random.default_rng(0).integers(choices, size=(calls, count)))
-    envs.reset()
-
-    def run() -> None:
-        for action in actions:
-            envs.step(action)
-
-    return Job(calls * count, run)
-
-
-def panda_mazes(count: int, calls: int, **arguments: Any) -> Job:
-    return batch(gym.make_vec(PANDA, count, **arguments), count, calls)
 
 
 def cartpoles(count: int, calls: int) -> Job:
     return batch(gym.make_vec("CartPole-v1", count), count, calls, choices=2)
-
-
-def rates(*jobs: Job) -> list[float]:
-    seconds = median_seconds([job.run for job in jobs], rounds=7)
-    return [job.steps / taken for job, taken in zip(jobs, seconds, strict=True)]
 
 
 def race(work: str, ours: Job, peer: str, theirs: Job) -> None:

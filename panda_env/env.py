@@ -16,7 +16,8 @@ from gymnasium.wrappers import TimeLimit
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env.engine.observer import Observer
-from panda_env.engine.rules import LOOPED, OUT, PLAYING, SENSORS, TIMED_OUT
+from panda_env.engine.reference import move
+from panda_env.engine.rules import ACTION_NAMES, LOOPED, NOT_PLAYED, OUT, PLAYING, TIMED_OUT
 from panda_env.engine.state import RESET_OPTIONS, Slots
 from panda_env.engine.step import RESTART_ONE, STEP_ONE
 from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
@@ -121,6 +122,8 @@ class TaskHolder:
             raise InputError("this snapshot is of another kind or number of environments")
         if slots.observer != self._slots.observer:
             raise InputError("this snapshot is of an environment with another observation space")
+        if slots.task.actions != self._slots.task.actions:
+            raise InputError("this snapshot is of an environment with other actions")
         vars(self).update({name: copy.copy(value) for name, value in attributes.items()})
 
 
@@ -150,16 +153,20 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     the nearest point reached.
 
     **Info** holds `maze_seed`, `min_actions`, `steps`, `fitness` and `is_success`, and with
-    `mazes` also `maze_index`.
+    `mazes` also `maze_index`. Several `trials` add `trial` and `trial_ended`, and `slip` adds
+    `played_action`.
 
     Args:
         render_mode: `human`, `rgb_array` or `ansi`.
         show_solution: Whether frames show the best path. Turn it off if a policy sees them.
-        size, task: Any of `TaskOptions`, for other mazes, rewards, limits and observations.
+        size, task: Any of `TaskOptions`, for other mazes, rules and observations.
     """
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 12}  # noqa: RUF012
-    _STATE = ("_slots", "_outcome", "_maze_seed", "_min_actions", "_entry", "_maze", "_trail")
+    _STATE = (
+        *("_slots", "_outcome", "_maze_seed", "_min_actions", "_entry", "_maze"),
+        *("_trail", "_earlier_trails"),
+    )
 
     def __init__(
         self,
@@ -182,12 +189,14 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def _set_up(self, task: Task, render_mode: str | None, show_solution: bool) -> None:
         self.render_mode = check_render_mode(render_mode)
         self._slots = Slots(task, 1)
-        self.action_space = spaces.Discrete(3)
+        self.action_space = spaces.Discrete(task.num_actions)
+        self._num_actions = task.num_actions
         self.observation_space = self._slots.observer.space()
         self._outcome = _NOT_RESET
         self._maze_seed = self._min_actions = self._entry = 0
         self._maze = task.maze
         self._trail: list[Pose] = []  # kept only when there is a render mode
+        self._earlier_trails: tuple[list[Pose], ...] = ()
         self._show_solution = show_solution
         self._viewer: Viewer | None = None
         self._table: tuple[Task, Table] | None = None
@@ -203,16 +212,16 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         if seed is not None:
             super().reset(seed=seed)
             slots.seed(0, seed)
-        observation = np.empty(SENSORS, _FLOAT32)
+        observation = np.empty(slots.observer.sensors, _FLOAT32)
         self._maze_seed, self._min_actions, self._entry = RESTART_ONE.call(
             slots.state, slots.sampler, slots.rules, request.seed, request.entry, observation
         )
-        self._outcome, self._maze, self._trail = PLAYING, None, []
+        self._outcome, self._maze, self._trail, self._earlier_trails = PLAYING, None, [], ()
         if not slots.observer.is_plain:
             observation = slots.observer.single(slots.state)
         if self.render_mode:
             self._extend_trail()
-        return observation, self._info(0, 0.0)
+        return observation, self._info(0, 0.0, PLAYING, 0, NOT_PLAYED)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._outcome != PLAYING:
@@ -222,21 +231,25 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             number = operator.index(action)
         except TypeError:
             number = -1
-        if not 0 <= number <= 2:
-            raise InputError(
-                f"the action must be 0 (forward), 1 (left) or 2 (right), not {action!r}"
-            )
-        slots, observation = self._slots, np.empty(SENSORS, _FLOAT32)
-        reward, fitness, steps, outcome = STEP_ONE.call(
+        slots = self._slots
+        if not 0 <= number < self._num_actions:
+            names = enumerate(ACTION_NAMES[slots.task.actions])
+            *others, last = (f"{index} ({name})" for index, name in names)
+            raise InputError(f"the action must be {', '.join(others)} or {last}, not {action!r}")
+        observation = np.empty(slots.observer.sensors, _FLOAT32)
+        reward, fitness, steps, outcome, trial, played = STEP_ONE.call(
             slots.state, slots.rules, number, observation
         )
+        info = self._info(steps, fitness, outcome, trial, played)
+        if outcome and trial + 1 < slots.rules.trials:
+            outcome = PLAYING
+            self._keep_trail(played)
         self._outcome = outcome
         if not slots.observer.is_plain:
             observation = slots.observer.single(slots.state)
         if self.render_mode:
             self._extend_trail()
-        terminated = outcome in _TERMINAL
-        return observation, reward, terminated, outcome == TIMED_OUT, self._info(steps, fitness)
+        return observation, reward, outcome in _TERMINAL, outcome == TIMED_OUT, info
 
     def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         """Change the options from `size` to `weights`, from the next reset on."""
@@ -254,8 +267,8 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             self._viewer = Viewer(
                 self.render_mode, self._show_solution, self.metadata["render_fps"]
             )
-        poses = self._trail or [self._pose()]
-        return self._viewer.show(self.maze, poses, self.elapsed_steps, self._outcome)
+        trails = *self._earlier_trails, self._trail or [self._pose()]
+        return self._viewer.show(self._slots, 0, self.maze, trails)
 
     def close(self) -> None:
         if self._viewer is not None:
@@ -286,14 +299,19 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         return self._outcome == PLAYING
 
     @property
+    def trial(self) -> int:
+        """The trial under way, from 0."""
+        return self._slots.value("trial", 0)
+
+    @property
     def elapsed_steps(self) -> int:
-        """The actions played in the current episode."""
+        """The actions played in the current episode, or in its current trial."""
         return self._slots.value("steps", 0)
 
     @property
     def max_steps(self) -> int:
-        """The time limit of the current episode. Before any, that in the task's largest maze."""
-        return self._slots.value("max_steps", 0) or self._slots.task.longest_episode
+        """The time limit of the current episode's trials. Before any, that in the largest maze."""
+        return self._slots.value("max_steps", 0) or self._slots.task.longest_trial
 
     @property
     def P(self) -> Table:
@@ -315,21 +333,35 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_viewer": None, "_table": None}
 
-    def _info(self, steps: int, fitness: float) -> dict[str, Any]:
+    def _info(
+        self, steps: int, fitness: float, outcome: int, trial: int, played: int
+    ) -> dict[str, Any]:
+        slots = self._slots
         info = {
             "maze_seed": self._maze_seed,
             "min_actions": self._min_actions,
             "steps": steps,
             "fitness": fitness,
-            "is_success": self._outcome == OUT,
+            "is_success": outcome == OUT,
         }
-        if self._slots.sampler.is_mix:
-            info["maze_index"] = self._entry
+        if slots.has_more_info:
+            if slots.sampler.is_mix:
+                info["maze_index"] = self._entry
+            if slots.rules.trials > 1:
+                info["trial"], info["trial_ended"] = trial, outcome != PLAYING
+            if slots.rules.slip:
+                info["played_action"] = played
         return info
 
     def _pose(self) -> Pose:
         self._require_reset()
         return self._slots.pose(0)
+
+    def _keep_trail(self, last_action: int) -> None:
+        """Of a trial that has ended. The panda is back at the start already."""
+        if self._trail:
+            last = move(self.maze, self._trail[-1], last_action, self.task_record.has_moves)[0]
+            self._earlier_trails, self._trail = (*self._earlier_trails, [*self._trail, last]), []
 
     def _extend_trail(self) -> None:
         self._trail.append(self._pose())

@@ -13,6 +13,7 @@ TASKS: dict[str, dict[str, Any]] = {
     "PandaMaze-v0": {},
     "PandaMaze-Wilson-v0": {"generator": "wilson"},
     "PandaMaze-Braided-v0": {"generator": "wilson", "braid": 0.5},
+    "PandaMaze-Memory-v0": {"generator": "wilson", "trials": 2, "reward": "efficiency"},
     "PandaMaze-Tabular-v0": {
         "size": 6,
         "maze_seeds": [1],

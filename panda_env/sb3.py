@@ -22,7 +22,10 @@ from panda_env.vector import PandaMazeVectorEnv
 
 __all__ = ["make_vec_env"]
 
-_KEYS = ("maze_seed", "min_actions", "steps", "fitness", "is_success", "maze_index")
+_KEYS = (
+    *("maze_seed", "min_actions", "steps", "fitness", "is_success"),
+    *("maze_index", "trial", "trial_ended", "played_action"),
+)
 _SLOT_BY_SLOT = ("start_index", "wrapper_class", "wrapper_kwargs", "vec_env_cls", "vec_env_kwargs")
 
 

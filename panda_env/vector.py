@@ -18,7 +18,7 @@ from panda_env._util.jit import IS_DISABLED, Array
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.engine.levels import given_source, names_a_maze
 from panda_env.engine.observer import Arrays
-from panda_env.engine.rules import LANES, PLAYING, SENSORS, STEP_LIMIT
+from panda_env.engine.rules import LANES, PLAYING, STEP_LIMIT
 from panda_env.engine.sampler import DRAW, PREFETCH, REQUEST
 from panda_env.engine.state import RESET_OPTIONS, ResetRequest, Slots
 from panda_env.engine.step import (
@@ -26,12 +26,15 @@ from panda_env.engine.step import (
     IS_SUCCESS,
     MAZE_SEED,
     MIN_ACTIONS,
+    PLAYED,
     RESTART_MANY,
     REWARD,
     STEP_MANY,
     STEPS,
     TAKE_ACTIONS,
     TERMINATED,
+    TRIAL,
+    TRIAL_ENDED,
     TRUNCATED,
     StepOutput,
 )
@@ -45,7 +48,7 @@ from panda_env.env import (
 )
 from panda_env.errors import InputError
 from panda_env.registration import with_defaults
-from panda_env.render.viewer import Trails
+from panda_env.render.viewer import ENDS_TRIAL, Trails
 
 if TYPE_CHECKING:
     from panda_env.engine.shared_step import SharedStep
@@ -66,6 +69,7 @@ _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "heading": lambda slots, slot: slots.pose(slot)[2],
     "elapsed_steps": lambda slots, slot: slots.value("steps", slot),
     "max_steps": lambda slots, slot: slots.value("max_steps", slot),
+    "trial": lambda slots, slot: slots.value("trial", slot),
 }
 
 
@@ -106,7 +110,8 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             self._time_limit = whole_number("max_episode_steps", max_episode_steps, 1, STEP_LIMIT)
             _warn_of_time_limit(self._time_limit, self._slots.task)
-        self.single_action_space = spaces.Discrete(3)
+        self._num_actions = self._slots.task.num_actions
+        self.single_action_space = spaces.Discrete(self._num_actions)
         self.single_observation_space = self._slots.observer.space()
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
@@ -148,7 +153,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
-        slots, checked = self._slots, _check_actions(actions, self.num_envs)
+        slots, checked = self._slots, _check_actions(actions, self.num_envs, self._num_actions)
         if self.autoreset_mode is _DISABLED:
             self._refuse_ended_slots()
         arrays, output = self._new_output()
@@ -160,19 +165,23 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             self._shared.last_ended = time.perf_counter()
         rewards, flags = output.scores[REWARD], output.flags
         terminated, truncated, finals = flags[TERMINATED], flags[TRUNCATED], None
+        if self._trails:
+            self._trails.add(_played(checked, output, slots), slots)
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
             ended = terminated | truncated
             finals = _final_info(output, slots, ended, slots.observer.each(arrays, ended))
             requests = np.full(ended.sum(), np.array((0, DRAW, DRAW), REQUEST))
             requests["slot"] = np.flatnonzero(ended)
-            arrays, output = self._restart(requests)
+            stepped, (arrays, output) = output, self._restart(requests)
+            for new, old in (
+                zip(output[1:4], stepped[1:4], strict=True) if slots.has_variant else ()
+            ):
+                np.copyto(new, old, where=~ended)  # a slot's next trial may have begun
         info = _batch_info(output, slots, self._all_masks.copy())
         if finals:
             info.update(finals)
-        if self._trails:
-            self._trails.add(checked, slots)
-            if self.render_mode == "human":
-                self.render()
+        if self.render_mode == "human":
+            self.render()
         return slots.observer.batch(arrays), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...]:
@@ -197,19 +206,24 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         if slot not in self._viewers:
             fps = self.metadata["render_fps"]
             self._viewers[slot] = Viewer(self.render_mode, self._show_solution, fps)
-        maze, steps = self._slots.maze(slot), self._slots.value("steps", slot)
-        poses = self._trails.of(slot, maze, steps) or [self._slots.pose(slot)]
-        return self._viewers[slot].show(maze, poses, steps, self._slots.value("outcome", slot))
+        maze = self._slots.maze(slot)
+        return self._viewers[slot].show(
+            self._slots, slot, maze, self._trails.of(self._slots, slot, maze)
+        )
 
     @property
     def max_steps(self) -> int:
         """The time limit in the task's largest maze. `get_attr` gives each episode's own."""
-        return self._slots.task.longest_episode
+        return self._slots.task.longest_trial
 
     def best_actions(self) -> Array:
         """int64 `(num_envs,)`: the oracle's action in each slot."""
         self._require_reset()
         return self._slots.best_actions()
+
+    def field(self, name: str) -> Array:
+        """`(num_envs,)`: one field of the kernels' `BLOCK`. :meta private:"""
+        return self._slots.field(name)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """Each slot's own value, such as its `maze` or `position`, or an attribute of all."""
@@ -305,13 +319,16 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
 
     def _new_output(self) -> tuple[Arrays, StepOutput]:
         count, observer = self.num_envs, self._slots.observer
+        counts, flags = (5, 4) if self._slots.has_variant else (3, 3)
         if observer.is_plain:
-            shown = np.empty((count, SENSORS), np.float32)
+            shown = np.empty((count, observer.sensors), np.float32)
             arrays, sensors = {"sensors": shown}, shown.ravel()
         else:
             arrays, sensors = observer.empty(count), _NO_SENSORS
-        numbers = np.empty((3, count), np.int64), np.empty((2, count)), np.empty((3, count), bool)
-        return arrays, StepOutput(sensors, *numbers, self._time_limit)
+        numbers = np.empty((counts, count), np.int64), np.empty((2, count))
+        return arrays, StepOutput(
+            sensors, *numbers, np.empty((flags, count), bool), self._time_limit
+        )
 
     def _restart(self, requests: Array) -> tuple[Arrays, StepOutput]:
         slots, (arrays, output) = self._slots, self._new_output()
@@ -325,8 +342,8 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             raise ResetNeeded("there are no episodes yet: call reset() on all slots first")
 
     def _refuse_ended_slots(self) -> None:
-        field = self._slots.field
-        ended = (field("outcome") != PLAYING) | (field("steps") >= self._time_limit)
+        slots = self._slots
+        ended = (slots.field("outcome") != PLAYING) | (slots.episode_steps >= self._time_limit)
         if ended.any():
             raise ResetNeeded(
                 f"the episode in slot {ended.argmax()} has ended and autoreset is disabled: "
@@ -358,7 +375,16 @@ def _warn_of_time_limit(limit: int, task: Task) -> None:
     warnings.warn(f"max_episode_steps={limit} {trap}: {advice}", stacklevel=4)  # past `make_vec`
 
 
-def _check_actions(given: Any, count: int) -> Array:
+def _played(actions: Array, output: StepOutput, slots: Slots) -> Array:
+    """uint8 `(count,)`, as `Trails` takes them."""
+    if not slots.has_variant:
+        return actions
+    has_ended = output.flags[TRIAL_ENDED] & (output.counts[TRIAL] + 1 < slots.rules.trials)
+    played: Array = output.counts[PLAYED] | ENDS_TRIAL * has_ended
+    return played.astype(np.uint8)
+
+
+def _check_actions(given: Any, count: int, num_actions: int) -> Array:
     """uint8 `(count,)`: a copy of the actions, or an error that names the first bad slot."""
     actions = np.empty(count, np.uint8)
     try:
@@ -366,7 +392,7 @@ def _check_actions(given: Any, count: int) -> Array:
     except ValueError:  # a ragged list, which is explained below
         array = np.empty(0)
     is_whole = array.dtype.kind in "iu" and array.shape == (count,)
-    if is_whole and TAKE_ACTIONS.call(np.ascontiguousarray(array, _INT64), actions):
+    if is_whole and TAKE_ACTIONS.call(np.ascontiguousarray(array, _INT64), actions) < num_actions:
         return actions
     listed = given.tolist() if hasattr(given, "tolist") else given
     wanted = f"actions must be {count} whole numbers, of shape ({count},)"
@@ -374,7 +400,7 @@ def _check_actions(given: Any, count: int) -> Array:
         raise InputError(f"{wanted}, not {given!r}: slot 0 has no action of its own")
     for slot, action in enumerate(listed[:count]):
         try:
-            actions[slot] = whole_number(f"the action for slot {slot}", action, 0, 2)
+            actions[slot] = whole_number(f"the action for slot {slot}", action, 0, num_actions - 1)
         except InputError as error:
             raise InputError(f"{error} ({wanted})") from None
     if len(listed) != count:
@@ -476,9 +502,16 @@ def _batch_info(output: StepOutput, slots: Slots, masks: Array) -> dict[str, Any
         "is_success": flags[IS_SUCCESS],
         "_is_success": masks[4],
     }
+    if not slots.has_more_info:
+        return info
     if slots.sampler.is_mix:
         info["maze_index"] = slots.field("entry") * masks[0].astype(np.int64)
         info["_maze_index"] = masks[0].copy()
+    if slots.rules.trials > 1:
+        info["trial"], info["_trial"] = counts[TRIAL], masks[0].copy()
+        info["trial_ended"], info["_trial_ended"] = flags[TRIAL_ENDED], masks[0].copy()
+    if slots.rules.slip:
+        info["played_action"], info["_played_action"] = counts[PLAYED], masks[0].copy()
     return info
 
 

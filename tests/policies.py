@@ -64,7 +64,7 @@ def _started(agent):
 
 def kind_of(name, folder):
     if name in BUILT_IN:
-        observation = "crumbs" if name in ("tremaux", "neat-crumbs") else "sensors"
+        observation = "crumbs" if name in ("tremaux", "neat-crumbs", "neat-memory") else "sensors"
         return Kind(name, lambda env: _started(make_agent(name, env)), observation)
     if name in MODELS:
         model = _model()

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from panda_env import Maze, generate
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.rules import REWARDS
+from panda_env.engine.task import NEED_TURNS
 from panda_env.mazes.generation.generators import GENERATORS
 
 
@@ -73,3 +74,19 @@ sights = st.fixed_dictionaries(
     },
     optional={"max_size": st.tuples(st.integers(6, 8), st.integers(6, 8))},
 )
+
+
+@st.composite
+def variants_and_sights(draw):
+    """At least one variant, and observations that go with it."""
+    choices = {"trials": [2, 3, 1], "actions": ["turns", "moves"], "slip": [0.3, 0.0, 1.0]}
+    variants = st.fixed_dictionaries(
+        {name: st.sampled_from(each) for name, each in choices.items()}
+    )
+    variants = draw(
+        variants.filter(lambda each: each != {"trials": 1, "actions": "turns", "slip": 0})
+    )
+    allowed = names.filter(lambda name: variants["actions"] == "turns" or name not in NEED_TURNS)
+    return variants, draw(sights) | {
+        "observation": draw(allowed | st.lists(allowed, min_size=1, max_size=3))
+    }

@@ -1,5 +1,6 @@
 """The figures and the code in the docs are recomputed and run, so that they cannot drift."""
 
+import operator
 import re
 
 import pytest
@@ -7,8 +8,9 @@ from support import ROOT, TASKS
 
 from panda_env.agents import make_agent
 from panda_env.agents.registry import AGENT_NAMES
-from panda_env.baselines import compare, results
-from panda_env.baselines.evaluation.report import efficiency_table, success_table
+from panda_env.baselines import compare, memory_results, results
+from panda_env.baselines.evaluation.report import trial_cell
+from panda_env.baselines.evaluation.suites import efficiency_table, success_table
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 RESULTS = (ROOT / "docs/results.md").read_text(encoding="utf-8")
@@ -61,6 +63,21 @@ def test_the_results_page_and_the_readme_show_what_the_agents_score(headline):
 def test_the_shipped_agents_keep_their_promises(agent, success, ratio, headline):
     assert headline[agent]["success_rate"] >= success
     assert headline[agent]["mean_ratio"] <= ratio
+
+
+@pytest.mark.slow
+def test_the_agents_of_the_memory_task_score_as_shown_and_as_promised():
+    floors = {
+        "explorer": (0.5, 1),
+        "tremaux": (0.43, 1),
+        "neat-memory": (0.38, 0.8),
+        "ppo-memory": (0.45, 0.95),
+    }
+    shown = table("memory")
+    for row in compare(list(floors), **memory_results.TASK):
+        own = shown[row["agent"]]
+        assert [own["first trial"], own["second trial"]] == [trial_cell(row, 0), trial_cell(row, 1)]
+        assert all(map(operator.ge, row["trial_efficiency"], floors[row["agent"]]))
 
 
 def python_blocks():

@@ -99,6 +99,20 @@ def test_q_learning_finds_the_optimal_policy_and_draws_it(output_of, tmp_path):
 
 
 @pytest.mark.slow
+def test_dyna_q_learns_as_fast_as_in_the_book(output_of, tmp_path):
+    found = re.findall(r"episode (\d+) \(the book: about (\d+)", output_of("dyna_q.py"))
+    assert [int(ours) for ours, _ in found] == pytest.approx([25, 5, 3], rel=0.25)
+    assert (tmp_path / "dyna_q.png").stat().st_size > 20_000
+
+
+@pytest.mark.slow
+def test_a_variant_of_ones_own_is_learnt(run):
+    evolved, *classic = run("own_variant.py")["table"]
+    assert evolved["mean_return"] > max(row["mean_return"] for row in classic)
+    assert len((EXAMPLES / "own_variant.py").read_text(encoding="utf-8").splitlines()) <= 30
+
+
+@pytest.mark.slow
 def test_a_video_is_recorded(output_of, tmp_path):
     assert "Recorded" in output_of("record_video.py")
     assert (tmp_path / "videos/rl-video-episode-0.mp4").stat().st_size > 10_000

@@ -109,6 +109,45 @@ def test_it_plays_the_reference(task):
     )
 
 
+@pytest.mark.parametrize(
+    ("variants", "observation"),
+    [
+        ({"trials": 3, "slip": 0.3}, ["crumbs", "view"]),
+        slow({"trials": 2}, "sensors"),
+        slow({"actions": "moves", "trials": 2, "slip": 0.2}, ["pose", "view"]),
+    ],
+    ids=str,
+)
+def test_it_plays_the_variants_of_the_reference(variants, observation):
+    """Its slips come from the key, so the reference is told what was played."""
+    rules = {"reward": "efficiency", "max_steps": 20, "max_visits": 3}
+    task, slips = {"observation": observation, "view_size": 3, "see_through": True}, []
+
+    @settings(max_examples=12)
+    @given(strategies.given_mazes, st.integers(0, 99))
+    def play(maze, seed):
+        env, params = make(maze=maze, max_size=FRAME, **task, **rules, **variants)
+        (shown, state), random, episode = env.reset(KEY, params), np.random.default_rng(seed), None
+        for key in KEYS[100 * (seed % 39) :][:90]:
+            if episode is None or episode.ending:
+                episode = Episode(maze, **rules, **variants | {"slip": 0})
+            assert_close(shown, expected_observation(episode, task))
+            action = int(random.integers(env.num_actions))
+            shown, state, *outcome, info = env.step(key, state, action, params)
+            assert_close(
+                outcome, list(episode.step(played := int(info.get("played_action", action))))
+            )
+            expected = episode.result | {"min_actions": episode.min_actions}
+            assert_close(
+                {"played_action": played} | {k: info[k] for k in expected if k in info}, expected
+            )
+            assert_close(info["final_observation"], expected_observation(episode, task))
+            slips.append((played != action) / (1 - 1 / env.num_actions))
+
+    play()
+    assert np.mean(slips) == pytest.approx(variants.get("slip", 0), abs=0.06)
+
+
 def test_a_batch_under_scan_plays_as_single_steps_do_and_other_mazes_compile_nothing():
     env, params = make(size=4, maze_seeds=range(8), observation="crumbs")
     keys, actions = KEYS[:200].reshape(40, 5, 2), np.random.default_rng(0).integers(3, size=(40, 5))

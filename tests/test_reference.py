@@ -7,53 +7,16 @@ import neat
 import numpy as np
 import pytest
 import strategies
+from expected import expected_observation, maze_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import VECTORS, genome_config
 
 from panda_env import Maze, generate
 from panda_env.agents import Evaluator, NeatAgent
-from panda_env.engine import reference as plain
-from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.reference import Episode
 
 PANDA = "PandaMaze-v0"
-
-
-def sources(task):
-    entries = task.get("mazes") or [task.get("maze") or task]
-    return [(each, getattr(each, "shape", None) or each["size"]) for each in entries]
-
-
-def maze_of(task, info):
-    """The maze that `info` names, made apart from the environment."""
-    entry = sources(task)[info.get("maze_index", 0)][0]
-    if isinstance(entry, Maze):
-        assert info["maze_seed"] == -1
-        return entry
-    assert int(info["maze_seed"]) in entry.get("maze_seeds", range(2**53))
-    recipe = {key: entry[key] for key in ("size", "generator", "braid", "ends")}
-    return generate(seed=info["maze_seed"], **recipe)
-
-
-def expected_observation(episode, name, task, sight):
-    if not isinstance(name, str):
-        return {each: expected_observation(episode, each, task, sight) for each in name}
-    frame = sight.get("max_size") or np.max([shape for _, shape in sources(task)], axis=0)
-    if name == "view":
-        return plain.view(episode, sight["view_size"], sight["see_through"])
-    if name == "pixels":
-        squares = np.max([squares_of(*each, sight) for each in sources(task)], axis=0)
-        scale = max(2, -(-64 // min(squares)))
-        return plain.pixels(episode, tuple(squares * scale), scale)
-    if OBSERVATIONS[name].is_framed:
-        return getattr(plain, name)(episode, tuple(frame))
-    return getattr(plain, name)(episode)
-
-
-def squares_of(entry, shape, sight):
-    is_thin = not isinstance(entry, Maze) or entry.to_grid().shape != entry.shape
-    return np.array(sight.get("max_size", shape)) * (1 + is_thin) + is_thin
 
 
 def assert_same_state(episode, observation, info, task, sight):

@@ -18,7 +18,7 @@ from panda_env.agents.classic.mapping import (
     neighbour_of,
     update_pose_and_walls,
 )
-from panda_env.engine.rules import FORWARD, LAST, LEFT, MAX_VISITS, RIGHT, is_on
+from panda_env.engine.rules import FORWARD, LEFT, MAX_VISITS, RIGHT, begins_trial
 from panda_env.engine.state import ACTION_OF_TURN
 from panda_env.mazes.cells import DOOR, EAST, GOAL, SOUTH, Position
 
@@ -95,7 +95,8 @@ def _explore(observations: Array, slots: Array, memory: Memory, actions: Array) 
 class Explorer(MappingAgent):
     """Maps what it sees, and goes where the exit most likely lies for the actions spent.
 
-    It knows the maze's shape, start and goals, and tracks its pose by dead reckoning.
+    It knows the maze's shape, start and goals, and tracks its pose by dead reckoning. Its map
+    stays from trial to trial, so a later one takes the best of the routes that it has seen.
     """
 
     decide = staticmethod(_explore)
@@ -126,11 +127,9 @@ def _observe(state: Record, belief: _Belief, sensors: Array) -> bool:
     """Update the map, and say whether it shows a new passage."""
     update_pose_and_walls(state, belief.known, sensors)
     cell, heading, opened = state.cell, state.heading, belief.opened
-    if (
-        is_on(sensors, LAST + FORWARD)
-        or is_on(sensors, LAST + LEFT)
-        or is_on(sensors, LAST + RIGHT)
-    ):
+    if begins_trial(sensors):
+        belief.visits[:], state.steps_ahead, state.until_refresh = 0, 0, 0
+    else:
         belief.visits[4 * cell + heading] = min(belief.visits[4 * cell + heading] + 1, MAX_VISITS)
     before = opened[cell]
     for _, turn in SENSED_TURNS:

@@ -13,16 +13,19 @@ from panda_env.engine.rules import (
     COMPASS,
     COMPASS_TOLERANCE,
     CRUMB,
+    CRUMBS,
     FORWARD,
     LAST,
     LEFT,
     RIGHT,
     WALL,
+    begins_trial,
     is_on,
 )
 
 _STATE_SIZE = 2
 _CAME_BY_NEW_PASSAGE, _TURNS_BACK = range(_STATE_SIZE)  # the state of Trémaux's rule
+_LATER_TRIAL = CRUMB + CRUMBS  # the index of that value
 _BACK = 3  # a direction beside FORWARD, LEFT and RIGHT
 _STRAIGHT_WEIGHT = 2  # going straight saves a turn, so the compass counts this much more there
 _rule = starts_in_python(lambda observations, slots, *_: 20 * len(slots))
@@ -33,8 +36,9 @@ class _LocalRule(BuiltInAgent):
     def decide(self, observations: Array, slots: Array, state: Array, actions: Array) -> None:
         """Fill in `actions[i]` for `slots[i]`, both int64 `(n,)`.
 
-        `observations` is float32 `(count, 8)`, or `(count, 11)` with crumbs. `state` is int64
-        `(count, 2)`, and a row of it is 0 when its episode begins.
+        `observations` is float32 `(count, 8)`, or `(count, 11)` with crumbs, and has one more
+        column with trials. `state` is int64 `(count, 2)`,
+        and a row of it is 0 when its episode begins.
         """
 
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
@@ -112,6 +116,8 @@ def _turn_counter_action(sensors: Array, count: int) -> int:
 def _count_turns(observations: Array, slots: Array, state: Array, actions: Array) -> None:
     for index, slot in enumerate(slots):
         sensors = observations[slot]
+        if begins_trial(sensors):
+            state[slot, 0] = 0
         state[slot, 0] += int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))
         actions[index] = _turn_counter_action(sensors, state[slot, 0])
 
@@ -153,17 +159,30 @@ def _tremaux_direction(sensors: Array, came_by_new_passage: int) -> int:
     return best
 
 
+@inline
+def _direction_of_single_crumb(sensors: Array, otherwise: int) -> int:
+    """The way out was walked once, and each dead end twice. Only at the start can it lie behind."""
+    for direction in (FORWARD, LEFT, RIGHT):
+        if _marks(sensors, direction) == 1:
+            return direction
+    return _BACK if begins_trial(sensors) else otherwise
+
+
 @_rule
 @lean_kernel
 def _tremaux(observations: Array, slots: Array, state: Array, actions: Array) -> None:
     for index, slot in enumerate(slots):
         sensors, own, action = observations[slot], state[slot], LEFT
+        if begins_trial(sensors):
+            own[_TURNS_BACK] = own[_CAME_BY_NEW_PASSAGE] = False
         if own[_TURNS_BACK]:
             own[_TURNS_BACK] = False
         elif is_on(sensors, LAST + LEFT) or is_on(sensors, LAST + RIGHT):
             action = LEFT if is_on(sensors, WALL + FORWARD) else FORWARD
         else:
             direction = _tremaux_direction(sensors, own[_CAME_BY_NEW_PASSAGE])
+            if len(sensors) > _LATER_TRIAL and is_on(sensors, _LATER_TRIAL):
+                direction = _direction_of_single_crumb(sensors, direction)
             own[_TURNS_BACK] = direction == _BACK
             action = LEFT if direction == _BACK else direction
         own[_CAME_BY_NEW_PASSAGE], actions[index] = _marks(sensors, FORWARD) == 0, action
@@ -173,8 +192,34 @@ class Tremaux(_LocalRule):
     """Trémaux's rule, which walks no passage more than twice and so solves any maze.
 
     It turns back in a dead end, and where a new passage leads to a cell that has crumbs. Elsewhere
-    it takes the passage with the fewest crumbs, and the compass breaks ties.
+    it takes the passage with the fewest crumbs, and the compass breaks ties. In a second trial it
+    follows the single crumbs. That doubles them, so later trials repeat its actions.
     """
 
     observation = "crumbs"
     decide = staticmethod(_tremaux)
+
+    def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
+        return _TremauxPolicy(self, count)
+
+
+class _TremauxPolicy(_RulePolicy):
+    def __init__(self, agent: _LocalRule, count: int) -> None:
+        super().__init__(agent, count)
+        self._trials: dict[int, list[list[int]]] = {}  # by slot: the second's actions, the latest's
+
+    def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
+        super().reset(slots, seeds)
+        for slot in self._trials.keys() & set(slots.tolist()):
+            del self._trials[slot]
+
+    def act(self, observations: Array, slots: Array) -> Array:
+        actions = super().act(observations, slots)
+        for index in np.flatnonzero(observations[slots, _LATER_TRIAL:] > 0.5).tolist():
+            trials = self._trials.setdefault(slot := int(slots[index]), [])
+            if not trials or (observations[slot, LAST:COMPASS] <= 0.5).all():
+                trials[1:] = [[]]
+            if len(trials[-1]) < len(trials[0]):
+                actions[index] = trials[0][len(trials[-1])]
+            trials[-1].append(int(actions[index]))
+        return actions

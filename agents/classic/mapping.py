@@ -19,13 +19,14 @@ from panda_env._util.jit import (
 from panda_env._util.threads import available_threads, run_in_parallel
 from panda_env.agents.base import BatchPolicy, MazeAwareAgent
 from panda_env.agents.batching import EnvReader
-from panda_env.engine.rules import FORWARD, LAST, LEFT, RIGHT, WALL, is_on
+from panda_env.engine.rules import FORWARD, LAST, LEFT, RIGHT, WALL, begins_trial, is_on
 from panda_env.engine.state import ACTION_OF_TURN
 from panda_env.mazes.cells import COL_STEP, DOOR, EAST, GOAL, NORTH, ROW_STEP, SOUTH, WEST
 from panda_env.mazes.search import best_turn, flood_poses
 
 _STATE = record_type(
     *((name, np.int64) for name in ("first", "stop", "cols")),  # its part of the arrays by cell
+    ("start", np.int64),
     *((name, np.int64) for name in ("cell", "heading")),  # by dead reckoning
     ("has_plan", np.bool_),
     *((name, np.int64) for name in ("steps_ahead", "until_refresh")),  # the explorer's
@@ -69,7 +70,8 @@ class MappingPolicy:
             self._by_slot(array)[..., slots, :] = 0
         for slot, maze in zip(slots.tolist(), mazes, strict=True):
             (rows, cols), (row, col), first = maze.shape, maze.start, slot * self._capacity
-            states[slot] = first, first + rows * cols, cols, row * cols + col, EAST, False, 0, 0
+            start = row * cols + col
+            states[slot] = first, first + rows * cols, cols, start, start, EAST, False, 0, 0
             known[first : first + rows * cols] = _initial_map(maze)
 
     def act(self, observations: Array, slots: Array) -> Array:
@@ -131,6 +133,8 @@ def neighbour_of(cell: int, side: int, cols: int) -> int:
 def update_pose_and_walls(state: Record, known: Array, sensors: Array) -> None:
     """Apply the last action to the pose, and add the sensed walls to the map."""
     cell, heading, cols = state.cell, state.heading, state.cols
+    if begins_trial(sensors):
+        cell, heading = state.start, EAST
     if is_on(sensors, LAST + FORWARD) and not known[cell] >> heading & 1:
         cell = min(neighbour_of(cell, heading, cols), len(known) - 1)
     heading = (heading + int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))) & 3
@@ -151,7 +155,7 @@ def _flood_fill(observations: Array, slots: Array, memory: Memory, actions: Arra
         first, stop, cols = state.first, state.stop, state.cols
         known, planned = maps[first:stop], planned_maps[first:stop]
         costs, queue = floods[0, 4 * first : 4 * stop], floods[1, 4 * first : 4 * stop]
-        if not state.has_plan:
+        if not state.has_plan or begins_trial(sensors):
             state.has_plan = True
             _plan(known, planned, cols, costs, queue)
         update_pose_and_walls(state, known, sensors)
@@ -174,7 +178,8 @@ def _plan(known: Array, planned: Array, cols: int, costs: Array, queue: Array) -
 class FloodFill(MappingAgent):
     """Maps the walls that it sees, and follows the shortest route that they still allow.
 
-    It knows the maze's shape, start and goals, and tracks its pose by dead reckoning.
+    It knows the maze's shape, start and goals, and tracks its pose by dead reckoning. Its map
+    stays from trial to trial, and each tries the shortest route that is not yet ruled out.
     """
 
     decide = staticmethod(_flood_fill)

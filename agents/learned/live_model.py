@@ -21,9 +21,9 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.monitor import Monitor
 
-from panda_env.agents.batching import parts_of, row_of, stacked
+from panda_env.agents.batching import layout, parts_of, row_of, stacked
 from panda_env.agents.learned.model import Model
-from panda_env.agents.learned.pipeline import Normalize, Pipeline, Stack, Stage, Transpose, layout
+from panda_env.agents.learned.pipeline import Normalize, Pipeline, Stack, Stage, Transpose
 from panda_env.agents.splits import training_entries
 from panda_env.engine.observer import Observer
 from panda_env.engine.task import Task

@@ -1,6 +1,5 @@
 """A network that PPO trained, as an agent in NumPy, and its `.npz` weights file."""
 
-import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,24 +14,22 @@ from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path
 from panda_env._util.formats import blamed_on, convert
 from panda_env._util.jit import Array, OwnsItsArrays
-from panda_env.agents.base import BatchPolicy, shows_no_action
-from panda_env.agents.batching import EnvReader, parts_of
-from panda_env.agents.learned.inputs import Inputs
-from panda_env.agents.splits import Learner, check_metadata
-from panda_env.engine.observer import Observer
-from panda_env.engine.rules import WIDTHS
-from panda_env.engine.task import Task
+from panda_env.agents.base import BatchPolicy
+from panda_env.agents.batching import EnvReader
+from panda_env.agents.inputs import Inputs, NetworkAgent
+from panda_env.agents.learned.places import CELLS_READ, NOTE_SIZE, PlaceMemory, turned
+from panda_env.agents.splits import check_metadata
 from panda_env.errors import DamageError, InputError
 
-FORMAT_VERSION = 2  # which adds other memories and observations; other files stay at 1
-_GATES = {"lstm": 4, "gru": 3, "none": 0}  # by memory
+FORMAT_VERSION = 2  # which adds other memories, observations and variants; other files stay at 1
+_GATES = {"lstm": 4, "places": 4, "gru": 3, "none": 0}  # by memory
 _MAX_BYTES = 2**28  # unpacked
 
 Weights = dict[str, Array]
 
 
-class LstmAgent(Learner):
-    """Plays the most probable action of a network that PPO trained: an LSTM, a GRU or neither.
+class LstmAgent(NetworkAgent):
+    """Plays the most probable action of a network that PPO trained, whatever its memory.
 
     Get one from `train_ppo`, `load`, or arrays named as in the file. `metadata` is saved with it.
     """
@@ -43,18 +40,17 @@ class LstmAgent(Learner):
         self.metadata = dict(metadata or {})
         check_metadata(self.metadata, FORMAT_VERSION)
         ours = self.metadata.get("panda_maze", {})
-        self._inputs = inputs = Inputs.stored(ours)
-        self.observation, self.observer_options = inputs.observation, inputs.options
+        self._set_inputs(inputs := Inputs.stored(ours))
         self._memory = one_of("memory", ours.get("memory", "lstm"), _GATES)
-        self._takes_any = self.observation not in WIDTHS
-        version = 2 if self._takes_any or self._memory != "lstm" else 1
+        self._has_memory = self._memory != "none"
+        if self._memory == "places" and not inputs.is_sensors:
+            raise DamageError("a memory of places goes only with the sensors or the crumbs")
+        is_first_kind = inputs.to_dict().keys() == {"observation"} and not self._takes_any
+        version = 1 if is_first_kind and self._memory == "lstm" else 2
         first = {"version": version, "observation": self.observation}
         self.metadata["panda_maze"] = first | ours | {"version": version}
         arrays = {name: np.asarray(array) for name, array in weights.items()}
         self._weights = _checked_weights(arrays, inputs, self._memory)
-        if self._takes_any:
-            task = Task.of({"observation": self.observation, **inputs.options})
-            self._space = Observer(task).space()
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -78,34 +74,16 @@ class LstmAgent(Learner):
         """Copies of the weights as float32, under their names in the file."""
         return {name: array.astype(np.float32) for name, array in self._weights.items()}
 
-    def in_env(self, env: Any) -> "LstmAgent":
-        """One whose `predict` can ask `env` where episodes start, if it must. :meta private:"""
-        if not WIDTHS.keys().isdisjoint(self._inputs.columns):
-            return self
-        twin = copy.copy(self)
-        twin._envs, twin._single, twin._state = EnvReader(env), None, None  # noqa: SLF001
-        return twin
-
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         """:meta private:"""
-        return _Policy(self._weights, self._inputs, self._memory, count)
-
-    def _is_first(self, batch: Any, count: int, tolerance: float) -> Array | None:
-        if self._memory == "none":
-            return np.zeros(count, bool)
-        for name, part in parts_of(batch).items():
-            if (name or self.observation) in WIDTHS:
-                return shows_no_action(part, tolerance)
-        if self._envs.count == count and self._envs.has("task_record"):
-            is_first: Array = np.equal(self._envs.read("elapsed_steps", np.arange(count)), 0)
-            return is_first
-        return None
+        return _Policy(self._weights, self.inputs, self._memory, count)
 
     def __repr__(self) -> str:
         count = sum(array.size for array in self._weights.values())
         units = _hidden_size(self._weights)
         memory = {"lstm": f"memory={units}", "gru": f"GRU, memory={units}", "none": "no memory"}
-        return f"LstmAgent({self._inputs}, {memory[self._memory]}, weights={count:,})"
+        memory["places"] = f"memory={units} and places"
+        return f"LstmAgent({self.inputs}, {memory[self._memory]}, weights={count:,})"
 
 
 class _Policy(OwnsItsArrays):
@@ -114,14 +92,22 @@ class _Policy(OwnsItsArrays):
     def __init__(self, weights: Weights, inputs: Inputs, memory: str, count: int) -> None:
         self._weights, self._inputs, self._memory = weights, inputs, memory
         self._state = np.zeros((2, count, _hidden_size(weights)))  # h, and an LSTM's c
+        self._places = PlaceMemory(count, inputs.width) if memory == "places" else None
 
     def reset(self, slots: Array, seeds: Sequence[int] | None) -> None:
         self._state[:, slots] = 0
+        if self._places:
+            self._places.clear(slots)
 
     def act(self, observations: Any, slots: Array) -> Array:
-        seen = np.maximum(self._linear("encoder", self._inputs.rows(observations, slots)), 0)
+        rows = self._inputs.rows(observations, slots)
+        if self._places:
+            found = self._places.recall(rows, slots)
+            notes = np.tanh(self._linear("writer", found[..., :-1].reshape(-1, rows.shape[1])))
+            rows = np.hstack([rows, turned(notes, found[..., -1])])
+        seen = np.maximum(self._linear("encoder", rows), 0)
         if self._memory != "none":
-            remember = self._lstm if self._memory == "lstm" else self._gru
+            remember = self._gru if self._memory == "gru" else self._lstm
             self._state[0, slots] = hidden = remember(seen, slots)
             seen = np.hstack([seen, hidden])
         features = np.maximum(self._linear("head", seen), 0)
@@ -194,6 +180,7 @@ def _failing_as(fault: str) -> Iterator[None]:
 def _checked_weights(arrays: Mapping[str, Array], inputs: Inputs, memory: str) -> Weights:
     """Copies as float64. The biases give the sizes of the layers."""
     layers = ["encoder", *["gates"] * (memory != "none"), "head", "actions"]
+    layers += ["writer"] * (has_places := memory == "places")
     names = [f"{layer}_{part}" for layer in layers for part in ("weight", "bias")]
     for name in names:
         if name not in arrays:
@@ -208,10 +195,11 @@ def _checked_weights(arrays: Mapping[str, Array], inputs: Inputs, memory: str) -
     encoder, head = arrays["encoder_bias"].size, arrays["head_bias"].size
     hidden = 0 if memory == "none" else max(1, -(-arrays["gates_bias"].size // _GATES[memory]))
     shapes = {
-        "encoder": (encoder, inputs.width),
+        "writer": (NOTE_SIZE, inputs.width),
+        "encoder": (encoder, inputs.width + has_places * CELLS_READ * NOTE_SIZE),
         "gates": (_GATES[memory] * hidden, encoder + hidden),
         "head": (head, encoder + hidden),
-        "actions": (3, head),
+        "actions": (inputs.num_actions, head),
     }
     for layer in layers:
         shape = shapes[layer]

@@ -15,11 +15,11 @@ from panda_env.agents.base import (
     BuiltInAgent,
     Function,
     batch_policy,
+    begins_episode,
     is_batched,
     required_observation,
-    shows_no_action,
 )
-from panda_env.agents.batching import EnvReader, map_parts, space_of, stacked
+from panda_env.agents.batching import EnvReader, actions_of, map_parts, space_of, stacked
 from panda_env.agents.learned.model import Model, is_sb3_model
 from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, check_wrapped_values
 from panda_env.agents.splits import Learner
@@ -65,7 +65,7 @@ class LoadedModel:
 class ModelAgent(Learner):
     """`env` has the pipeline's wrappers already. `inner` plays a policy that is not `batched`."""
 
-    _takes_any = True
+    _takes_any, actions = True, None
 
     def __init__(self, loaded: LoadedModel, env: Any, inner: Agent | None, seed: int) -> None:
         name, self.model, pipeline = loaded.name, loaded.policy, loaded.pipeline
@@ -78,7 +78,7 @@ class ModelAgent(Learner):
         self._space, self._stages = space_of(self.model if env is None else env), pipeline.stages
         if env is None and pipeline.stages:
             raise InputError(f"{name} needs the environment that it plays in")
-        actions = getattr(env, "single_action_space", getattr(env, "action_space", None))
+        actions = actions_of(env)
         if self._is_sb3:
             pipeline.check_actions(name, self.model, actions)
             actions = self.model.action_space
@@ -89,17 +89,21 @@ class ModelAgent(Learner):
         self._num_actions = int(getattr(actions, "n", 3))
         if env is not None and self._space is not None:
             wanted = space_of(self.model)
-            self._stages, shown = pipeline.fitted(name, self._space, wanted, self._is_sb3)
+            has_task = self._envs.has("task_record")
+            task = self._envs.read("task_record", np.arange(1))[0] if has_task else None
+            self._stages, shown = pipeline.fitted(name, self._space, wanted, self._is_sb3, task)
             if self._is_sb3:
                 pipeline.check_values(name, self.model, env, shown)
         self._is_masked = self._is_sb3 and _takes_masks(loaded, self._envs)
         self._has_memory = Stack in map(type, self._stages) or self._policy_has_memory()
-        self._counts_steps = self._envs.has("task_record")
 
     def check_wrapped(self, observations: Iterable[Any], task: Task) -> None:
         """`observations` are some that its wrappers show in this task."""
         if self._is_sb3 and not self.loaded.pipeline.normalizes:
             check_wrapped_values(self.loaded.name, self.model, observations, task)
+
+    def misfit(self, task: Task, env: Any) -> str | None:
+        return None  # its pipeline has checked that
 
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         policy: BatchPolicy
@@ -128,14 +132,11 @@ class ModelAgent(Learner):
         is_row = isinstance(batch, np.ndarray) and batch.ndim == 2
         if (
             is_row
-            and len(batch[0]) in WIDTHS.values()
+            and not {len(batch[0]), len(batch[0]) - 1}.isdisjoint(WIDTHS.values())
             and np.isin(batch[:, :COMPASS], (0, 1)).all()
         ):
-            return shows_no_action(batch, tolerance)
-        if self._counts_steps and self._envs.count == count:
-            is_first: Array = np.equal(self._envs.read("elapsed_steps", np.arange(count)), 0)
-            return is_first
-        return None
+            return begins_episode(batch, tolerance)
+        return self._envs.episode_starts(count)
 
     def _policy_has_memory(self) -> bool:
         if self._is_sb3:

@@ -22,7 +22,8 @@ from gymnasium import spaces
 from gymnasium.wrappers import NormalizeObservation
 
 from panda_env._util.jit import Array
-from panda_env.agents.batching import map_parts, parts_of
+from panda_env.agents.batching import layout, map_parts, parts_of
+from panda_env.engine.observer import Observer
 from panda_env.engine.rules import COMPASS, WIDTHS
 from panda_env.engine.task import Task
 from panda_env.env import RulesTimeLimit, TaskHolder
@@ -91,7 +92,23 @@ class Normalize(NamedTuple):
         return self.wrapper.normalize_obs(batch)
 
 
-Stage = Stack | Transpose | Normalize
+class DropTrial(NamedTuple):
+    """For a model that was trained with one trial: the sensors without their last value."""
+
+    names: tuple[str, ...]  # of those parts
+
+    def output_space(self, space: Space) -> Space | None:
+        def cut(name: str, part: Any) -> Any:
+            is_row = name in self.names and isinstance(part, spaces.Box)
+            return spaces.Box(part.low[:-1], part.high[:-1], dtype=part.dtype) if is_row else part
+
+        return map_parts(cut, space)  # type: ignore[no-any-return]
+
+    def apply(self, batch: Any, previous: Any, starts: Array) -> Any:
+        return map_parts(lambda name, part: part[:, :-1] if name in self.names else part, batch)
+
+
+Stage = Stack | Transpose | Normalize | DropTrial
 
 
 @dataclass
@@ -114,12 +131,13 @@ class Pipeline:
         self.is_ordered = False
 
     def fitted(
-        self, name: str, space: Space, wanted: Space | None, must_fit: bool
+        self, name: str, space: Space, wanted: Space | None, must_fit: bool, task: Task | None
     ) -> tuple[Sequence[Stage], Space]:
         """The stages that make the `wanted` observations of those in `space`, and their output."""
         possible = [
             (stages, shown)
-            for stages in self._arrangements(space)
+            for first in [[], *_without_trial(space, task)]
+            for stages in ([*first, *rest] for rest in self._arrangements(space))
             if (shown := _output_space(stages, space)) is not None
         ]
         if not possible:
@@ -140,11 +158,14 @@ class Pipeline:
         """`offered` is the action space of its environment, if it has one."""
         if offered is None and self.wrap is not None:
             return
+        if offered is None and model.action_space in (spaces.Discrete(3), spaces.Discrete(4)):
+            return
         offered = spaces.Discrete(3) if offered is None else offered
         if model.action_space != offered:
             raise InputError(
                 f"{name} plays {model.action_space}, but the environment has {offered}: "
-                f"pass the {option('wrapper')} that it was trained under{_IN_PYTHON}"
+                f"pass the {option('wrapper')} that it was trained under{_IN_PYTHON}, "
+                f"or its {option('actions')}"
             )
 
     def check_values(self, name: str, model: Any, env: Any, shown: Space) -> None:
@@ -231,17 +252,21 @@ class Pipeline:
         )
 
 
+def _without_trial(space: Space, task: Task | None) -> list[list[Stage]]:
+    """The stage that drops the later-trial value, if `space` is of a task that has one."""
+    if task is None or task.trials == 1 or layout(space) != layout(Observer(task).space()):
+        return []
+    return [
+        [DropTrial(tuple(name for name in parts_of(space) if (name or task.observation) in WIDTHS))]
+    ]
+
+
 def _output_space(stages: Sequence[Stage], space: Space) -> Space | None:
     for stage in stages:
         if (following := stage.output_space(space)) is None:
             return None
         space = following
     return space
-
-
-def layout(space: Space) -> object:
-    """What two spaces must have in common to fit: the names and the shapes of their parts."""
-    return {name: (getattr(part, "n", None), part.shape) for name, part in parts_of(space).items()}
 
 
 def freeze_statistics(name: str, env: Any) -> None:
@@ -282,7 +307,11 @@ def _is_raw(name: str, last: Any, task: Task) -> bool:
     for part, values in parts_of(last).items():
         observed = part or task.observation
         if observed in WIDTHS:
-            values = values.reshape(-1, WIDTHS[observed])[:, :COMPASS]
+            width = WIDTHS[observed]
+            has_trial = values.shape[-1] % (width + 1) == 0 and (
+                task.trials > 1 or values.shape[-1] % width > 0
+            )
+            values = values.reshape(-1, width + has_trial)[:, :COMPASS]
         if values.dtype.kind != "f" or np.isin(values, (0, 1)).all():
             continue
         if observed in WIDTHS or not np.isin(values, (0, 0.5, 1)).all():

@@ -14,25 +14,29 @@ from panda_env._util.formats import convert, parse_json, reading
 from panda_env._util.jit import OwnsItsArrays
 from panda_env.agents.base import BatchPolicy
 from panda_env.agents.batching import EnvReader
+from panda_env.agents.inputs import Inputs, NetworkAgent
 from panda_env.agents.neat.forward import NetworkPolicy, Networks
 from panda_env.agents.neat.network import (
-    ACTION_NAMES,
-    OUTPUTS,
+    ROWS,
     Network,
+    check_shape,
     from_export,
     likely_width,
     to_export,
+    width_of,
 )
 from panda_env.agents.neat.perceptron import perceptron
-from panda_env.agents.splits import Learner, check_metadata
-from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES, SENSORS, WIDTHS
+from panda_env.agents.splits import check_metadata
+from panda_env.engine.rules import ACTION_NAMES, CRUMB_NAMES, SENSOR_NAMES, TRIAL_NAME, WIDTHS
+from panda_env.engine.task import VARIANTS
 from panda_env.errors import InputError
 
-FORMAT_VERSION = 2  # which adds crumbs, random ends and given mazes; other files stay at 1
-_OBSERVATIONS = {width: name for name, width in WIDTHS.items()}
+# 2 adds crumbs, random ends and given mazes, and 3 the variants. A file has the oldest that it can.
+FORMAT_VERSION = 3
+_MOST_NAMED = 24  # inputs of a diagram
 
 
-class NeatAgent(Learner, OwnsItsArrays):
+class NeatAgent(NetworkAgent, OwnsItsArrays):
     """Plays the largest output of a feed-forward or recurrent network.
 
     Make one with `from_genome`, `from_weights` or `load`. `metadata` is saved with it.
@@ -40,16 +44,20 @@ class NeatAgent(Learner, OwnsItsArrays):
 
     def __init__(self, network: Network, metadata: dict[str, Any] | None = None) -> None:
         self._network, self.metadata = network, dict(metadata or {})
-        self.observation = _OBSERVATIONS[network.inputs]
-        ours: dict[str, Any] = {"version": 1}
-        if network.inputs != SENSORS:
-            ours = {"version": 2, "observation": self.observation}
-        self.metadata["panda_maze"] = ours | self.metadata.get("panda_maze", {})
+        given = self.metadata.get("panda_maze", {})
+        self._set_inputs(Inputs.stored(given if given.keys() & VARIANTS else ROWS[network.inputs]))
+        check_shape(network.inputs, network.outputs, self.inputs.width, self.inputs.num_actions)
+        self._has_memory, own = network.recurrent, self.inputs.to_dict()
+        if own.keys() & VARIANTS:
+            self.metadata["panda_maze"] = {"version": 3} | own | given | {"version": 3}
+        else:
+            first = {"version": 1} if self.observation == "sensors" else {"version": 2} | own
+            self.metadata["panda_maze"] = first | given
         self._compiled = Networks.of([network])
 
     @classmethod
     def from_genome(cls, genome: Any, config: Any) -> "NeatAgent":
-        """With 8 inputs it sees the sensors, and with 11 the crumbs too."""
+        """With 8 inputs it sees the sensors, and with 11 the crumbs too. Trials add one."""
         inputs = likely_width(config.genome_config.num_inputs)
         return cls(Network.from_genome(genome, config, inputs))
 
@@ -63,7 +71,8 @@ class NeatAgent(Learner, OwnsItsArrays):
         """From the parsed JSON of a network file."""
         metadata = convert(data, _File).metadata
         observation = check_metadata(metadata, FORMAT_VERSION)
-        return cls(from_export(data, observation), metadata)
+        shape = None if observation is None else _shape(metadata["panda_maze"])
+        return cls(from_export(data, shape), metadata)
 
     @classmethod
     def load(cls, path: PathLike) -> "NeatAgent":
@@ -90,19 +99,27 @@ class NeatAgent(Learner, OwnsItsArrays):
             raise InputError("there are no activations yet: call act() first")
         network = self._network
         used = (key for node in network.nodes for key in (*dict(node.connections), node.key))
-        keys = dict.fromkeys((*OUTPUTS, *network.input_keys, *used))  # as `Networks.of` orders them
+        keys = dict.fromkeys((*network.output_keys, *network.input_keys, *used))  # as `Networks.of`
         return dict(zip(keys, self._single.activations(0).tolist(), strict=True))
 
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         """:meta private:"""
-        return NetworkPolicy(self._compiled, count)
+        return NetworkPolicy(self._compiled, self.inputs, count)
 
     def __repr__(self) -> str:
-        recurrent, nodes, _ = self._network
+        recurrent, nodes, *_ = self._network
         kind = "recurrent" if recurrent else "feed-forward"
-        hidden = sum(node.key not in OUTPUTS for node in nodes)
+        hidden = self._network.hidden_nodes
         connections = sum(len(node.connections) for node in nodes)
         return f"NeatAgent({kind}, hidden={hidden}, connections={connections})"
+
+
+def _shape(ours: dict[str, Any]) -> tuple[int, int]:
+    """The numbers of inputs and outputs that a file's metadata promises."""
+    if not ours.keys() & VARIANTS:
+        return width_of(ours["observation"]), len(ACTION_NAMES["turns"])
+    inputs = Inputs.stored(ours)
+    return inputs.width, inputs.num_actions
 
 
 class _File(msgspec.Struct):
@@ -115,33 +132,40 @@ class Diagram(NamedTuple):
     names: dict[int, str]  # of the inputs and the outputs
 
 
-def diagram_of(network: Network) -> Diagram:
+def diagram_of(agent: NeatAgent) -> Diagram:
+    network, inputs = agent.network, agent.inputs
     connections = [
         (source, node.key, weight)
         for node in network.nodes
         for source, weight in node.connections
         if weight
     ]
-    names = dict(zip(network.input_keys, SENSOR_NAMES + CRUMB_NAMES, strict=False))
-    names |= zip(OUTPUTS, ACTION_NAMES, strict=True)
+    sensed = [f"input {index}" * (inputs.width <= _MOST_NAMED) for index in range(inputs.width)]
+    if inputs.is_sensors:
+        sensed = [*(SENSOR_NAMES + CRUMB_NAMES)[: WIDTHS[str(inputs.observation)]], TRIAL_NAME]
+    played: Sequence[str] = ACTION_NAMES[inputs.actions]
+    if len(played) != network.outputs:
+        played = [f"action {key}" for key in network.output_keys]
+    names = dict(zip(network.input_keys, sensed, strict=False))
+    names |= zip(network.output_keys, played, strict=True)
     return Diagram(_positions(network), connections, names)
 
 
 def _positions(network: Network) -> dict[int, tuple[float, float]]:
     """Inputs on the left, outputs on the right, and each hidden node right of its sources."""
-    depths = dict.fromkeys(network.input_keys, 0)
+    depths, outputs = dict.fromkeys(network.input_keys, 0), network.output_keys
     for node in network.nodes:
         sources = [source for source, _ in node.connections]
         depths |= {
-            source: 1 for source in sources if source not in depths and source not in OUTPUTS
+            source: 1 for source in sources if source not in depths and source not in outputs
         }
-        if node.key not in OUTPUTS:
+        if node.key not in outputs:
             before = (depths.get(source, 0) for source in sources if source != node.key)
             depths[node.key] = 1 + max(before, default=0)
     levels = sorted(set(depths.values()))
     columns = [[key for key in depths if depths[key] == level] for level in levels]
     return {
         key: (number / len(levels), (rank + 0.5 + 0.2 * math.sin(2.5 * number)) / len(column))
-        for number, column in enumerate([*columns, list(OUTPUTS)])
+        for number, column in enumerate([*columns, list(outputs)])
         for rank, key in enumerate(column)
     }

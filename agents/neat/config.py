@@ -67,6 +67,9 @@ class Config:
     efficiency_power: float
     failure_cost: float
     warm_up: int
+    later_trials_weight: float
+    first_trial_goal: float
+    first_trial_only: int
     maze_sharing: float
     species_target: int
     weight_step: float

@@ -20,12 +20,16 @@ from panda_env._util.jit import (
 )
 from panda_env._util.simd import SIMD_WIDTH
 from panda_env._util.threads import available_threads, run_in_parallel
+from panda_env.agents.envs.trajectory import levels_of
+from panda_env.agents.envs.wrapped import Seeder
 from panda_env.agents.neat.forward import Networks, forward, greedy_action
 from panda_env.agents.neat.network import ACTIONS, Network, width_of
 from panda_env.agents.neat.perceptron import perceptrons
+from panda_env.engine.levels import Source
 from panda_env.engine.rules import (
     ACTION_LETTERS,
     BLOCK,
+    CRUMBS,
     LANES,
     LEFT,
     OUT,
@@ -36,6 +40,9 @@ from panda_env.engine.rules import (
     Traces,
     advance,
     begin,
+    begin_next_trial,
+    is_between_trials,
+    later_trial,
     write_crumbs,
     write_sensors,
 )
@@ -54,7 +61,7 @@ _VECTORS = LANES // SIMD_WIDTH  # of one thread
 _VECTOR_MASK = 2**SIMD_WIDTH - 1
 _LARGE_AREA = 2**18  # from here on, a thread keeps the traces of one SIMD vector only
 _DEFAULT_RULES = Rules()
-_ENDINGS = np.array(["", "out", "looped", "timed_out"])  # by outcome
+_ENDINGS = np.array(["", "out", "looped", "timed_out", "ended_by_wrapper"])  # by outcome
 _NO_ACTIONS = np.empty((0, 0, 0), np.uint8)
 # A network and the mazes that it has still to begin: every `stride`-th of the order, from `next`.
 _JOB = record_type(("network", np.int64), ("next", np.int64))
@@ -64,6 +71,8 @@ _JOB = record_type(("network", np.int64), ("next", np.int64))
 class Games:
     """Every genome's episode in every maze, in arrays of shape `(genomes, mazes)`.
 
+    With several trials there is a column for each: `games.steps[:, 1::2]` has the second of two.
+
     Attributes:
         success: bool: whether it reached the exit.
         steps: int64: the actions played.
@@ -71,6 +80,7 @@ class Games:
         fitness: float64: the environment's fitness.
         position: int64 `(genomes, mazes, 2)`: the last `(row, col)`.
         visited: int64: the number of distinct cells visited.
+        episode_return: float64: under a `task_wrapper`, the return of all the trials in that maze.
     """
 
     success: Array
@@ -80,10 +90,11 @@ class Games:
     position: Array
     visited: Array
     _outcome: Array = field(repr=False)
+    episode_return: Array | None = None
 
     @cached_property
     def ending(self) -> Array:
-        """`"out"`, `"looped"` or `"timed_out"`."""
+        """`"out"`, `"looped"`, `"timed_out"` or `"ended_by_wrapper"`."""
         names: Array = _ENDINGS[self._outcome]
         return names
 
@@ -91,9 +102,10 @@ class Games:
 class Evaluator:
     """Scores genomes on a fixed set of mazes: `population.run(Evaluator(), 300)`.
 
-    It takes the environment's arguments for the mazes and the limits, and plays each maze once.
-    `maze_seeds` are by default `TRAIN_SEEDS`. With `observation="crumbs"`, genomes have 11 inputs.
-    `threads` defaults to all cores, and changes no result.
+    It takes the environment's arguments for the mazes, the limits, `trials` and `slip`, and plays
+    each maze once. `maze_seeds` are by default `TRAIN_SEEDS`. With `observation="crumbs"`, genomes
+    have 11 inputs, and with several trials one more. `threads` defaults to all cores, and changes
+    no result.
     """
 
     def __init__(
@@ -106,12 +118,12 @@ class Evaluator:
         **task: Unpack[TaskOptions],
     ) -> None:
         self._task = Task.of({"maze_seeds": maze_seeds, "size": size, **task}, "Evaluator")
-        self._inputs = width_of(self._task.observation)
+        self._inputs = width_of(self._task.observation, self._task.trials)
         sources = self._task.sources_with(TRAIN_SEEDS)
         counts = [source.maze_count for source in sources]
-        check_workload(sum(counts), self._task.area)
+        check_workload(sum(counts), self._task.area, self._task.trials)
         self._threads = None if threads is None else whole_number("threads", threads, 1)
-        self._bank = shared_bank(sources, counts)
+        self._bank, self._seeds = shared_bank(sources, counts), slip_seeds(self._task, sources)
 
     def __call__(self, genomes: Iterable[Any], config: Any) -> None:
         """Set each genome's `fitness` to the sum of its fitness over the mazes."""
@@ -126,14 +138,14 @@ class Evaluator:
         threads = max(1, min(self._threads or available_threads(), len(listed)))
         size = max(1, -(-len(listed) // (_CHUNKS_PER_THREAD * threads)))
         chunks = iter([slice(first, first + size) for first in range(0, len(listed), size)])
-        results = _Results.empty(len(listed), len(self._bank.meta))
+        results = _Results.empty(len(listed), len(self._bank.meta) * rules.trials)
 
         def play_chunks(_: int) -> None:
             # One thread builds its phenotypes, which needs the GIL, while the others play theirs.
             for chunk in chunks:
                 built = (Network.from_genome(each, config, self._inputs) for each in listed[chunk])
                 part = _Results._make(whole[chunk] for whole in results)
-                _play_on_threads(Networks.of(built), self._bank, rules, 1, part)
+                _play_on_threads(Networks.of(built), self._bank, rules, 1, part, self._seeds)
 
         run_in_parallel(play_chunks, threads)
         return results.as_games()
@@ -145,7 +157,8 @@ class Evaluator:
         PyTorch's `parameters_to_vector`: each layer's matrix, outputs × inputs, and then its bias.
         """
         networks = perceptrons(weights, hidden, self._inputs)
-        return NetworkEvaluator(self._bank, self._task.rules, self._threads).play(networks)
+        evaluator = NetworkEvaluator(self._bank, self._task.rules, self._threads)
+        return evaluator.play(networks, self._seeds)
 
 
 class NetworkEvaluator:
@@ -156,26 +169,38 @@ class NetworkEvaluator:
     ) -> None:
         self.bank, self._rules, self._threads = bank, rules, threads
 
-    def play(self, networks: Networks, actions: Array = _NO_ACTIONS) -> Games:
+    def play(
+        self, networks: Networks, seeds: Sequence[int] = (), actions: Array = _NO_ACTIONS
+    ) -> Games:
         """Each network's episode in each maze.
 
-        `actions`, uint8 `(networks, mazes, max_steps)`, receives what was played.
+        `seeds`, `(mazes,)`, are needed for slips. `actions`, uint8
+        `(networks, mazes, max_steps)`, receives what was played in a task without variants.
         """
-        results = _Results.empty(len(networks.spans), len(self.bank.meta))
-        _play_on_threads(networks, self.bank, self._rules, self._threads, results, actions)
+        results = _Results.empty(len(networks.spans), len(self.bank.meta) * self._rules.trials)
+        _play_on_threads(networks, self.bank, self._rules, self._threads, results, seeds, actions)
         return results.as_games()
 
     def replay(self, networks: Networks) -> list[list[str]]:
         """Each network's episode in each maze, as a string of F, L and R."""
         longest = self._rules.max_steps or STEPS_PER_CELL * int(self.bank.areas.max())
         actions = np.zeros((len(networks.spans), len(self.bank.meta), longest), np.uint8)
-        steps = self.play(networks, actions).steps.tolist()
+        steps = self.play(networks, actions=actions).steps.tolist()
         letters = actions.tobytes().translate(ACTION_LETTERS.encode().ljust(256)).decode()
         starts = iter(range(0, len(letters), longest))
         return [[letters[(at := next(starts)) : at + count] for count in row] for row in steps]
 
 
-def check_workload(mazes: int, area: int) -> None:
+def slip_seeds(task: Task, sources: Sequence[Source]) -> list[int]:
+    """For each maze of the task's `sources`, the seed that `compare` gives its episode."""
+    return list(map(Seeder(task).episode_seed, levels_of(sources, True))) if task.slip else []
+
+
+def check_workload(mazes: int, area: int, trials: int) -> None:
+    if mazes <= MAX_MAZES < mazes * trials:
+        raise InputError(
+            f"{trials} trials in each of {mazes:,} mazes pass the limit of {MAX_MAZES:,}"
+        )
     if mazes > MAX_MAZES or mazes * area > MAX_CELLS:
         raise InputError(
             f"{mazes:,} mazes of {area:,} cells are too many to hold at once: "
@@ -214,6 +239,7 @@ class _Worker(NamedTuple):
     threads: int
     stride: int  # the jobs of one network, which take its mazes in turn
     order: Array  # int64 (mazes,): the longest first, so that few lanes wait for the last episode
+    seeds: Array  # uint64 (mazes,): of the slips
     actions: Array  # as in `NetworkEvaluator.play`, or empty
     block: Array  # one `BLOCK` record: the episodes of all lanes
     traces: Traces
@@ -227,6 +253,7 @@ def _play_on_threads(
     rules: Rules,
     threads: int | None,
     results: _Results,
+    seeds: Sequence[int],
     actions: Array = _NO_ACTIONS,
 ) -> None:
     count, mazes, area = len(networks.spans), len(bank.meta), int(bank.areas.max())
@@ -241,9 +268,10 @@ def _play_on_threads(
             threads,
             stride,
             order,
+            np.array(seeds, np.uint64) if rules.slip else np.zeros(mazes, np.uint64),
             actions,
             block=aligned_zeros((1,), BLOCK),
-            traces=Traces.blank(lanes, area, networks.inputs > SENSORS),
+            traces=Traces.blank(lanes, area, networks.inputs >= SENSORS + CRUMBS),
             memory=networks.memory(LANES),
             jobs=np.zeros(-(-lanes // SIMD_WIDTH), _JOB),
         )
@@ -275,6 +303,7 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
                 free &= free - 1
                 active |= 1 << lane
                 episodes.maze[lane] = worker.order[job.next]
+                episodes.next_slip_seed[lane] = worker.seeds[episodes.maze[lane]]
                 job.next += worker.stride
                 begin(episodes, lane, traces, bank, rules)
                 for row in range(spans[job.network].rows):
@@ -283,8 +312,10 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
             return
         for lane in range(lanes):
             write_sensors(episodes, lane, inputs, lane, LANES)
-        for lane in range(lanes if networks.inputs > SENSORS else 0):
+        for lane in range(lanes if networks.inputs >= SENSORS + CRUMBS else 0):
             write_crumbs(episodes, lane, inputs, lane, LANES)
+        for lane in range(lanes if rules.trials > 1 else 0):
+            inputs[(networks.inputs - 1) * LANES + lane] = later_trial(episodes, lane)
         for vector in range(len(jobs)):
             playing = active >> (vector * SIMD_WIDTH) & _VECTOR_MASK
             if playing:
@@ -302,25 +333,29 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
         for lane in range(lanes):
             ended |= int(episodes.outcome[lane] != PLAYING) << lane
         ended &= active
-        active ^= ended
         while ended:
             lane = trailing_zeros(ended)
             ended &= ended - 1
             network, maze = jobs[lane // SIMD_WIDTH].network, episodes.maze[lane]
-            _write_result(results, network, episodes, lane)
-            start = bank.meta[maze].start
-            results.visited[network, maze] = _cells_visited(episodes, lane, traces.visits, start)
+            column, start = maze * rules.trials + episodes.trial[lane], bank.meta[maze].start
+            _write_result(results, network, column, episodes, lane)
+            results.visited[network, column] = _cells_visited(episodes, lane, traces.visits, start)
+            if is_between_trials(episodes, lane, rules):
+                begin_next_trial(episodes, lane, traces, bank, rules)
+            else:
+                active ^= 1 << lane
 
 
 @inline
-def _write_result(results: _Results, network: int, episodes: Record, lane: int) -> None:
-    maze = episodes.maze[lane]
-    results.outcome[network, maze] = episodes.outcome[lane]
-    results.steps[network, maze] = episodes.steps[lane]
-    results.min_actions[network, maze] = episodes.min_actions[lane]
-    results.fitness[network, maze] = episodes.fitness[lane]
-    results.position[network, maze, 0] = episodes.cell[lane] // episodes.cols[lane]
-    results.position[network, maze, 1] = episodes.cell[lane] % episodes.cols[lane]
+def _write_result(
+    results: _Results, network: int, column: int, episodes: Record, lane: int
+) -> None:
+    results.outcome[network, column] = episodes.outcome[lane]
+    results.steps[network, column] = episodes.steps[lane]
+    results.min_actions[network, column] = episodes.min_actions[lane]
+    results.fitness[network, column] = episodes.fitness[lane]
+    results.position[network, column, 0] = episodes.cell[lane] // episodes.cols[lane]
+    results.position[network, column, 1] = episodes.cell[lane] % episodes.cols[lane]
 
 
 @inline

@@ -34,7 +34,8 @@ from panda_env._util.simd import (
     multiply_add,
     store,
 )
-from panda_env.agents.neat.network import ACTIONS, ACTIVATIONS, AGGREGATIONS, OUTPUTS, Network
+from panda_env.agents.inputs import Inputs
+from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, Network
 from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 
 _CLAMPED, _IDENTITY, _RELU, _ABS, _HAT, _SQUARE, _LELU, _INV, _CUBE = range(9)
@@ -71,7 +72,7 @@ class Networks(NamedTuple):
         sources: list[int] = []
         weights: list[float] = []
         for network in networks:
-            rows = {key: row for row, key in enumerate(OUTPUTS + network.input_keys)}
+            rows = {key: row for row, key in enumerate(network.output_keys + network.input_keys)}
             first_node, inputs = len(nodes), network.inputs
             for key, activation, aggregation, bias, response, connections in network.nodes:
                 first = len(sources)
@@ -100,7 +101,8 @@ class Networks(NamedTuple):
 class NetworkPolicy(OwnsItsArrays):
     """The `BatchPolicy` of one network. Each slot is a SIMD lane."""
 
-    def __init__(self, networks: Networks, count: int) -> None:
+    def __init__(self, networks: Networks, inputs: Inputs, count: int) -> None:
+        self._inputs = inputs
         self._networks, self._lanes = networks, -(-count // SIMD_WIDTH) * SIMD_WIDTH
         self._memory = networks.memory(self._lanes)
 
@@ -109,7 +111,9 @@ class NetworkPolicy(OwnsItsArrays):
 
     def act(self, observations: Array, slots: Array) -> Array:
         actions = np.empty(len(slots), np.int64)
-        _decide(*self._networks, self._memory, self._lanes, observations, slots, actions)
+        rows = observations if self._inputs.is_sensors else self._inputs.rows(observations).copy()
+        outputs = self._inputs.num_actions
+        _decide(*self._networks, outputs, self._memory, self._lanes, rows, slots, actions)
         return actions
 
     def activations(self, slot: int) -> Array:
@@ -125,6 +129,7 @@ def _decide(
     sources: Array,
     weights: Array,
     inputs: int,
+    outputs: int,
     memory: Array,
     lanes: int,
     observations: Array,
@@ -134,14 +139,18 @@ def _decide(
     """Takes `Networks` field by field, which Numba dispatches faster than a named tuple."""
     networks, active = Networks(spans, nodes, sources, weights, inputs), 0
     for index, slot in enumerate(slots):
-        for sensor in range(inputs):
-            memory[0, (ACTIONS + sensor) * lanes + slot] = observations[slot, sensor]
+        for sensor in range(inputs):  # a task with one trial lacks the value that tells a later one
+            value = observations[slot, sensor] if sensor < observations.shape[1] else 0.0
+            memory[0, (outputs + sensor) * lanes + slot] = value
         active |= 1 << slot % SIMD_WIDTH
         if index + 1 == len(slots) or slots[index + 1] // SIMD_WIDTH != slot // SIMD_WIDTH:
             forward(networks, spans[0], memory, lanes, slot // SIMD_WIDTH * SIMD_WIDTH, active)
             active = 0
     for index, slot in enumerate(slots):
-        actions[index] = greedy_action(memory[0], lanes, slot)
+        actions[index] = 0
+        for action in range(1, outputs):  # as `greedy_action`
+            if memory[0, action * lanes + slot] > memory[0, actions[index] * lanes + slot]:
+                actions[index] = action
 
 
 @inline

@@ -13,8 +13,12 @@ from panda_env.engine.rules import SENSORS, WIDTHS
 from panda_env.errors import InputError
 
 ACTIONS = 3
-OUTPUTS = tuple(range(ACTIONS))  # their node keys; those of the inputs run down from -1
-ACTION_NAMES = ("forward", "left", "right")
+# By a network's number of inputs, the options of the task whose observation has that many values.
+ROWS: dict[int, dict[str, Any]] = {
+    width + extra: {"observation": name, **trials}
+    for name, width in WIDTHS.items()
+    for extra, trials in enumerate(({}, {"trials": 2}))
+}
 
 ACTIVATIONS = (
     *("clamped", "identity", "relu", "abs", "hat", "square", "lelu", "inv", "cube"),
@@ -40,18 +44,29 @@ class Network(NamedTuple):
     recurrent: bool
     nodes: list[Node]
     inputs: int = SENSORS
+    outputs: int = ACTIONS
 
     @property
     def input_keys(self) -> tuple[int, ...]:
         return tuple(range(-1, -self.inputs - 1, -1))
 
+    @property
+    def output_keys(self) -> tuple[int, ...]:
+        return tuple(range(self.outputs))
+
+    @property
+    def hidden_nodes(self) -> int:
+        return sum(node.key >= self.outputs for node in self.nodes)
+
     @classmethod
-    def from_genome(cls, genome: Any, config: Any, inputs: int = SENSORS) -> "Network":
+    def from_genome(
+        cls, genome: Any, config: Any, inputs: int = SENSORS, outputs: int = ACTIONS
+    ) -> "Network":
         """The phenotype of one of neat-python's genomes."""
         import neat  # slow to import, and playing a champion does not need it
 
         genome_config = config.genome_config
-        check_shape(genome_config.num_inputs, genome_config.num_outputs, inputs)
+        check_shape(genome_config.num_inputs, genome_config.num_outputs, inputs, outputs)
         kind = (
             neat.nn.FeedForwardNetwork if genome_config.feed_forward else neat.nn.RecurrentNetwork
         )
@@ -61,13 +76,13 @@ class Network(NamedTuple):
             check_built_in("activation", gene.activation, activation)
             check_built_in("aggregation", gene.aggregation, aggregation)
             nodes.append(Node(key, gene.activation, gene.aggregation, *rest))
-        return cls(not genome_config.feed_forward, nodes, inputs)
+        return cls(not genome_config.feed_forward, nodes, inputs, outputs)
 
     def pruned(self) -> "Network":
         """The same behaviour without the nodes and connections that no output depends on."""
         nodes = [_without_zeros(node) if node.aggregation == "sum" else node for node in self.nodes]
         sources = {node.key: [source for source, _ in node.connections] for node in nodes}
-        required, stack = set(OUTPUTS), list(OUTPUTS)
+        required, stack = set(self.output_keys), list(self.output_keys)
         while stack:
             new = set(sources.get(stack.pop(), ())) - required
             required |= new
@@ -75,22 +90,22 @@ class Network(NamedTuple):
         return self._replace(nodes=[node for node in nodes if node.key in required])
 
 
-def width_of(observation: object) -> int:
+def width_of(observation: object, trials: int = 1) -> int:
     """The number of inputs of a network that sees this observation."""
-    return WIDTHS[one_of("observation for a network", observation, WIDTHS)]
+    return WIDTHS[one_of("observation for a network", observation, WIDTHS)] + (trials > 1)
 
 
 def likely_width(inputs: object) -> int:
     """A network's own number of inputs if an observation has that many, and else the sensors'."""
-    return next((width for width in WIDTHS.values() if width == inputs), SENSORS)
+    return next((width for width in ROWS if width == inputs), SENSORS)
 
 
-def check_shape(inputs: object, outputs: object, width: int) -> None:
+def check_shape(inputs: object, outputs: object, width: int, actions: int = ACTIONS) -> None:
     """Refuse numbers of inputs and outputs that do not fit an observation of this `width`."""
-    if (inputs, outputs) != (width, ACTIONS):
+    if (inputs, outputs) != (width, actions):
         others = [name for name, count in WIDTHS.items() if count == inputs != width]
         raise InputError(
-            f"the network needs {width} inputs and {ACTIONS} outputs, "
+            f"the network needs {width} inputs and {actions} outputs, "
             f"but this one has {inputs} and {outputs}"
             + "".join(f'; {inputs} inputs go with `observation="{name}"`' for name in others)
         )
@@ -123,14 +138,16 @@ def to_export(network: Network, metadata: dict[str, Any]) -> dict[str, Any]:
         "metadata": metadata,
         "topology": {
             "num_inputs": network.inputs,
-            "num_outputs": len(OUTPUTS),
+            "num_outputs": network.outputs,
             "input_keys": list(network.input_keys),
-            "output_keys": list(OUTPUTS),
+            "output_keys": list(network.output_keys),
         },
         "nodes": [
             {
                 "id": node.key,
-                "type": "input" if node.key < 0 else "output" if node.key in OUTPUTS else "hidden",
+                "type": ("input", "output", "hidden")[
+                    (node.key >= 0) + (node.key >= network.outputs)
+                ],
                 "activation": {"name": node.activation, "custom": False},
                 "aggregation": {"name": node.aggregation, "custom": False},
                 "bias": node.bias,
@@ -187,19 +204,19 @@ class _Export(_Header):
     connections: list[_Connection]
 
 
-def from_export(data: Any, observation: str | None = None) -> Network:
-    """The network in parsed JSON. Without `observation`, its number of inputs decides that."""
+def from_export(data: Any, shape: tuple[int, int] | None = None) -> Network:
+    """The network in parsed JSON. Without the `shape` of its inputs and outputs, it takes a row."""
     version = convert(data, _Header).format_version
     if str(version).split(".")[0] != _EXPORT_VERSION[0]:
         raise InputError(f"export format {version} is not {_EXPORT_VERSION}")
     export = convert(data, _Export)
     kind = one_of("network_type", export.network_type, ["feedforward", "recurrent"])
     topology = export.topology
-    inputs = likely_width(topology.num_inputs) if observation is None else width_of(observation)
-    check_shape(topology.num_inputs, topology.num_outputs, inputs)
-    check_shape(len(topology.input_keys), len(topology.output_keys), inputs)
+    shape = shape or (likely_width(topology.num_inputs), ACTIONS)
+    check_shape(topology.num_inputs, topology.num_outputs, *shape)
+    check_shape(len(topology.input_keys), len(topology.output_keys), *shape)
     their_keys = [*topology.input_keys, *topology.output_keys]
-    our_keys = [*Network(False, [], inputs).input_keys, *OUTPUTS]
+    our_keys = [*Network(False, [], *shape).input_keys, *range(shape[1])]
     keys = dict(zip(their_keys, our_keys, strict=True))
     if len(keys) < len(their_keys):
         raise InputError("two of its inputs and outputs share a key")
@@ -226,8 +243,8 @@ def from_export(data: Any, observation: str | None = None) -> Network:
                 )
             nodes[target].connections.append((key_of(each.source), _number("weight", each.weight)))
     if kind == "recurrent":
-        return Network(True, [node for node in nodes.values() if node.connections], inputs)
-    return Network(False, _topological_order(nodes), inputs)
+        return Network(True, [node for node in nodes.values() if node.connections], *shape)
+    return Network(False, _topological_order(nodes), *shape)
 
 
 def _read_node(key: int, node: _Node) -> Node:

@@ -10,7 +10,7 @@ import numpy as np
 from panda_env._util.checks import finite_array, whole_number
 from panda_env._util.jit import Array
 from panda_env.agents.neat.forward import DENSE_GROUP, FOLLOWS_DENSE, LEADS_DENSE, Networks, dense
-from panda_env.agents.neat.network import ACTIONS, OUTPUTS, Network, Node
+from panda_env.agents.neat.network import ACTIONS, ROWS, Network, Node
 from panda_env.engine.rules import WIDTHS
 from panda_env.errors import InputError
 
@@ -23,7 +23,7 @@ def perceptron(weights: Any, hidden: Sequence[int]) -> Network:
     """One row of weights, whose length tells the sensors from the crumbs."""
     row = finite_array("`weights`", weights)
     layers = {name: _layers(inputs, hidden) for name, inputs in WIDTHS.items()}
-    for sizes in layers.values():
+    for sizes in (_layers(inputs, hidden) for inputs in ROWS):
         if row.shape == (_count(sizes),):
             return _network(row.tolist(), sizes, 1 / _TANH_SLOPE)
     wanted = " or ".join(f"({_count(sizes)},) for the {name}" for name, sizes in layers.items())
@@ -78,7 +78,7 @@ def _network(weights: Sequence[float], sizes: Sequence[int], scale: float) -> Ne
     sources = network.input_keys
     for layer, size in enumerate(sizes[1:], start=2):
         is_last = layer == len(sizes)
-        targets = OUTPUTS if is_last else tuple(itertools.islice(keys, size))
+        targets = network.output_keys if is_last else tuple(itertools.islice(keys, size))
         matrix = [[(source, next(values)) for source in sources] for _ in targets]
         activation, factor = ("identity", 1.0) if is_last else ("tanh", scale)
         for key, row in zip(targets, matrix, strict=True):

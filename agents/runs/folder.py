@@ -27,7 +27,7 @@ from panda_env.errors import DamageError, InputError, option
 CHECKPOINT, HISTORY, CURVES = "checkpoint.json", "history.csv", "curves.png"
 CHAMPIONS = ("champion.json", "champion.npz")
 EVENTS = "events.out.tfevents.history"
-CHECKPOINT_VERSION = 3  # which adds PPO, steps, seconds and species
+CHECKPOINT_VERSION = 3  # which adds PPO, steps, seconds, species and variants
 
 _EARLIER_PLOTS = ("fitness.png", "network.png")
 _CHECKPOINT_SECONDS = 2.0
@@ -185,7 +185,7 @@ class _HistoryLog:
     name = HISTORY
 
     def __init__(self, trainer: Trainer) -> None:
-        self._columns, self._history = trainer.settings.columns, trainer.history
+        self._columns, self._history = trainer.settings.history_columns, trainer.history
 
     def so_far(self) -> bytes:
         return b"".join(map(_csv_line, [self._columns, *map(dict.values, self._history)]))
@@ -278,8 +278,9 @@ def ended_history(checkpoint: Checkpoint, columns: Mapping[str, Any]) -> History
 def read_outcome(folder: PathLike, kind: type[RunSettings]) -> tuple[History, str]:
     """The history and the stop reason of a finished run."""
     with reading_checkpoint(folder, kind.algorithm) as checkpoint:
-        history = ended_history(checkpoint, kind.columns)
-        return history, kind.from_dict(checkpoint["settings"]).stop_reason(history, checkpoint)
+        settings = kind.from_dict(checkpoint["settings"])
+        history = ended_history(checkpoint, settings.history_columns)
+        return history, settings.stop_reason(history, checkpoint)
 
 
 def write_events(folder: Path, history: History) -> None:

@@ -3,7 +3,7 @@
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 from panda_env._util.checks import true_or_false, whole_number
 from panda_env._util.jit import work_seconds
-from panda_env.agents.runs.validation import ValidationSet
+from panda_env.agents.runs.validation import RETURN_COLUMN, ValidationSet
 from panda_env.engine.task import FIELDS, LEVEL_OPTIONS, Task
 from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds
@@ -53,8 +53,8 @@ class RunOptions:
         for name in ("choose_on_validation", "tensorboard"):
             if (given := getattr(self, name)) is not None:
                 true_or_false(name, given)
-        for name, given in self.callbacks.items():
-            if not callable(given):
+        for name in self.callback_names:
+            if (given := getattr(self, name)) is not None and not callable(given):
                 raise InputError(f"`{name}` must be a function, not {reprlib.repr(given)}")
 
     @classmethod
@@ -69,7 +69,11 @@ class RunOptions:
 
     @property
     def callbacks(self) -> Callbacks:
+        """The task's wrapper is one too. Its file is named so that any process finds it."""
         given = {name: getattr(self, name) for name in self.callback_names}
+        given["task_wrapper"] = wrapper = self.task.get("task_wrapper")
+        if isinstance(wrapper, str) and ".py:" in wrapper:
+            given["task_wrapper"] = str(Path(wrapper).absolute())
         return {name: each for name, each in given.items() if each is not None}
 
 
@@ -138,6 +142,27 @@ class RunSettings(ABC):
                 "install PandaMaze with the tensorboard extra"
             )
 
+    def with_wrapper(self, callbacks: Callbacks) -> Self:
+        """Stored settings have only the name of their task's wrapper."""
+        if self.task.task_wrapper is None or self.task.task_wrapper.function:
+            return self
+        wrapper = {"task_wrapper": callbacks["task_wrapper"]}
+        return replace(self, task=self.task.changed(wrapper, None))
+
+    def refuse_without_wrapper(self, options: RunOptions) -> None:
+        if self.task.task_wrapper and options.task.get("task_wrapper") is None:
+            raise InputError(
+                f"this run was trained under the wrapper {self.task.task_wrapper.name}, which it "
+                f"does not store: pass that again as {option('task_wrapper')}"
+            )
+
+    @property
+    def history_columns(self) -> Mapping[str, Any]:
+        """`columns`, and under a task wrapper the return, before the steps and the seconds."""
+        *first, steps, seconds = self.columns.items()
+        returns = [(RETURN_COLUMN, float)] * bool(self.task.task_wrapper)
+        return dict([*first, *returns, steps, seconds])
+
     def difference(self, other: "RunSettings", ignored: Sequence[str] = ()) -> str | None:
         """The first setting that `other` changes, as a clause for a message."""
         ours, theirs = _values(self), _values(other)
@@ -205,7 +230,7 @@ class Trainer(ABC):
         steps, row = self._train()
         row["env_steps"] = (last.get("env_steps") or 0) + steps
         row["cpu_seconds"] = seconds_after(last.get("cpu_seconds") or 0, started)
-        counter, *columns = self.settings.columns
+        counter, *columns = self.settings.history_columns
         self.history.append({counter: len(self.history) + 1} | {key: row[key] for key in columns})
         self.is_stopped = bool(self._call_back())
 
@@ -262,7 +287,7 @@ def _values(settings: RunSettings) -> dict[str, Any]:
     task = settings.task
     first = {"algorithm": settings.algorithm, "seed": settings.seed, "steps": settings.steps}
     defaults = {name: getattr(task, name) for name in FIELDS if name not in LEVEL_OPTIONS}
-    defaults |= task.recipe._asdict()
+    defaults |= task.recipe._asdict() | {"task_wrapper": None}
     return {**first, **defaults, **settings.to_dict()["task"], **settings.own_values()}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from panda_env.agents.runs.learner import History, has_budget_columns
+from panda_env.agents.runs.validation import RETURN_COLUMN
 from panda_env.render.plotting import BLUE, GREY, line_styles, plot, shortened
 
 _BUDGETS = {"env_steps": "environment steps", "cpu_seconds": "CPU seconds"}
@@ -20,7 +21,8 @@ def plot_curves(
 ) -> None:
     """The median of each group's runs within their range, and a line for each reference."""
     histories = [history for runs in groups.values() for history in runs]
-    budgets = _BUDGETS
+    has_returns = all(RETURN_COLUMN in history[0] for history in histories)
+    budgets, score = _BUDGETS, RETURN_COLUMN if has_returns else "validation_efficiency"
     if not all(map(has_budget_columns, histories)):  # one was stored without steps and seconds
         budgets = {"": "generations" if "generation" in histories[0][0] else "iterations"}
     labels = [shortened(name) for name in groups] if 1 < len(groups) <= _MAX_LEGEND else []
@@ -29,7 +31,7 @@ def plot_curves(
         panels = figure.subplots(1, len(budgets), sharey=True, squeeze=False)[0]
         for axes, (column, label) in zip(panels, budgets.items(), strict=True):
             for runs, (dashes, colour) in zip(groups.values(), line_styles(), strict=False):
-                _draw_group(axes, runs, column, dashes, colour)
+                _draw_group(axes, runs, column, score, dashes, colour)
             lines = list(axes.lines[::2])
             axes.set(xscale="log", xlabel=label)
             _label_log_axis(axes, column == "env_steps")
@@ -37,18 +39,18 @@ def plot_curves(
                 axes.axhline(value, color=GREY, linewidth=1, linestyle=(0, (4, 3)), zorder=1)
                 place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
                 axes.annotate(name, (0, value), (4, 3), color=GREY, fontsize=9, **place)
-        highest = max(
-            *references.values(),
-            0.05,
-            *(row["validation_efficiency"] for h in histories for row in h),
-        )
-        panels[0].set(ylabel="the champion's efficiency", ylim=(0, 1.08 * highest))
+        highest = max(*references.values(), 0.05, *(row[score] for h in histories for row in h))
+        panels[0].set_ylabel(f"the champion's {'mean return' if has_returns else 'efficiency'}")
+        if not has_returns:
+            panels[0].set_ylim(0, 1.08 * highest)
         if labels:
             figure.legend(lines, labels, loc="outside lower center", ncols=columns)
         figure.suptitle(title)
 
 
-def _draw_group(axes: Any, runs: Sequence[History], column: str, dashes: str, colour: str) -> None:
+def _draw_group(
+    axes: Any, runs: Sequence[History], column: str, score: str, dashes: str, colour: str
+) -> None:
     """A run has no score before its first row, and keeps its last."""
     spent = [
         np.array([row[column] for row in run]).clip(1e-4) if column else np.arange(len(run)) + 1
@@ -56,9 +58,7 @@ def _draw_group(axes: Any, runs: Sequence[History], column: str, dashes: str, co
     ]
     grid = np.geomspace(max(each[0] for each in spent), max(each[-1] for each in spent), _POINTS)
     scores = [
-        np.array([row["validation_efficiency"] for row in run])[
-            (np.searchsorted(budget, grid, "right") - 1).clip(0)
-        ]
+        np.array([row[score] for row in run])[(np.searchsorted(budget, grid, "right") - 1).clip(0)]
         for run, budget in zip(runs, spent, strict=True)
     ]
     lowest, median, highest = np.percentile(scores, [0, 50, 100], axis=0)

@@ -9,6 +9,7 @@ from typing import Any
 from panda_env._util.files import PathLike
 from panda_env.agents.runs.folder import RunWriter, Writer, claim_folder, reading_checkpoint
 from panda_env.agents.runs.learner import RunOptions, RunSettings, Trainer
+from panda_env.agents.runs.validation import RETURN_COLUMN
 from panda_env.errors import InputError, option
 
 Progress = Callable[[dict[str, Any], int], object]
@@ -101,7 +102,9 @@ def _result(trainer: Trainer) -> str:
     settings, count, last = trainer.settings, len(trainer.history), trainer.history[-1]
     unit = next(iter(settings.columns)) + "s" * (count > 1)
     ratio = last["validation_ratio"] and f" at {last['validation_ratio']:.3f} × the minimum"
+    trials = "the trials in " * (settings.task.trials > 1)
+    reward = f", with a mean return of {last[RETURN_COLUMN]:,.3f}" if RETURN_COLUMN in last else ""
     return (
         f"After {count:,} {unit}, the champion solves {last['validation_success']:.1%} of "
-        f"{settings.scored_on}{ratio or ''}. {settings.champion_note}"
+        f"{trials}{settings.scored_on}{ratio or ''}{reward}. {settings.champion_note}"
     )

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from panda_env._util.jit import Array
+from panda_env.agents.envs.trajectory import Level, levels_of
 from panda_env.agents.splits import seeds_entry
 from panda_env.engine.levels import Source
 from panda_env.engine.task import Task
 from panda_env.mazes.seeds import VALIDATION_SEEDS
+
+RETURN_COLUMN = "validation_return"
 
 
 class Validation(NamedTuple):
@@ -17,10 +20,20 @@ class Validation(NamedTuple):
     success: float = 0.0
     ratio: float | None = None  # actions ÷ minimum, over the successes
     efficiency: float = 0.0  # minimum ÷ actions, and 0 for a failure
+    mean_return: float | None = None  # under a task wrapper
+    own_score: float | None = None  # of a recipe that weighs the trials
 
     @property
     def columns(self) -> dict[str, Any]:
-        return {f"validation_{name}": value for name, value in self._asdict().items()}
+        names = "validation_success", "validation_ratio", "validation_efficiency"
+        own = dict(zip(names, self, strict=False))
+        return own if self.mean_return is None else own | {RETURN_COLUMN: self.mean_return}
+
+    @property
+    def score(self) -> float:
+        """What a learner is to maximise."""
+        scores = self.mean_return, self.own_score, self.efficiency
+        return next(score for score in scores if score is not None)
 
 
 class ValidationSet(NamedTuple):
@@ -50,18 +63,31 @@ class ValidationSet(NamedTuple):
         """Whether all mazes were given, so that there are no others to validate on."""
         return all(source.maze for source in self.sources)
 
+    def played_as(self, task: Task) -> tuple[Task, list[Level]]:
+        """The task with these mazes as its entries, and a level for each."""
+        mazes = [source.entry() for source in self.sources]
+        return task.changed({"mazes": mazes}), levels_of(self.sources, is_mix=True)
+
     def entries(self) -> list[dict[str, Any]]:
         """For the `chosen_on` of a champion's metadata."""
         return [seeds_entry(each.recipe, each.seeds) for each in self.sources if each.seeds]
 
-    def scores(self, success: Array, steps: Array, min_actions: Array) -> Validation:
-        """From an episode in each maze, all `(mazes,)`. Entries count by their weights."""
+    def weights(self, trials: int = 1) -> Array:
+        """Of each maze's trials in turn. Entries count by their own weights."""
+        counts = np.multiply(self.counts, trials)
+        return np.repeat(self.probabilities / counts, counts)
+
+    def scores(
+        self, success: Array, steps: Array, min_actions: Array, returns: Array | None = None
+    ) -> Validation:
+        """From each maze's trials in turn, all `(trials,)`."""
+        weights = self.weights(len(steps) // sum(self.counts))
+        mean_return = None if returns is None else float(np.average(returns, weights=weights))
         if not len(ratios := (steps / min_actions)[success]):
-            return Validation()
-        if len(counts := self.counts) == 1:
+            return Validation(mean_return=mean_return)
+        if len(self.sources) == 1:
             efficiency = float((1 / ratios).sum() / len(steps))
-            return Validation(float(success.mean()), float(ratios.mean()), efficiency)
-        weights = np.repeat(self.probabilities / counts, counts)
+            return Validation(float(success.mean()), float(ratios.mean()), efficiency, mean_return)
         solved, total = weights[success], weights.sum()
         rate, ratio = float(solved.sum() / total), float(np.average(ratios, weights=solved))
-        return Validation(rate, ratio, float((solved / ratios).sum() / total))
+        return Validation(rate, ratio, float((solved / ratios).sum() / total), mean_return)

@@ -5,28 +5,35 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
+from panda_env.agents.base import MisfitError
+from panda_env.agents.envs.trajectory import Level, Trajectory, first_level
 from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
 from panda_env.agents.runs.folder import CHAMPIONS, CHECKPOINT
 from panda_env.agents.splits import learner_overlaps, train_seeds_overlaps, trained_seeds
-from panda_env.baselines.evaluation.episodes import Episode, Level, MazeSet, Trajectory
+from panda_env.baselines.evaluation.episodes import MazeSet, Result, result_of
 from panda_env.baselines.evaluation.report import (
     COMPARISON_FILES,
-    SUITE_FILES,
-    TASKS,
     AgentResults,
     Comparison,
-    Suite,
     TaskResults,
     output_files,
 )
-from panda_env.baselines.evaluation.rollout import Policies, Runner, named, rollout
+from panda_env.baselines.evaluation.rollout import (
+    Policies,
+    Runner,
+    named,
+    rollout,
+    with_pose_for_moves,
+)
 from panda_env.baselines.evaluation.scores import episode_scores
+from panda_env.baselines.evaluation.suites import MemorySuite, Suite
 from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.seeds import Seeds, as_seeds
@@ -44,7 +51,7 @@ def compare(
     seeds: Seeds | None = None,
     train_seeds: TrainSeeds = None,
     out: PathLike | None = None,
-    suite: Literal[True],
+    suite: Literal[True, "memory"],
     **task: Unpack[TaskOptions],
 ) -> Suite: ...
 
@@ -56,7 +63,7 @@ def compare(
     seeds: Seeds | None = None,
     train_seeds: TrainSeeds = None,
     out: PathLike | None = None,
-    suite: bool = False,
+    suite: bool | str = False,
     gap: bool = False,
     **task: Unpack[TaskOptions],
 ) -> Comparison: ...
@@ -68,7 +75,7 @@ def compare(
     seeds: Seeds | None = None,
     train_seeds: TrainSeeds = None,
     out: PathLike | None = None,
-    suite: bool = False,
+    suite: bool | str = False,
     gap: bool = False,
     **task: Unpack[TaskOptions],
 ) -> Comparison:
@@ -76,31 +83,34 @@ def compare(
 
     Args:
         agents: A policy, a list of them, or a dict from names to them; by default all that are
-            built in. A policy is what `make_agent` takes, an agent, an `obs -> action` function,
-            or an object with Stable-Baselines3's `predict`. A list in place of a policy, or a
-            study's folder, holds the training runs of one method, and makes one row.
+            built in and can play the task. A policy is what `make_agent` takes, an agent, an
+            `obs -> action` function, or an object with Stable-Baselines3's `predict`. A list in
+            place of a policy, or a study's folder, holds the training runs of one method, and
+            makes one row.
         seeds: The mazes; by default `TEST_SEEDS`.
         train_seeds: The mazes that your policies learnt from, or a dict of those by agent. A scored
             maze that has the layout of one, or of one in a champion's metadata, raises a warning.
         out: A folder for every episode as CSV, the tables as Markdown, and plots. It is refused
             if one of their names is taken by a file that PandaMaze did not write.
-        suite: Play the eight tasks of the suite, and return a `Suite`.
+        suite: Play the eight tasks of the suite, and return a `Suite`. `"memory"` plays the five
+            of the memory suite, with two trials, and returns a `MemorySuite`.
         gap: Also play each agent on its first 1,000 training mazes, and report the difference.
-        task: The environment's arguments for the mazes, the limits and the observation. Each
-            agent that names its own `observation` gets that. With `mazes`, an entry that has no
-            `maze_seeds` of its own is played on `seeds`.
+        task: The environment's arguments for the mazes, the limits, the variants and the
+            observation, and a `task_wrapper`. Each agent that names its own `observation` gets
+            that. With `mazes`, an entry that has no `maze_seeds` of its own is played on `seeds`.
     """
-    suite, gap = true_or_false(option("suite"), suite), true_or_false(option("gap"), gap)
-    if suite:
-        _refuse_suite_clashes(task, gap)
-    checked = Task.of(task, "compare")
-    tasks = {name: checked.changed(TASKS[name]) for name in TASKS} if suite else {"": checked}
-    pictures = {name: f"failures-{name}.png" if suite else "failures.png" for name in tasks}
-    files = [*(SUITE_FILES if suite else COMPARISON_FILES), *pictures.values()]
+    kind, gap = _suite_type(suite), true_or_false(option("gap"), gap)
+    checked = Task.of(with_pose_for_moves(_suite_options(kind, task, gap)), "compare")
+    tasks = {
+        name: checked.changed(own)
+        for name, own in (kind.task_options if kind else {"": {}}).items()
+    }
+    pictures = {name: f"failures-{name}.png" if kind else "failures.png" for name in tasks}
+    files = [*(kind.files if kind else COMPARISON_FILES), *pictures.values()]
     reports = None if out is None else output_files(out, files)
-    policies = named(AGENT_NAMES if agents is None else agents)
+    policies = named(_built_in_for(checked) if agents is None else agents)
     trained = _checked_train_seeds(train_seeds, policies, checked)
-    if suite and seeds is not None:
+    if kind and seeds is not None:
         seeds = as_seeds(seeds, "seeds")  # which may be an iterator
     maze_sets = {name: MazeSet.of(each, seeds) for name, each in tasks.items()}
     runs = {name: _loaded_runs(name, policy) for name, policy in policies.items()}
@@ -110,12 +120,14 @@ def compare(
     if out is not None:
         writable_folder(out)
     overlaps = [
-        f"in {name}, " * suite + warning for name in tasks for warning in evaluations[name].warnings
+        f"in {name}, " * bool(kind) + warning
+        for name in tasks
+        for warning in evaluations[name].warnings
     ]
     for warning in overlaps:
         warnings.warn(warning, stacklevel=2)
     results = {name: evaluation.run() for name, evaluation in evaluations.items()}
-    table = Suite(results, checked, overlaps) if suite else Comparison(results[""])
+    table = kind(results, checked, overlaps) if kind else Comparison(results[""])
     if reports is not None:
         with reports.writing() as folder:
             table.save(folder)
@@ -179,16 +191,17 @@ class _Evaluation:
 
     def _evaluate(self, name: str, levels: Sequence[Level]) -> AgentResults:
         """Roll out each run of an agent, and score the episodes. Few trajectories are kept."""
-        runners, episodes = self._runners[name], list[Episode]()
+        runners, episodes = self._runners[name], list[Result]()
+        trials = self._task.trials
 
         def recorded(runner: Runner) -> Iterator[Trajectory]:
             for trajectory in rollout(runner, levels):
-                episodes.append(trajectory.episode(name))
+                episodes.append(result_of(name, trajectory, trials))
                 yield trajectory
 
         rank = attrgetter("efficiency", "fitness")
         worst = [heapq.nsmallest(_PICTURED, recorded(runner), rank) for runner in runners]
-        scores = episode_scores(episodes, len(runners))
+        scores = episode_scores(episodes, len(runners), trials)
         return AgentResults(episodes, scores, len(runners), worst[0])
 
     def _overlap_warnings(self) -> Iterator[str]:
@@ -223,10 +236,42 @@ class _Evaluation:
         return levels
 
 
-def _refuse_suite_clashes(options: Mapping[str, Any], gap: bool) -> None:
+def _suite_type(suite: object) -> type[Suite] | None:
+    if not isinstance(suite, str):
+        return Suite if true_or_false(option("suite"), suite) else None
+    if suite != "memory":
+        raise InputError(f'`suite` must be True, False or "memory", not {suite!r}')
+    return MemorySuite
+
+
+def _suite_options(
+    kind: type[Suite] | None, options: Mapping[str, Any], gap: bool
+) -> Mapping[str, Any]:
+    """The options that its tasks share. Those that it fixes are refused."""
+    if kind is None:
+        return options
     given = [name for name in options if name in LEVEL_OPTIONS and options[name] is not None]
-    if clashing := " and ".join(option(name) for name in given + ["gap"] * gap):
-        raise InputError(f"{option('suite')} plays eight fixed tasks, so {clashing} cannot apply")
+    is_memory = kind is MemorySuite
+    given += ["trials"] * (is_memory and options.get("trials", 2) != 2) + ["gap"] * gap
+    if clashing := " and ".join(map(option, given)):
+        fixed = f"{option('suite')} plays eight fixed tasks"
+        if is_memory:
+            fixed = "the memory suite plays five fixed tasks with two trials"
+        raise InputError(f"{fixed}, so {clashing} cannot apply")
+    return {**options, "trials": 2} if is_memory else options
+
+
+def _built_in_for(task: Task) -> list[str]:
+    """The names of the agents that can play it."""
+    if not (task.has_moves or task.task_wrapper):
+        return list(AGENT_NAMES)
+    names, level = [], first_level(task)
+    for name in AGENT_NAMES:
+        with suppress(MisfitError):
+            names.append(Runner(name, name, task, level).name)
+    if not names:
+        raise InputError("no built-in agent can play this task: name the agents to compare")
+    return names
 
 
 def _checked_train_seeds(

@@ -1,22 +1,16 @@
 """The set of mazes to evaluate on, and the records of an episode."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
+from panda_env.agents.envs.trajectory import ENDINGS, Level, Trajectory, levels_of
 from panda_env.engine.levels import Source
-from panda_env.engine.rules import ENDED_BY_WRAPPER, LOOPED, OUT, TIMED_OUT
+from panda_env.engine.rules import OUT
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
 from panda_env.mazes.seeds import TEST_SEEDS, Seeds, as_seeds
 
-Level = Mapping[str, int]  # the options of the reset that gives one maze
 MAX_MAZES = 1_000_000
-ENDINGS = {
-    OUT: "out",
-    LOOPED: "looped",
-    TIMED_OUT: "timed_out",
-    ENDED_BY_WRAPPER: "ended_by_wrapper",
-}
+MAX_TRIALS = 2_000_000  # of one agent
 
 
 class Episode(NamedTuple):
@@ -35,24 +29,30 @@ class Episode(NamedTuple):
     fitness: float
 
 
-class Trajectory(NamedTuple):
-    """An episode as the innermost environment recorded it, whatever its wrappers reported."""
+class Trial(NamedTuple):
+    """An `Episode` of a task with several trials or a wrapper.
 
-    level: Level
+    `trial` counts from 0. `episode_return` is that of all the trials, or `None` without a wrapper.
+    """
+
+    agent: str
     maze_seed: int
-    outcome: int  # `PLAYING` while it lasts
-    actions: bytes  # one byte per step
+    success: bool
+    ending: str
+    steps: int
     min_actions: int
     fitness: float
+    trial: int
+    episode_return: float | None
 
-    def episode(self, agent: str) -> Episode:
-        _, seed, outcome, actions, min_actions, fitness = self
-        ending, steps = ENDINGS[outcome], len(actions)
-        return Episode(agent, seed, outcome == OUT, ending, steps, min_actions, fitness)
 
-    @property
-    def efficiency(self) -> float:
-        return self.min_actions / len(self.actions) if self.outcome == OUT else 0.0
+Result = Episode | Trial
+
+
+def result_of(agent: str, trajectory: Trajectory, trials: int) -> Result:
+    _, seed, outcome, actions, min_actions, fitness, trial, total = trajectory
+    own = agent, seed, outcome == OUT, ENDINGS[outcome], len(actions), min_actions, fitness
+    return Episode(*own) if trials == 1 and total is None else Trial(*own, trial, total)
 
 
 class MazeSet(NamedTuple):
@@ -62,6 +62,7 @@ class MazeSet(NamedTuple):
     levels: list[Level]
     entries: list[str]  # a name for each source, if they are the entries of `mazes`
     title: str
+    trials: int
 
     @classmethod
     def of(cls, task: Task, seeds: Seeds | None) -> "MazeSet":
@@ -71,22 +72,28 @@ class MazeSet(NamedTuple):
         if (count := sum(source.maze_count for source in sources)) > MAX_MAZES:
             raise InputError(f"compare plays at most {MAX_MAZES:,} mazes, not {count:,}")
         sources = [_distinct(source) for source in sources]
-        levels: list[Level] = [
-            ({"maze_index": index} if task.is_mix else {}) | seed
-            for index, source in enumerate(sources)
-            for seed in [{"maze_seed": each} for each in source.seeds or ()] or [{}]
-        ]
+        if count * task.trials > MAX_TRIALS:
+            raise InputError(
+                f"compare plays at most {MAX_TRIALS:,} trials, not {task.trials} in each of "
+                f"{count:,} mazes"
+            )
+        levels = levels_of(sources, task.is_mix)
         names = [_name(index, source) for index, source in enumerate(sources)]
         title = "The given maze" if task.maze else names[0]
         if task.is_mix:
             title = f"A mix of {len(levels):,} maze{'s' * (len(levels) > 1)}"
-        return cls(sources, levels, names * task.is_mix, title)
+        return cls(sources, levels, names * task.is_mix, title + variants_of(task), task.trials)
 
 
-def maze_name(level: Level) -> str:
-    seed = level.get("maze_seed", -1)
-    maze = "the given maze" if seed < 0 else f"maze {seed}"
-    return f"{maze} of mazes[{level['maze_index']}]" if "maze_index" in level else maze
+def variants_of(task: Task) -> str:
+    """What a title says of them, after the mazes."""
+    words = {
+        "trials": f"{task.trials} trials",
+        "actions": task.actions,
+        "slip": f"slip {task.slip:g}",
+        "task_wrapper": f"under {task.task_wrapper and task.task_wrapper.name}",
+    }
+    return "".join(f", {words[name]}" for name in task.variants)
 
 
 def _distinct(source: Source) -> Source:

@@ -10,12 +10,13 @@ from PIL import Image
 
 from panda_env._util.files import atomic_path
 from panda_env._util.jit import Array
-from panda_env.baselines.evaluation.episodes import MazeSet, Trajectory
+from panda_env.agents.envs.trajectory import Trajectory
+from panda_env.baselines.evaluation.episodes import MazeSet
 from panda_env.baselines.evaluation.rollout import Runner
 from panda_env.engine.reference import poses_after
 from panda_env.render import brush, theme
 from panda_env.render.plotting import BLUE, SERIES, plot, shortened
-from panda_env.render.scene import Scene, tiled
+from panda_env.render.scene import Scene, caption, tiled
 
 _MAX_AGENTS = 24  # in the picture of failures
 _SIDE, _TITLE = 368, 44  # pixels of its panels and headings
@@ -71,9 +72,37 @@ def plot_suite(
         figure.suptitle(title)
 
 
+def plot_trials(
+    summary: Sequence[dict[str, Any]], tasks: Mapping[str, dict[str, Any]], title: str, path: Path
+) -> None:
+    """A panel for each trial: efficiency against size, and the braided task apart on the right."""
+    rows = {(row["agent"], row["task"]): row for row in summary}
+    agents = list(dict.fromkeys(agent for agent, _ in rows))
+    sizes = {name: own["size"] for name, own in tasks.items() if not own.get("braid")}
+    apart = {name: max(sizes.values()) + 4 for name in tasks if name not in sizes}
+    with plot(path, 11, max(4.6, 0.9 + 0.22 * len(agents))) as figure:
+        for trial, axes in enumerate(figure.subplots(1, 2, sharey=True)):
+            for number, agent in enumerate(agents):
+                style = {"color": SERIES[number % len(SERIES)], "marker": "os^Dv"[number % 5]}
+                for places, line in ((sizes, ("-", "--", ":")[number % 3]), (apart, "none")):
+                    values = [rows[agent, name]["trial_efficiency"][trial] for name in places]
+                    axes.plot(list(places.values()), values, linestyle=line, markersize=5, **style)
+            labels = [*map(str, sizes.values()), *(name.replace("-", "\n") for name in apart)]
+            axes.set_xticks([*sizes.values(), *apart.values()], labels)
+            axes.set(
+                title=f"trial {trial + 1}", xlabel="size of the Wilson mazes", ylim=(-0.03, 1.03)
+            )
+        figure.axes[0].set_ylabel("efficiency")
+        figure.legend(axes.lines[::2], map(shortened, agents), loc="outside right center")
+        figure.suptitle(title)
+
+
 def plot_profile(values: Mapping[str, Mapping[str, Array]], title: str, path: Path) -> None:
     """A performance profile: the success rate within each multiple of the minimum."""
-    ratios = {name: np.sort(each["mean_ratio"], None) for name, each in values.items()}  # NaN last
+    ratios = {
+        name: np.sort(each.get("trial_ratio", each["mean_ratio"]), None)  # NaN last
+        for name, each in values.items()
+    }
     widest = 1.05 * max(np.nanmax(each, initial=2) for each in ratios.values())
     multiples = np.geomspace(1, widest, 400)
     with plot(path, 9, 4.5) as figure:
@@ -102,12 +131,14 @@ def draw_failures(
 
 def _row(runner: Runner, trajectories: Sequence[Trajectory], maze_set: MazeSet) -> Array:
     panels = []
-    for level, _, outcome, actions, *_ in (each for each in trajectories if each.efficiency < 1):
+    moves, failures = runner.task.has_moves, [each for each in trajectories if each.efficiency < 1]
+    for level, _, outcome, actions, min_actions, _, trial, _ in failures:
         name = f"maze {level['maze_seed']}" if "maze_seed" in level else ""
         if maze_set.entries:
             name = f"{maze_set.entries[level['maze_index']]} {name}"
-        scene = Scene(maze := runner.maze(level), title=name, side=_SIDE)
-        panels.append(scene.frame(poses_after(maze, actions), len(actions), outcome))
+        scene = Scene(maze := runner.maze(level), title=name, side=_SIDE, moves=moves)
+        text = caption(min_actions, len(actions), outcome, trial, maze_set.trials)
+        panels.append(scene.frame([poses_after(maze, actions, moves)], text))
     title = np.full((_TITLE, _SIDE * max(2, len(trajectories)), 3), theme.PAPER, np.uint8)
     verdict = "at its worst" if panels else "always takes the fewest actions"
     brush.write(title, f"{runner.name} {verdict}", _TITLE / 2 + 6, 22, bold=True)

@@ -1,26 +1,22 @@
-"""`Comparison` and `Suite`: what `compare` found, as rows, tables and files."""
+"""`Comparison`: what `compare` found, as rows, tables and files."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from panda_env._util.files import MANIFEST, PathLike, Reports, write_text
-from panda_env.baselines.evaluation.episodes import Episode, MazeSet, Trajectory
+from panda_env.agents.envs.trajectory import Trajectory
+from panda_env.baselines.evaluation.episodes import Episode, MazeSet, Result
 from panda_env.baselines.evaluation.scores import (
     Scores,
-    difference,
     gap,
-    over_runs_and_mazes,
     paired,
     summarise,
 )
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.engine.task import Task
 
-# The suite.
+# The suite. Its names are also those of pictures that version 0.1 wrote.
 TASKS: dict[str, dict[str, Any]] = {
     "backtracker-10": {"size": 10},
     "backtracker-20": {"size": 20},
@@ -38,16 +34,17 @@ SCORES = {  # the heading and the format of each
     "mean_fitness": ("fitness", ".3f"),
 }
 HEADINGS = [heading for heading, _ in SCORES.values()]
+_RETURN = {"mean_return": ("return", ",.3f")}
 COMPARISON_FILES = ("episodes.csv", "table.md", "scores.png", "profile.png")
 SUITE_FILES = ("episodes.csv", "table.md", "suite.png")
 _MAIN_SCORES = ("success_rate", "mean_efficiency")
-_SHOWN_ENTRIES = 40
+_SHOWN_ENTRIES, _SHOWN_TRIALS = 40, 6
 
 
 class AgentResults(NamedTuple):
     """One agent's episodes on one set of mazes."""
 
-    episodes: list[Episode]  # the same mazes for one training run after another
+    episodes: list[Result]  # the same mazes for one training run after another
     scores: Scores
     runs: int
     worst: list[Trajectory]  # of the first run, the worst first
@@ -67,7 +64,7 @@ class Comparison(Report):
 
     Attributes:
         summary: A dict for each agent, in the order given; the command line prints it as JSON.
-        episodes: A named tuple for each agent and maze. An agent's runs follow one another.
+        episodes: A named tuple for each agent, maze and trial. An agent's runs follow one another.
         warnings: A sentence for each agent that was trained or chosen on some of the mazes.
     """
 
@@ -106,8 +103,10 @@ class Comparison(Report):
 
         scores = {name: each.scores for name, each in self._results.agents.items()}
         with output_files(out, COMPARISON_FILES).writing() as folder:
-            self._write_tables(folder, _episode_rows(self._results))
-            plots.plot_scores(self.summary, SCORES, self._title, folder / "scores.png")
+            self._write_tables(folder, episode_rows(self._results))
+            plots.plot_scores(
+                self.summary, scores_in(self.summary[0]), self._title, folder / "scores.png"
+            )
             plots.plot_profile(scores, self._title, folder / "profile.png")
 
     def _write_tables(self, folder: Path, episodes: Iterable[dict[str, Any]]) -> None:
@@ -117,7 +116,7 @@ class Comparison(Report):
 
     def _tables(self) -> list[Table]:
         first, *others = rows = self.summary
-        labels = ["agent", *HEADINGS]
+        labels = ["agent", *(heading for heading, _ in scores_in(first).values())]
         intervals = ", with 95% intervals" * (first["episodes"] > 1)
         scores = [[row["agent"], *score_cells(row)] for row in rows]
         gaps = [
@@ -126,6 +125,7 @@ class Comparison(Report):
         tables = [
             Table(self._title + intervals, labels, scores),
             Table(f"Each agent minus {first['agent']}, on the same mazes", labels, gaps),
+            self._trials_table(),
             self._entries_table(),
             self._runs_table(),
             self._gaps_table(),
@@ -137,6 +137,17 @@ class Comparison(Report):
     def _warnings_table(self) -> Table:
         return Table("Warnings", ["overlap with training"], [[each] for each in self.warnings])
 
+    def _trials_table(self) -> Table:
+        count = self._results.maze_set.trials
+        shown = [*range(min(count, _SHOWN_TRIALS) - 1), count - 1]
+        rows = [
+            [row["agent"], *(trial_cell(row, trial) for trial in shown)]
+            for row in self.summary * (count > 1)
+        ]
+        return Table(
+            "Efficiency in each trial", ["agent", *(f"trial {n + 1}" for n in shown)], rows
+        )
+
     def _failures_table(self) -> Table:
         kinds = {"looped": "looped", "timed_out": "timed out"}
         if any(row["ended_by_wrapper"] for row in self.summary):
@@ -145,15 +156,17 @@ class Comparison(Report):
             [row["agent"], *(f"{row[kind]:,}" for kind in kinds), _listed(row["worst_seeds"])]
             for row in self.summary
         ]
-        return Table("Failures", ["agent", *kinds.values(), "worst mazes"], rows)
+        title = "Failed trials" if self._results.maze_set.trials > 1 else "Failures"
+        return Table(title, ["agent", *kinds.values(), "worst mazes"], rows)
 
     def _runs_table(self) -> Table:
+        scores = scores_in(self.summary[0])
         rows = [
-            [row["agent"], str(number), *(figure(run[key], SCORES[key][1]) for key in SCORES)]
+            [row["agent"], str(number), *(figure(run[key], scores[key][1]) for key in scores)]
             for row in self.summary
             for number, run in enumerate(row.get("runs", ()), start=1)
         ]
-        columns = ["agent", "run", *HEADINGS]
+        columns = ["agent", "run", *(heading for heading, _ in scores.values())]
         return Table("Each run; the intervals above cover the runs and the mazes", columns, rows)
 
     def _gaps_table(self) -> Table:
@@ -161,7 +174,7 @@ class Comparison(Report):
         for key in _MAIN_SCORES:
             columns += [f"{SCORES[key][0]}: training", "scored", "gap"]
         for name, train in self._results.on_training_mazes.items():
-            row, cells = self[name], [name, f"{len(train.episodes) // train.runs:,}"]
+            row, cells = self[name], [name, f"{train.scores['success_rate'].shape[1]:,}"]
             for key in _MAIN_SCORES:
                 style = SCORES[key][1]
                 cells += [figure(row["train"][key], style), figure(row[key], style)]
@@ -180,96 +193,17 @@ class Comparison(Report):
         return Table(f"Success rate and efficiency in each entry{cut}", columns, rows)
 
 
-class Suite(Comparison):
-    """What `compare(suite=True)` found.
-
-    `table["explorer"]` is that agent's entry of `scores`, and `table["explorer", "prim-15"]` a row.
-
-    Attributes:
-        summary: A dict for each agent and task, with the key `task`.
-        scores: For each agent, its `suite_score` and `suite_score_interval`, and under
-            `differences` the same two for this agent minus each other one.
-        tasks: Each task's own `Comparison`.
-    """
-
-    def __init__(self, results: Mapping[str, TaskResults], task: Task, warnings: list[str]) -> None:
-        self.tasks = tasks = {name: Comparison(each) for name, each in results.items()}
-        self.warnings, self._task_results = warnings, results
-        maze_set, agents, *_ = next(iter(results.values()))
-        self.episodes = [episode for each in tasks.values() for episode in each.episodes]
-        self.summary = [
-            {"agent": agent, "task": name} | each[agent]
-            for agent in agents
-            for name, each in tasks.items()
-        ]
-        # The tasks share their seeds, so a seed's eight mazes count as one sample.
-        by_seed = {
-            agent: np.mean(
-                [each.agents[agent].scores["mean_efficiency"] for each in results.values()], 0
-            )
-            for agent in agents
-        }
-        self.scores: dict[str, dict[str, Any]] = {}
-        for agent, ours in by_seed.items():
-            others = (other for other in by_seed if other != agent)
-            differences = {other: _keyed(*difference(ours, by_seed[other], 1)) for other in others}
-            own = _keyed(*over_runs_and_mazes(ours, 0, 1))
-            self.scores[agent] = {"agent": agent, **own, "differences": differences}
-        count = len(maze_set.levels)
-        limits = ", under other limits" * (task.rules != Task().rules)
-        self._title = f"The suite, on {count:,} maze{'s' * (count > 1)} of each task{limits}"
-
-    def __getitem__(self, agent: str | int | tuple[str, str]) -> dict[str, Any]:
-        if isinstance(agent, tuple):
-            return {(row["agent"], row["task"]): row for row in self.summary}[agent]
-        return self.scores[agent] if isinstance(agent, str) else self.summary[agent]
-
-    def save(self, out: PathLike) -> None:
-        """Write `episodes.csv`, `table.md` and `suite.png`, as `Comparison.save` does."""
-        from panda_env.baselines.evaluation import plots
-
-        results = self._task_results
-        rows = (row | {"task": name} for name in results for row in _episode_rows(results[name]))
-        with output_files(out, SUITE_FILES).writing() as folder:
-            self._write_tables(folder, rows)
-            plots.plot_suite(self.scores, self.summary, self._title, folder / "suite.png")
-
-    def _tables(self) -> list[Table]:
-        first, *others = self.scores
-        gaps = [
-            [agent, with_interval(self.scores[agent]["differences"][first], "suite_score", "+z.3f")]
-            for agent in others
-        ]
-        tables = [
-            efficiency_table(self)._replace(
-                title=f"{self._title}: efficiency, and its mean with a 95% interval"
-            ),
-            success_table(self),
-            Table(f"Each agent minus {first}, on the same mazes", ["agent", "suite score"], gaps),
-            self._warnings_table(),
-        ]
-        return [table for table in tables if table.rows]
-
-
-def efficiency_table(suite: Suite) -> Table:
-    rows = [
-        [
-            agent,
-            with_interval(score, "suite_score", ".3f"),
-            *_cells(suite, agent, "mean_efficiency"),
-        ]
-        for agent, score in suite.scores.items()
-    ]
-    return Table("Efficiency", ["agent", "suite score", *suite.tasks], rows)
-
-
-def success_table(suite: Suite) -> Table:
-    rows = [[agent, *_cells(suite, agent, "success_rate")] for agent in suite.scores]
-    return Table("Success rate", ["agent", *suite.tasks], rows)
-
-
 def score_cells(row: dict[str, Any], sign: str = "") -> list[str]:
-    return [with_interval(row, key, sign + style) for key, (_, style) in SCORES.items()]
+    return [with_interval(row, key, sign + style) for key, (_, style) in scores_in(row).items()]
+
+
+def scores_in(row: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """`SCORES`, and the return if the row has one."""
+    return SCORES | (_RETURN if "mean_return" in row else {})
+
+
+def trial_cell(row: Mapping[str, Any], trial: int) -> str:
+    return figure(row["trial_efficiency"][trial], ".3f", row["trial_efficiency_interval"][trial])
 
 
 def with_interval(row: dict[str, Any], key: str, style: str) -> str:
@@ -291,7 +225,7 @@ def output_files(out: PathLike, names: Sequence[str]) -> Reports:
     return Reports(out, names)
 
 
-def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:
+def episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:
     """The rows of `episodes.csv`."""
     maze_set, agents, on_training_mazes, _ = results
     has_runs = any(each.runs > 1 for each in agents.values())
@@ -299,8 +233,12 @@ def _episode_rows(results: TaskResults) -> Iterator[dict[str, Any]]:
         for episodes, _, runs, _ in by_agent.values():
             for index, episode in enumerate(episodes):
                 row, (run, maze) = episode._asdict(), divmod(index, len(episodes) // runs)
+                if maze_set.trials == 1:
+                    row.pop("trial", None)
+                if row.get("episode_return", 0) is None:
+                    del row["episode_return"]
                 if maze_set.entries:
-                    row["maze_index"] = maze_set.levels[maze]["maze_index"]
+                    row["maze_index"] = maze_set.levels[maze // maze_set.trials]["maze_index"]
                 if has_runs:
                     row["run"] = run + 1
                 if on_training_mazes:
@@ -324,11 +262,3 @@ def _brief(scores: dict[str, Any]) -> str:
 
 def _listed(seeds: Sequence[int]) -> str:
     return " ".join(map(str, seeds)) or "–"
-
-
-def _cells(suite: Suite, agent: str, key: str) -> list[str]:
-    return [figure(each[agent][key], SCORES[key][1]) for each in suite.tasks.values()]
-
-
-def _keyed(score: float | None, interval: list[float] | None) -> dict[str, Any]:
-    return {"suite_score": score, "suite_score_interval": interval}

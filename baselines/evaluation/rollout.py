@@ -1,6 +1,5 @@
 """The loop in which a policy plays episodes for scores, videos, the window and datasets."""
 
-import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,43 +13,37 @@ from gymnasium import spaces
 from panda_env._util.jit import Array
 from panda_env.agents.base import (
     BuiltInAgent,
+    MisfitError,
     batch_policy,
-    check_observation,
+    check_actions,
+    check_env,
     is_batched,
     required_observation,
 )
-from panda_env.agents.batching import EnvReader, stacked
+from panda_env.agents.batching import stacked
+from panda_env.agents.envs.trajectory import Level, Trajectory, maze_name
+from panda_env.agents.envs.vector import VectorBatch
+from panda_env.agents.envs.wrapped import Seeder, SlotError, WrappedBatch, checked_wrap
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.learned.pipeline import Pipeline, freeze_statistics
 from panda_env.agents.registry import Policy, as_agent, holds_its_env, loaded, name_of
 from panda_env.agents.runs.validation import Validation, ValidationSet
-from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
-from panda_env.baselines.evaluation.wrapped_envs import (
-    ScoredEnv,
-    Seeder,
-    SlotError,
-    WrappedBatch,
-    padded,
-)
 from panda_env.engine.observer import Observer
-from panda_env.engine.rules import LEFT, LOOPED, OUT, PLAYING, TIMED_OUT
+from panda_env.engine.rules import OUT
 from panda_env.engine.task import Task
-from panda_env.env import RulesTimeLimit
 from panda_env.errors import InputError, option
 from panda_env.mazes.maze import Maze
-from panda_env.vector import PandaMazeVectorEnv
 
 Policies = Mapping[str, Policy] | Iterable[Policy] | Policy
 
 _MAX_SLOTS, _MAX_WRAPPED_SLOTS = 1024, 32
 _PROBE_STEPS = 16
-_CHUNK_STEPS = 1024  # of actions, buffered for all slots together
 _MAX_BYTES = 2**26  # of a batch
 _CELL_BYTES = 80  # in the environment and in an agent's map
 
 
 def rollout(runner: "Runner", levels: Sequence[Level]) -> Iterator[Trajectory]:
-    """One episode in each maze, in their order. None depends on which others are played."""
+    """The trials of an episode in each maze, in their order. None depends on the other mazes."""
     envs = runner.make_batch(len(levels))
     for first in range(0, len(levels), count := envs.reader.count):
         batch = Rollout(runner, levels[first : first + count], envs)
@@ -62,12 +55,18 @@ def rollout(runner: "Runner", levels: Sequence[Level]) -> Iterator[Trajectory]:
 def validate(policy: Policy, task: Task) -> tuple[Validation, int]:
     """Its scores on the validation mazes of a task in training, and the steps that it took."""
     mazes = ValidationSet.of(task)
-    task = task.changed({"mazes": [source.entry() for source in mazes.sources]})
-    levels = MazeSet.of(task, None).levels
-    played = rollout(Runner(name_of(policy), policy, task, levels[0]), levels)
+    task, levels = mazes.played_as(task)
+    played = list(rollout(Runner(name_of(policy), policy, task, levels[0]), levels))
+    returns = np.array([each.episode_return for each in played]) if task.task_wrapper else None
     outcomes = [(each.outcome, len(each.actions), each.min_actions) for each in played]
     outcome, steps, min_actions = np.transpose(outcomes)
-    return mazes.scores(outcome == OUT, steps, min_actions), int(steps.sum())
+    return mazes.scores(outcome == OUT, steps, min_actions, returns), int(steps.sum())
+
+
+def with_pose_for_moves(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Most agents name their own observation, so with moves there is a default that they allow."""
+    is_left_out = options.get("observation") is None and options.get("actions") == "moves"
+    return {**options, "observation": "pose"} if is_left_out else options
 
 
 def named(policies: Policies) -> dict[str, Policy]:
@@ -101,6 +100,7 @@ class Runner:
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
         self.name, policy, self.seeder = name, loaded(policy), Seeder(task)
         self._pipeline = policy.pipeline if isinstance(policy, LoadedModel) else Pipeline()
+        check_actions(name, policy, task.actions)
         own = policy.observer_options if isinstance(policy, BuiltInAgent) else {}
         if frame := (arguments := {**self._pipeline.arguments, **own}).get("max_size"):
             _check_frame(name, frame, task)
@@ -109,20 +109,25 @@ class Runner:
         while needed != shown:  # some agents name theirs only once they are made
             self.task, shown = task.changed({"observation": needed}), needed
             self._single = self._wrapped_batch(1)
-            self._single.reset([level])  # a factory may look at the maze
+            self._single.reset(
+                [level], [self.seeder.episode_seed(level)]
+            )  # a factory may look at the maze
             (env,) = self._single.outer
             self.agent = as_agent(policy, env)
+            check_actions(name, self.agent, task.actions)
             needed = required_observation(self.agent) or shown
-        check_observation(name, self.agent, env)
+        check_env(name, self.agent, env)
+        if isinstance(self.agent, BuiltInAgent) and (cause := self.agent.misfit(self.task, env)):
+            raise MisfitError(f"the agent {name} cannot play this task: {cause}")
         if isinstance(self.agent, ModelAgent) and self._single.wrap is not None:
             self.agent.check_wrapped(self._probe_observations(level), self.task)
         if holds_its_env(policy) and self._single.wrap is not None:
             self._single.wrap = lambda _: env
 
-    def make_batch(self, mazes: int) -> "VectorBatch | WrappedBatch":
+    def make_batch(self, mazes: int) -> VectorBatch | WrappedBatch:
         """As many slots as can play at once, so that `mazes` splits into about equal batches."""
         slot_bytes = _CELL_BYTES * self.task.area + Observer(self.task).slot_bytes
-        is_wrapped = self._pipeline.wrap is not None
+        is_wrapped = self._single.wrap is not None
         most = min(_MAX_WRAPPED_SLOTS if is_wrapped else _MAX_SLOTS, _MAX_BYTES // slot_bytes)
         if min(most, mazes) < 2 or not is_batched(self.agent):
             return self._single
@@ -138,7 +143,7 @@ class Runner:
     def _probe_observations(self, level: Level) -> Iterator[Any]:
         """What the wrappers show after each of a few random actions, played only on demand."""
         batch = self._single
-        batch.reset([level])
+        batch.reset([level], [self.seeder.episode_seed(level)])
         with suppress(SlotError):  # a rollout will name the fault
             for _ in range(_PROBE_STEPS):
                 if len(batch.running):
@@ -146,25 +151,12 @@ class Runner:
                     yield batch.observations[0]
 
     def _wrapped_batch(self, count: int) -> WrappedBatch:
-        envs = [ScoredEnv.of(self.task, *self._pipeline.rendering) for _ in range(count)]
-        spec = dataclasses.replace(gymnasium.spec("PandaMaze-v0"), kwargs=self.task.options())
-        for env in envs:
-            env.spec = spec
-        return WrappedBatch(envs, self._pipeline.wrap and self._wrap, self.seeder)
+        wrap = self._pipeline.wrap and self._wrap
+        return WrappedBatch(self.task, count, self.seeder, wrap, self._pipeline.rendering)
 
-    def _wrap(self, env: ScoredEnv) -> gymnasium.Env[Any, Any]:
+    def _wrap(self, env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
         assert self._pipeline.wrap is not None
-        env.restore_spaces()
-        try:
-            outer = self._pipeline.wrap(RulesTimeLimit(env))
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise InputError(f"the {option('wrapper')} of {self.name} raised {cause}") from error
-        if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env:
-            raise InputError(
-                f"the {option('wrapper')} of {self.name} must return the environment that it "
-                "gets, wrapped"
-            )
+        outer = checked_wrap(self._pipeline.wrap, env, f"{option('wrapper')} of {self.name}")
         freeze_statistics(self.name, outer)
         return outer
 
@@ -185,14 +177,14 @@ class Rollout:
         self,
         runner: Runner,
         levels: Sequence[Level],
-        envs: "VectorBatch | WrappedBatch | None" = None,
+        envs: VectorBatch | WrappedBatch | None = None,
     ) -> None:
         self._name, self._levels, self._steps = runner.name, levels, 0
         self._envs = envs = envs or runner.make_batch(len(levels))
         self._is_batched = is_batched(runner.agent)
-        envs.reset(levels)
+        envs.reset(levels, seeds := list(map(runner.seeder.episode_seed, levels)))
         self._policy = batch_policy(runner.agent, envs.reader, envs.reader.count)
-        slots, seeds = np.arange(len(levels)), list(map(runner.seeder.episode_seed, levels))
+        slots = np.arange(len(levels))
         try:
             self._policy.reset(slots, seeds)
         except Exception as error:
@@ -217,6 +209,9 @@ class Rollout:
             cause = error.__cause__
             raise self._fault(error.fault, [error.slot], cause) from cause
         self._steps += 1
+
+    def allows(self, action: int | None) -> bool:
+        return action is not None and action in self._envs.action_space
 
     def trajectories(self) -> list[Trajectory]:
         return self._envs.trajectories()
@@ -243,60 +238,3 @@ class Rollout:
         return InputError(
             f"the agent {self._name!r} {what} on {place} at step {self._steps + 1}: {cause}"
         )
-
-
-class VectorBatch:
-    """Episodes in one vector environment. Each slot plays one, and then waits for the others.
-
-    Attributes:
-        observations: The latest of every slot, such as float32 `(num_envs, 8)`.
-        running: int64 `(n,)`, the slots whose episodes have not ended.
-    """
-
-    def __init__(self, task: Task, count: int) -> None:
-        # A slot whose episode is over autoresets, so give it mazes that need no generating.
-        mazes = [
-            source.maze or {**source.recipe.arguments(), "maze_seeds": [0]}
-            for source in task.sources
-        ]
-        self._envs = PandaMazeVectorEnv(count, **task.changed({"mazes": mazes}).options())
-        self.reader, self.action_space = EnvReader(self._envs), self._envs.single_action_space
-        self._chunk = np.full((_CHUNK_STEPS, count), LEFT, np.uint8)
-
-    def reset(self, levels: Sequence[Level]) -> None:
-        """Begin these levels in the first slots."""
-        count, filled = len(levels), padded(levels, self._envs.num_envs)
-        options = {
-            "maze_seed": [level.get("maze_seed") for level in filled],
-            "maze_index": [level.get("maze_index", 0) for level in filled],
-        }
-        self.observations, info = self._envs.reset(seed=0, options=options)
-        self._levels, self.running, self._step = levels, np.arange(count), 0
-        self._seeds = info["maze_seed"][:count].tolist()
-        self._min_actions = info["min_actions"][:count].tolist()
-        self._outcomes, self._steps = np.full(count, PLAYING), np.zeros(count, int)
-        self._fitness, self._actions = np.zeros(count), [bytearray() for _ in levels]
-
-    def step(self, actions: Array) -> None:
-        """Play integer `(n,)` actions, one in each running slot."""
-        slots, row = self.running, self._chunk[self._step % _CHUNK_STEPS]
-        row[slots], self._step = actions, self._step + 1
-        self.observations, _, terminated, truncated, info = self._envs.step(row)
-        if (is_over := (terminated | truncated)[slots]).any():
-            ended, self.running = slots[is_over], slots[~is_over]
-            failures = np.where(truncated[ended], TIMED_OUT, LOOPED)
-            self._outcomes[ended] = np.where(info["is_success"][ended], OUT, failures)
-            self._steps[ended], self._fitness[ended] = self._step, info["fitness"][ended]
-        if self._step % _CHUNK_STEPS == 0 or not len(self.running):
-            self._flush_actions()
-
-    def trajectories(self) -> list[Trajectory]:
-        outcomes, actions = self._outcomes.tolist(), map(bytes, self._actions)
-        columns = self._seeds, outcomes, actions, self._min_actions, self._fitness.tolist()
-        return list(map(Trajectory, self._levels, *columns))
-
-    def _flush_actions(self) -> None:
-        before = (self._step - 1) // _CHUNK_STEPS * _CHUNK_STEPS
-        counts = np.where(self._outcomes == PLAYING, self._step, self._steps) - before
-        for slot in np.flatnonzero(counts > 0).tolist():
-            self._actions[slot] += self._chunk[: counts[slot], slot].tobytes()

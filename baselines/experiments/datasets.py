@@ -19,9 +19,10 @@ import numpy as np
 
 from panda_env._util.files import locked, naming, remove_empty, scratch_folder
 from panda_env.agents.batching import stacked
+from panda_env.agents.envs.trajectory import Level, Trajectory, maze_name
 from panda_env.agents.registry import Policy, name_of
 from panda_env.agents.splits import find_test_seed
-from panda_env.baselines.evaluation.episodes import Level, MazeSet, Trajectory, maze_name
+from panda_env.baselines.evaluation.episodes import MazeSet
 from panda_env.baselines.evaluation.rollout import Runner, rollout
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError, option

@@ -14,8 +14,9 @@ import numpy as np
 
 from panda_env._util.checks import refuse_unknown
 from panda_env._util.formats import convert
-from panda_env.agents.learned.inputs import Inputs
+from panda_env.agents.inputs import Inputs
 from panda_env.agents.learned.lstm import LstmAgent
+from panda_env.agents.learned.places import CELLS_READ, ENTRIES
 from panda_env.agents.runs.learner import (
     SHARED_COLUMNS,
     Callbacks,
@@ -118,7 +119,13 @@ class PpoSettings(RunSettings):
     device: str
 
     def __post_init__(self) -> None:
-        config, area, inputs = self.config, self.task.area, Inputs(self.task)
+        config, area, inputs = self.config, self.task.area, Inputs.of(self.task)
+        if config.memory == "places" and not inputs.is_sensors:
+            raise InputError(
+                'the memory "places" tells the place from the sensors: pass '
+                f"{option('observation', 'sensors')} or crumbs, in their own shape"
+            )
+        row = inputs.width + (config.memory == "places") * CELLS_READ * (inputs.width + 1)
         if area > _MAX_CELLS:
             raise InputError(f"PPO trains in mazes of up to {_MAX_CELLS:,} cells, not {area:,}")
         inner = 5 * config.hidden_size * (config.hidden_size + config.encoder_size)
@@ -130,7 +137,8 @@ class PpoSettings(RunSettings):
         minibatch = min(max(config.batch_size, config.n_steps), config.rollout_steps)
         units = 8 * config.hidden_size + config.encoder_size
         for count, what, keys in (
-            (config.rollout_steps * (inputs.width + 32), "rollout", "n_envs or n_steps"),
+            (config.rollout_steps * (row + 32), "rollout", "n_envs or n_steps"),
+            (config.n_envs * (row - inputs.width) * ENTRIES // CELLS_READ, "memory", "n_envs"),
             (4 * config.n_envs * units, "step", "n_envs or hidden_size"),
             (minibatch * units, "minibatch", "batch_size, n_steps or hidden_size"),
         ):
@@ -162,6 +170,7 @@ class PpoSettings(RunSettings):
         return settings
 
     def resumed(self, options: PpoOptions) -> "PpoSettings":
+        self.refuse_without_wrapper(options)
         chooses, seeds = options.choose_on_validation, options.train_seeds
         task = self.task.changed(options.task, "train_ppo")
         asked = replace(
@@ -176,7 +185,7 @@ class PpoSettings(RunSettings):
             tensorboard=self.tensorboard or bool(options.tensorboard),
         )
         self.refuse_changes(asked)
-        return replace(asked, task=self.task)
+        return replace(asked, task=replace(self.task, task_wrapper=task.task_wrapper))
 
     @classmethod
     def from_dict(cls, data: Any) -> "PpoSettings":
@@ -226,7 +235,7 @@ class PpoSettings(RunSettings):
     def trainer(self, callbacks: Callbacks, checkpoint: Checkpoint | None = None) -> "PpoTrainer":
         from panda_env.baselines.experiments.ppo_trainer import PpoTrainer
 
-        return PpoTrainer(self, callbacks, checkpoint)
+        return PpoTrainer(self.with_wrapper(callbacks), callbacks, checkpoint)
 
     def stop_reason(self, history: History, checkpoint: Checkpoint) -> str:
         return "steps" if self.has_spent_its_steps(history) else "on_iteration"

@@ -13,7 +13,6 @@ from msgspec import Meta
 
 from panda_env._util.formats import convert
 from panda_env._util.jit import Array, work_seconds
-from panda_env.agents.learned.inputs import Inputs
 from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.runs.folder import history_in
 from panda_env.agents.runs.learner import (
@@ -28,7 +27,6 @@ from panda_env.agents.splits import training_entries
 from panda_env.baselines.evaluation.rollout import validate
 from panda_env.baselines.experiments.ppo_settings import Iteration, PpoSettings
 from panda_env.baselines.experiments.recurrent_ppo import PPO
-from panda_env.engine.task import as_json_data
 from panda_env.errors import DamageError, InputError
 
 # Between validations the steps grow by half, but within these multiples of what the last one took.
@@ -88,14 +86,12 @@ class PpoTrainer(Trainer):
     def latest(self) -> LstmAgent:
         """The policy after the last whole iteration."""
         settings, (iterations, episodes, arrays) = self.settings, self._latest
-        inputs, is_chosen = Inputs(settings.task), settings.choose_on_validation
-        ours = as_json_data({"observation": inputs.observation, **inputs.options})
+        ours, is_chosen = self._ppo.inputs.to_dict(), settings.choose_on_validation
         ours["seed"] = settings.seed
         ours |= {} if self._config.memory == "lstm" else {"memory": self._config.memory}
         ours["steps"] = iterations * self._config.rollout_steps
-        ours |= training_entries(
-            settings.played, episodes + self._config.n_envs
-        )  # with those begun
+        begun = episodes // settings.task.trials + self._config.n_envs
+        ours |= training_entries(settings.played, begun)
         ours["chosen_on"] = settings.validation.entries() if is_chosen else []
         return LstmAgent(arrays, {"panda_maze": ours})
 
@@ -177,7 +173,7 @@ class PpoTrainer(Trainer):
 
     def _better(self, new: _Candidate) -> _Candidate:
         best = self._best if self.settings.choose_on_validation else None
-        return best if best and best.scores.efficiency > new.scores.efficiency else new
+        return best if best and best.scores.score > new.scores.score else new
 
     def _call_back(self) -> object:
         if self._on_iteration is None:
@@ -187,7 +183,7 @@ class PpoTrainer(Trainer):
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         state, ppo = convert(checkpoint, _State), self._ppo
-        self.history = history_in(checkpoint, self.settings.columns)
+        self.history = history_in(checkpoint, self.settings.history_columns)
         self._validated, self._next_validation = state["validated"], state["next_validation"]
         if not 0 < self._validated <= len(self.history) < self._next_validation:
             raise DamageError("its validations do not fit its history")

@@ -1,5 +1,6 @@
 """PPO on the vector environment: its settings, the network, the rollouts and the updates."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
@@ -10,8 +11,9 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from panda_env._util.jit import Array
-from panda_env.agents.learned.inputs import Inputs
-from panda_env.baselines.experiments.resumable_envs import ResumableEnvs
+from panda_env.agents.inputs import Inputs
+from panda_env.agents.learned.places import CELLS_READ, NOTE_SIZE, VALUES_PER_SIDE
+from panda_env.baselines.experiments.resumable_envs import NativeEnvs, WrappedEnvs
 from panda_env.baselines.experiments.torch_cpu import LSTM, LinearReLU, Muon, autocast, tuned
 from panda_env.engine.rules import COMPASS, CRUMB, WIDTHS
 from panda_env.engine.task import Task
@@ -44,7 +46,7 @@ class Config:
     n_steps: Count = 64  # of each environment in a rollout
     batch_size: Count = 4096  # the steps of a minibatch, rounded down to whole sequences
     n_epochs: Count = 1
-    memory: Literal["lstm", "gru", "none"] = "lstm"
+    memory: Literal["lstm", "gru", "places", "none"] = "lstm"  # places: an LSTM, and notes by cell
     hidden_size: Units = 128  # of the memory, and of the head
     encoder_size: Units = 63  # with the done flag, the LSTM's input fills its SIMD vectors
     validate_every: Iterations = 0  # 0 spaces the validations by what they cost
@@ -58,6 +60,7 @@ State = tuple[Tensor, ...]  # an LSTM's h and c, a GRU's h, or nothing: each (1,
 
 # The other rewards score an episode by where its time limit finds it, so nothing comes after that.
 _BOOTSTRAPPED = ("goal", "steps")
+_PROBES = 16
 _SHUT = -1000.0  # the weight with which a done flag shuts a gate
 _LOGGED = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 
@@ -68,14 +71,16 @@ class Network(nn.Module):
     def __init__(self, inputs: Inputs, config: Config) -> None:
         super().__init__()
         features, size = config.encoder_size, config.hidden_size
-        self.encoder = nn.Linear(inputs.width, features)
+        has_places = config.memory == "places"
+        self.encoder = nn.Linear(inputs.width + has_places * CELLS_READ * NOTE_SIZE, features)
+        self.writer = nn.Linear(inputs.width, NOTE_SIZE) if has_places else None
         self.memory: LSTM | nn.GRU | None = None
-        if config.memory == "lstm":
+        if config.memory in ("lstm", "places"):
             self.memory = LSTM(features + 1, size)
         elif config.memory == "gru":  # its bias is an input, so that a done flag can turn it off
             self.memory = nn.GRU(features + 2, size, bias=False)
         self.head = LinearReLU(features + (size if self.memory else 0), size)
-        self.outputs = nn.Linear(size, 4)
+        self.outputs = nn.Linear(size, inputs.num_actions + 1)
         with torch.no_grad():
             for name, columns in inputs.columns.items():
                 weights = self.encoder.weight[:, columns].normal_(0, 0.5)
@@ -83,6 +88,10 @@ class Network(nn.Module):
                     weights[:, COMPASS:CRUMB] *= 3  # one move changes the compass only a little
                 elif name != "pose":  # of which only one input is on
                     weights *= (8 / weights.shape[1]) ** 0.5
+            if self.writer:
+                self.writer.weight.normal_(0, 0.3)
+                self.writer.bias.normal_(0, 0.7)
+                self.encoder.weight[:, inputs.width :].normal_(0, 0.15)
             self.outputs.weight *= 0.1
             if isinstance(self.memory, LSTM):  # the second gate keeps the state
                 self.memory.get_parameter("bias_hh_l0").zero_()
@@ -107,11 +116,12 @@ class Network(nn.Module):
         return tuple(self.head.weight.new_zeros(shape) for _ in range(parts))
 
     def forward(self, obs: Tensor, dones: Tensor, state: State) -> tuple[Tensor, State]:
-        """The three logits and the value, float32 `(4, steps, envs)`, and the next state.
+        """The logits and the value, float32 `(actions + 1, steps, envs)`, and the next state.
 
-        `obs` is float32 `(steps, envs, inputs)`, and `dones` is bool `(steps, envs)`.
+        `obs` is float32 `(steps, envs, width)`, as `ResumableEnvs.rows`, and
+        `dones` is bool `(steps, envs)`.
         """
-        parts = [features := self.encoder(obs).relu()]
+        parts = [features := self.encoder(self._with_notes(obs)).relu()]
         flags = dones[..., None].to(features)
         if isinstance(self.memory, LSTM):
             hidden, state = self.memory([features, flags], state)
@@ -122,6 +132,17 @@ class Network(nn.Module):
             parts, state = [features, hidden], (last,)
         return self.outputs(self.head(parts)).permute(2, 0, 1).float().contiguous(), state
 
+    def _with_notes(self, obs: Tensor) -> Tensor:
+        """As `places.turned` reads them."""
+        if self.writer is None:
+            return obs
+        width = self.writer.in_features
+        found = obs[..., width:].view(*obs.shape[:-1], CELLS_READ, width + 1)
+        turns = found[..., -1:].long()
+        notes = self.writer(found[..., :-1]).tanh() * (turns >= 0)
+        order = torch.arange(NOTE_SIZE, device=obs.device) - VALUES_PER_SIDE * turns
+        return torch.cat([obs[..., :width], notes.gather(-1, order % NOTE_SIZE).flatten(-2)], -1)
+
     def arrays(self) -> dict[str, Array]:
         """A copy of the actor's float32 weights, under the names of a weights file."""
         own = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
@@ -130,9 +151,11 @@ class Network(nn.Module):
             "encoder_bias": own["encoder.bias"],
             "head_weight": own["head.weight"],
             "head_bias": own["head.bias"],
-            "actions_weight": own["outputs.weight"][:3],
-            "actions_bias": own["outputs.bias"][:3],
+            "actions_weight": own["outputs.weight"][:-1],
+            "actions_bias": own["outputs.bias"][:-1],
         }
+        if self.writer:
+            arrays |= {"writer_weight": own["writer.weight"], "writer_bias": own["writer.bias"]}
         if self.memory:
             of_inputs, features = own["memory.weight_ih_l0"], self.encoder.out_features
             arrays["gates_weight"] = np.hstack(
@@ -159,16 +182,19 @@ class PPO:
     """Call `learn` for each iteration. The environments always run on the CPU."""
 
     def __init__(self, config: Config, task: Task, seed: int, device: str = "cpu") -> None:
-        self.config, self._device, self._inputs = config, torch.device(device), Inputs(task)
+        self.config, self._device, self.inputs = config, torch.device(device), Inputs.of(task)
         self._bootstraps = task.reward in _BOOTSTRAPPED
         # Returns of hundreds would drown the policy's loss in that of the value.
         self._reward_scale = 2 / task.longest_episode if task.reward == "steps" else 1.0
+        if task.task_wrapper:
+            self._reward_scale = 2 / max(2, _largest_random_return(task, self.inputs))
         self.rng = np.random.default_rng(seed)
         first_maze = FIRST_DRAWN_SEED + int(self.rng.integers(2**52))
-        self.envs = ResumableEnvs(task, config.n_envs, first_maze)
+        kind = WrappedEnvs if task.task_wrapper else NativeEnvs
+        self.envs = kind(task, self.inputs, config.n_envs, config.memory == "places", first_maze)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
-            self.network = Network(self._inputs, config).to(self._device)
+            self.network = Network(self.inputs, config).to(self._device)
         self._state = self.network.zero_state(config.n_envs)
         named = dict(self.network.named_parameters())
         inner = [
@@ -182,7 +208,7 @@ class PPO:
 
     @tuned()
     def learn(self, iteration: int, iterations: int) -> tuple[dict[str, float], list[float]]:
-        """Collect a rollout and train on it. Returns the logs, and its episodes' efficiencies."""
+        """Collect a rollout and train on it. Returns the logs, and its trials' efficiencies."""
         config = self.config
         rising = (iteration + 1) / max(1, config.warm_up)
         falling = (1 - iteration / iterations) / max(1e-12, config.anneal_fraction)
@@ -212,38 +238,35 @@ class PPO:
     def _collect_rollout(self) -> tuple[Batch, list[float]]:
         config, envs, efficiencies, storage = self.config, self.envs, [], []
         envs.draw_from(self.rng)
-        obs = np.empty((config.n_steps + 1, config.n_envs, self._inputs.width), np.float32)
-        obs[0] = self._inputs.rows(envs.observations)
+        obs = np.empty((config.n_steps + 1, *envs.rows.shape), np.float32)
+        obs[0] = envs.rows
         for step, draws in enumerate(self.rng.random((config.n_steps, config.n_envs))):
             done = envs.dones
             output, self._state = self._forward(obs[step], done, self._state)
-            action = _sampled(output[:3], draws)
-            reward, truncated, info = envs.step(action)
-            obs[step + 1] = self._inputs.rows(envs.observations)
+            action = _sampled(output[:-1], draws)
+            reward, truncated, ended = envs.step(action)
+            obs[step + 1] = envs.rows
             reward = (self._reward_scale * reward).astype(np.float32)
             if self._bootstraps and len(cut := np.flatnonzero(truncated)):
                 state = tuple(part[:, cut] for part in self._state)  # which the flag would wipe
-                value = self._forward(obs[step + 1, cut], np.zeros(len(cut), bool), state)[0][3]
+                value = self._forward(obs[step + 1, cut], np.zeros(len(cut), bool), state)[0][-1]
                 reward[cut] += config.gamma * value
             storage.append((done, action, output, reward, envs.dones))
-            success, min_actions, steps = (
-                info[key][envs.dones] for key in ("is_success", "min_actions", "steps")
-            )
-            efficiencies += (success * min_actions / steps).tolist()
+            efficiencies += ended
         self._state = tuple(part.float().contiguous() for part in self._state)  # as it is stored
         fields = (torch.from_numpy(np.stack(field)) for field in zip(*storage, strict=True))
         dones, actions, outputs, rewards, next_dones = fields
-        next_value = torch.from_numpy(self._forward(obs[-1], envs.dones, self._state)[0][3:])
-        values = torch.cat([outputs[:, 3], next_value])
+        next_value = torch.from_numpy(self._forward(obs[-1], envs.dones, self._state)[0][-1:])
+        values = torch.cat([outputs[:, -1], next_value])
         advantages = _gae(rewards, values, next_dones, config) * ~dones
-        log_probs = outputs[:, :3].log_softmax(1).gather(1, actions[:, None])[:, 0]
+        log_probs = outputs[:, :-1].log_softmax(1).gather(1, actions[:, None])[:, 0]
         returns = advantages + values[:-1]
         advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         batch = torch.from_numpy(obs[:-1]), dones, actions, log_probs, advantages, returns
         return Batch(*(field.to(self._device) for field in batch)), efficiencies
 
     def _forward(self, obs: Array, dones: Array, state: State) -> tuple[Array, State]:
-        """The logits and the value of one step, float32 `(4, envs)`."""
+        """The logits and the value of one step, float32 `(actions + 1, envs)`."""
         inputs = (torch.from_numpy(each[None]).to(self._device) for each in (obs, dones))
         outputs, state = self.network(*inputs, state)
         return outputs[:, 0].cpu().numpy(), state
@@ -261,7 +284,7 @@ class PPO:
         """Also the sums of `_LOGGED` over the steps that count, and the number of those."""
         obs, dones, actions, old_log_probs, advantages, returns = minibatch
         outputs, clip_range = self.network(obs, dones, state)[0], self.config.clip_range
-        log_probs, values = outputs[:3].log_softmax(0), outputs[3]
+        log_probs, values = outputs[:-1].log_softmax(0), outputs[-1]
         log_ratio = log_probs.gather(0, actions[None])[0] - old_log_probs
         ratio = log_ratio.exp()
         clipped_ratio = ratio.clamp(1 - clip_range, 1 + clip_range)
@@ -293,11 +316,21 @@ class PPO:
 
 
 def _sampled(logits: Array, draws: Array) -> Array:
-    """int64 `(envs,)`: an action from the softmax of `logits`, `(3, envs)`, by uniform draws."""
-    first, second, third = np.exp(logits - logits.max(0))
-    points = draws * (first + second + third)
-    actions: Array = (points >= first).astype(np.int64) + (points >= first + second)
-    return actions
+    """int64 `(envs,)`: an action from the softmax of `logits`, `(actions, envs)`, by draws."""
+    sums = list(itertools.accumulate(np.exp(logits - logits.max(0))))
+    points = draws * sums.pop()
+    return sum((points >= each for each in sums), np.zeros(len(draws), np.int64))
+
+
+def _largest_random_return(task: Task, inputs: Inputs) -> float:
+    """In absolute value, of a few episodes under the task's wrapper, which are always the same."""
+    envs = WrappedEnvs(task, inputs, _PROBES, False, FIRST_DRAWN_SEED)
+    envs.draw_from(rng := np.random.default_rng(0))
+    returns, is_playing = np.zeros(_PROBES), np.ones(_PROBES, bool)
+    while is_playing.any():
+        returns += envs.step(rng.integers(inputs.num_actions, size=_PROBES))[0] * is_playing
+        is_playing &= ~envs.dones
+    return float(np.abs(returns).max())
 
 
 def _gae(rewards: Tensor, values: Tensor, next_dones: Tensor, config: Config) -> Tensor:

@@ -53,12 +53,12 @@ from panda_env.baselines.experiments.variants import (
     settings_from_dict,
     variants_of,
 )
-from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.engine.task import LEVEL_OPTIONS, VARIANTS
 from panda_env.errors import DamageError, InputError, option
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import check_seed
 
-FORMAT_VERSION = 3  # the newest, which adds PPO, steps and TensorBoard
+FORMAT_VERSION = 3  # the newest, which adds PPO, steps, TensorBoard and variants
 MAX_RUNS = 10_000
 _STUDY = "study.json"
 _UNFINISHED = "unfinished-"
@@ -287,6 +287,6 @@ def _write_axes(folder: Path, axes: Axes) -> None:
 
 def _version_of(settings: dict[str, Any]) -> int:
     """The oldest that can hold them."""
-    if "steps" in settings or "tensorboard" in settings:
+    if "steps" in settings or "tensorboard" in settings or settings["task"].keys() & VARIANTS:
         return 3
     return 2 if "fitness" in settings else version_for(settings["task"])

@@ -1,19 +1,22 @@
 """The results of a study and of a sweep, as tables and plots."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from panda_env._util.files import write_text
+from panda_env.agents.base import MisfitError
 from panda_env.agents.runs.folder import CURVES
 from panda_env.agents.runs.learner import History, RunSettings, has_budget_columns
+from panda_env.agents.runs.validation import RETURN_COLUMN
 from panda_env.baselines.evaluation.rollout import validate
 from panda_env.baselines.evaluation.scores import mean_and_interval
 from panda_env.baselines.evaluation.tables import Report, Table, csv_text, figure
-from panda_env.engine.task import option_names
+from panda_env.engine.task import Task, option_names
 
 STUDY_REPORTS = ("summary.csv", "summary.md", CURVES)
 SWEEP_REPORTS = ("summary.csv", "summary.md", "sweep.png", CURVES)
@@ -29,10 +32,9 @@ _COLUMNS = {  # the label, the format, and the lowest and highest possible value
     "validation_success": ("success rate", ".1%", 0, 1),
     "validation_ratio": ("actions ÷ minimum", ".3f", 1, np.inf),
     "validation_efficiency": ("efficiency", ".3f", 0, 1),
+    RETURN_COLUMN: ("return", ",.3f", -np.inf, np.inf),  # under a task wrapper
 }
-_LABELS = [label for label, *_ in _COLUMNS.values()]
 _STYLES = {column: style for column, (_, style, *_) in _COLUMNS.items()}
-_PLOTTED = ("validation_success", "validation_efficiency")
 
 
 class VariantResults(NamedTuple):
@@ -63,7 +65,8 @@ class Study(Report):
             for seed, (history, reason) in results.runs.items()
         ]
         self.spread: dict[str, dict[str, Any]] = {}
-        for column, (_, _, low, high) in _COLUMNS.items():
+        for column in _scores_in(self.runs):
+            _, _, low, high = _COLUMNS[column]
             values = np.array([run[column] for run in self.runs if run[column] is not None], float)
             mean, interval = mean_and_interval(values, low, high)
             ranks = np.percentile(values, [50, 0, 100]).tolist() if len(values) else [None] * 3
@@ -71,12 +74,12 @@ class Study(Report):
             self.spread[column] = {"mean": mean, "interval": interval, **named}
 
     def _tables(self) -> list[Table]:
-        costs = _costs_in(self.runs)
+        costs, scores = _costs_in(self.runs), _scores_in(self.runs)
         runs = [
             [
                 str(run["seed"]),
                 *_cost_cells([run], list(costs)),
-                *(figure(run[key], style) for key, style in _STYLES.items()),
+                *(figure(run[key], _STYLES[key]) for key in scores),
                 run["stop_reason"],
             ]
             for run in self.runs
@@ -85,10 +88,10 @@ class Study(Report):
             [rank, *(figure(each[rank], _STYLES[key]) for key, each in self.spread.items())]
             for rank in ("median", "lowest", "highest")
         ]
-        means = ["mean, 95% interval", *_means(self)]
+        means = ["mean, 95% interval", *_means(self, scores)]
         return [
-            Table(self._title, ["seed", *costs.values(), *_LABELS, "stop reason"], runs),
-            Table("Spread over the runs", ["", *_LABELS], [means, *ranks]),
+            Table(self._title, ["seed", *costs.values(), *scores.values(), "stop reason"], runs),
+            Table("Spread over the runs", ["", *scores.values()], [means, *ranks]),
         ]
 
 
@@ -115,18 +118,22 @@ class Sweep(Report):
         self._title = f"{_heading(results)}. {note}".rstrip()
 
     def _tables(self) -> list[Table]:
-        costs = _costs_in(self.runs)
+        costs, scores = _costs_in(self.runs), _scores_in(self.runs)
         rows = [
             [
                 *names.values(),
                 *_cost_cells(study.runs, list(costs)),
-                *_means(study),
+                *_means(study, scores),
                 _stop_reasons(study),
             ]
             for names, study in zip(self._values, self.studies.values(), strict=True)
         ]
         return [
-            Table(self._title, [*self._values[0], *costs.values(), *_LABELS, "stop reason"], rows)
+            Table(
+                self._title,
+                [*self._values[0], *costs.values(), *scores.values(), "stop reason"],
+                rows,
+            )
         ]
 
 
@@ -141,7 +148,9 @@ def report_study(results: VariantResults) -> Study:
 def report_sweep(folder: Path, results: Mapping[str, VariantResults]) -> Sweep:
     """Write the `SWEEP_REPORTS`."""
     sweep = Sweep(results)
-    of_learners = dict.fromkeys(name for each in results.values() for name in each.settings.columns)
+    of_learners = dict.fromkeys(
+        name for each in results.values() for name in each.settings.history_columns
+    )
     keys, columns = list(sweep.runs[0]["values"]), ["seed", *of_learners, "stop_reason"]
     header = [*(f"varied_{key}" if key in columns else key for key in keys), *columns]
     rows = [[*run["values"].values(), *map(run.get, columns)] for run in sweep.runs]
@@ -155,19 +164,25 @@ def _plot_curves(results: Mapping[str, VariantResults], path: Path) -> None:
     """With the `_REFERENCES`, if all variants are scored on the same mazes."""
     from panda_env.agents.runs.plots import plot_curves
 
-    first, *others = (
-        each.settings.task.without("reward", *option_names("observation"))
-        for each in results.values()
-    )
+    first, *others = (_scored_task(each.settings.task) for each in results.values())
     references = {}
     if first.area <= _MAX_REFERENCE_CELLS and all(x.to_dict() == first.to_dict() for x in others):
-        references = {key: validate(name, first)[0].efficiency for key, name in _REFERENCES.items()}
+        for key, name in _REFERENCES.items():
+            with suppress(MisfitError):
+                references[key] = validate(name, first)[0].score
     count = len(next(iter(results.values())).runs)
     seeds = f": the median and the range of {count:,} seeds" * (count > 1)
     groups = {name: each.histories for name, each in results.items()}
     if all(each.names.keys() == {"algorithm"} for each in results.values()):
         groups = {each.settings.algorithm.upper(): each.histories for each in results.values()}
     plot_curves(groups, references, f"Learning curves on {_mazes(results)}{seeds}", path)
+
+
+def _scored_task(task: Task) -> Task:
+    """Without the options that change no score of an agent that names its own observation."""
+    if task.task_wrapper or task.has_moves:
+        return task
+    return task.without("reward", *option_names("observation"))
 
 
 def _write_tables(folder: Path, report: Report, header: list[str], rows: list[list[Any]]) -> None:
@@ -181,19 +196,19 @@ def _plot_sweep(sweep: Sweep, results: Mapping[str, VariantResults], path: Path)
 
     from panda_env.render.plotting import line_styles, plot, shortened
 
-    styles = line_styles()
+    styles, plotted = line_styles(), ("validation_success", [*_scores_in(sweep.runs)][-1])
     with plot(path, 10, max(2.6, 1.4 + 0.3 * len(results))) as canvas:
         panels = canvas.subplots(1, 2)
         for row, study in enumerate(sweep.studies.values()):
             dashes, colour = next(styles)
-            for axes, column in zip(panels, _PLOTTED, strict=True):
+            for axes, column in zip(panels, plotted, strict=True):
                 spread, values = study.spread[column], [run[column] for run in study.runs]
                 interval = spread["interval"] or [spread["mean"]] * 2
                 axes.plot(interval, [row] * 2, dashes, color=colour)
                 axes.plot(values, [row] * len(values), "|", color=colour, markersize=9)
                 axes.plot(spread["mean"], row, "o", color=colour)
         labels = [shortened(", ".join(each.names.values())) for each in results.values()]
-        for axes, column in zip(panels, _PLOTTED, strict=True):
+        for axes, column in zip(panels, plotted, strict=True):
             axes.set(title=_COLUMNS[column][0], ylim=(len(labels) - 0.5, -0.5))
             axes.set_yticks(range(len(labels)), labels if axes is panels[0] else [""] * len(labels))
             axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -215,9 +230,14 @@ def _heading(results: Mapping[str, VariantResults]) -> str:
     return f"The champions on {_mazes(results)}: {seeds}"
 
 
-def _means(study: Study) -> list[str]:
-    spread = study.spread.items()
-    return [figure(each["mean"], _STYLES[key], each["interval"]) for key, each in spread]
+def _scores_in(runs: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The label of each score that all of them have."""
+    return {key: own[0] for key, own in _COLUMNS.items() if all(key in run for run in runs)}
+
+
+def _means(study: Study, scores: Iterable[str]) -> list[str]:
+    spread = study.spread
+    return [figure(spread[key]["mean"], _STYLES[key], spread[key]["interval"]) for key in scores]
 
 
 def _stop_reasons(study: Study) -> str:

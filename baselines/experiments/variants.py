@@ -50,7 +50,8 @@ class Variant(NamedTuple):
     def options(self, kind: type[RunSettings], given: Mapping[str, Any]) -> RunOptions:
         """The caller's, with these values as options, or as keys written over their config."""
         own, has_both = _options_of(kind), "algorithm" in self.names
-        options = _for_learner(kind, given, has_both)
+        is_wrapped = self.values.get("task_wrapper", given.get("task_wrapper")) is not None
+        options = _for_learner(kind, given, has_both, is_wrapped)
         options |= {key: value for key, value in self.values.items() if key in own}
         if keys := self._config(kind):
             config = options.get("config")
@@ -125,12 +126,15 @@ def _options_of(kind: type[RunSettings]) -> set[str]:
 
 
 def _for_learner(
-    kind: type[RunSettings], given: Mapping[str, Any], has_both: bool
+    kind: type[RunSettings], given: Mapping[str, Any], has_both: bool, is_wrapped: bool
 ) -> dict[str, Any]:
     """Where both learners are trained, each takes its own options and its own part of `config`."""
     options = {name: value for name, value in given.items() if name != "algorithm"}
+    own = _options_of(kind)
+    if kind is Settings and not is_wrapped:  # NEAT goes by a reward only under a wrapper
+        own -= {"reward"}
     for other in LEARNERS.values():
-        for name in sorted(options.keys() & _options_of(other) - _options_of(kind)):
+        for name in sorted(options.keys() & _options_of(other) - own):
             if options.pop(name) is not None and not has_both:
                 raise InputError(
                     f"{option(name)} is an option of {other.algorithm.upper()}: "

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Unpack
 from panda_env.agents.registry import Policy, name_of
 from panda_env.baselines.evaluation.rollout import Rollout, Runner
 from panda_env.baselines.viewing.record import Explainer, Show, check_layers, one_maze
-from panda_env.engine.rules import FORWARD, LEFT, RIGHT
 from panda_env.engine.task import TaskOptions
 from panda_env.mazes.seeds import SEED_LIMIT
 from panda_env.render.video import FPS
@@ -13,7 +12,8 @@ from panda_env.render.video import FPS
 if TYPE_CHECKING:
     from panda_env.render.window import Window
 
-_ACTION_OF_KEY = {"up": FORWARD, "left": LEFT, "right": RIGHT}
+_ARROWS = {"turns": ("up", "left", "right"), "moves": ("up", "right", "down", "left")}  # by action
+_HINTS = {"turns": "↑ forward · ← → turn", "moves": "← ↑ ↓ → move"}
 _STEERING_FPS = 60
 
 
@@ -26,8 +26,8 @@ def play(
 ) -> None:
     """Open a window until it is closed. Without an agent, the arrow keys steer.
 
-    R starts again, N goes to the next maze, and Escape closes the window. `show` is as for
-    `record`.
+    R starts again, N goes to the next maze, and Escape closes the window. A digit plays the action
+    with that number, such as one that a `task_wrapper` adds. `show` is as for `record`.
     """
     from panda_env.render.window import Window
 
@@ -54,18 +54,23 @@ def _show(
 ) -> str:
     """Show one episode, up to the key that leaves it."""
     level = {} if seed is None else {"maze_seed": seed}
-    who = runner.name if pressed is None else "↑ forward · ← → turn"
+    who = runner.name if pressed is None else _HINTS[runner.task.actions]
     keys = "R again" if seed is None else f"R again · N next · maze {seed}"
     scene_options = {"show_solution": pressed is None, "title": f"{who} · {keys}"}
     scene = Explainer(runner, runner.maze(level), layers, **scene_options)
-    episode = Rollout(runner, [level])
+    episode, ended, pause = Rollout(runner, [level]), 0, 0
+    actions = {key: action for action, key in enumerate(_ARROWS[runner.task.actions])}
+    actions |= {str(digit): digit for digit in range(10)}
     while window.is_open:
-        (so_far,) = episode.trajectories()
-        for key in window.show(scene.frame(so_far.actions, so_far.outcome)):
+        trials = episode.trajectories()
+        if ended + 1 < len(trials) and not pause:  # show its end for a second
+            ended, pause = ended + 1, FPS if pressed is None else _STEERING_FPS
+        pause = max(0, pause - 1)
+        for key in window.show(scene.frame(trials[: ended + (not pause)])):
             if key in ("r", "n"):
                 return key
-            if pressed is not None and key in _ACTION_OF_KEY:
-                pressed.append(_ACTION_OF_KEY[key])
-        if (pressed is None or pressed) and not episode.is_over:
+            if pressed is not None and not pause and episode.allows(actions.get(key)):
+                pressed.append(actions[key])
+        if (pressed is None or pressed) and not (episode.is_over or pause):
             episode.step()
     return ""

@@ -1,6 +1,7 @@
 """`record`: episodes side by side as a video or a picture, with layers that explain the actions."""
 
 import copy
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,21 +14,27 @@ from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, refuse_overwriting
 from panda_env._util.jit import Array
 from panda_env.agents.classic.explorer import MAX_PROBABILITY_CELLS, Explorer
+from panda_env.agents.envs.trajectory import Level, Trajectory
 from panda_env.agents.learned.model import Model
 from panda_env.agents.neat.agent import NeatAgent, diagram_of
 from panda_env.agents.registry import Policy
-from panda_env.baselines.evaluation.episodes import Level, Trajectory
-from panda_env.baselines.evaluation.rollout import Policies, Rollout, Runner, named
-from panda_env.engine.reference import move
-from panda_env.engine.rules import PLAYING, SENSORS, STEP_LIMIT
+from panda_env.baselines.evaluation.rollout import (
+    Policies,
+    Rollout,
+    Runner,
+    named,
+    with_pose_for_moves,
+)
+from panda_env.engine.reference import move, start_pose
+from panda_env.engine.rules import CRUMB, CRUMBS, PLAYING
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import InputError, option
-from panda_env.mazes.cells import EAST, Pose
+from panda_env.mazes.cells import Pose
 from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import check_seed
 from panda_env.render.maze import SIDE
-from panda_env.render.scene import NetworkPanel, Scene, tiled
+from panda_env.render.scene import NetworkPanel, Scene, caption, tiled
 from panda_env.render.video import FPS, Video, write_video
 
 LAYERS = ("fog", "crumbs", "odds", "network")
@@ -43,6 +50,10 @@ def check_layers(show: Show, runners: Sequence[Runner], maze: Maze) -> set[str]:
         unavailable["network"] = (
             f"no agent here is a NEAT network, so {option('show')} has no network to draw"
         )
+    elif runners[0].task.task_wrapper:
+        unavailable["network"] = f"the network layer cannot go with a {option('task_wrapper')}"
+    if runners[0].task.has_moves:
+        unavailable["odds"] = f"the odds layer cannot go with {option('actions', 'moves')}"
     if np.prod(maze.shape) > MAX_PROBABILITY_CELLS:
         unavailable["odds"] = (
             f"the odds layer needs a maze of up to {MAX_PROBABILITY_CELLS:,} cells"
@@ -56,43 +67,61 @@ class Explainer:
     """Draws an episode. The layers replay it with agents of their own, not with the runner's."""
 
     def __init__(self, runner: Runner, maze: Maze, layers: set[str], **scene_options: Any) -> None:
-        self._scene = Scene(maze, fog="fog" in layers, crumbs="crumbs" in layers, **scene_options)
-        self._network = self._explorer = self._panel = None
+        task, agent = runner.task, runner.agent
+        self._trials, self._moves = task.trials, task.has_moves
+        fog, crumbs = "fog" in layers, "crumbs" in layers
+        self._scene = Scene(maze, fog=fog, crumbs=crumbs, moves=self._moves, **scene_options)
+        self._network = self._explorer = self._panel = self._env = None
         self._action: int | None = None
-        self._poses: list[Pose] = [(*maze.start, EAST)]
-        if "network" in layers and isinstance(runner.agent, NeatAgent):
-            self._network = copy.deepcopy(runner.agent)
+        self._trails: list[list[Pose]] = []
+        if "network" in layers and isinstance(agent, NeatAgent):
+            self._network = copy.deepcopy(agent)
             self._network.reset()
-            self._panel = NetworkPanel(*diagram_of(runner.agent.network), self._scene.height)
-        if "odds" in layers or self._network:
-            free = {"observation": "crumbs", "max_visits": None, "max_steps": STEP_LIMIT}
-            self._env = PandaMazeEnv.of(Task.of({"maze": maze, **free}))
+            self._panel = NetworkPanel(*diagram_of(agent), self._scene.height)
+        if "odds" in layers or self._network:  # which gets the actions that were played, slips too
+            shown = {} if self._moves else {"observation": "crumbs"}
+            self._env = PandaMazeEnv.of(task.without("slip").changed({"maze": maze, **shown}))
             self._observation = self._env.reset()[0]
         if "odds" in layers:
             self._explorer = Explorer(self._env)
             self._explorer.reset()
-        self._forward()
 
-    def frame(self, actions: bytes, outcome: int) -> Array:
-        """uint8 `(height, width, 3)`, after `actions`, which extend those of the last frame."""
-        poses = self._poses
-        for action in actions[len(poses) - 1 :]:
-            poses.append(move(self._scene.maze, poses[-1], action)[0])
-            if self._network or self._explorer:
-                self._observation = self._env.step(action)[0]
-                self._forward()
-        odds = self._explorer.frontier_probabilities() if self._explorer else {}
-        canvas = self._scene.frame(poses, len(actions), outcome, odds)
+    def frame(self, trials: Sequence[Trajectory]) -> Array:
+        """uint8 `(height, width, 3)`, after `trials`, which extend those of the last frame."""
+        for trial in trials[max(0, len(self._trails) - 1) :]:
+            self._catch_up(trial)
+        last, odds = trials[-1], self._explorer.frontier_probabilities() if self._explorer else {}
+        text = caption(last.min_actions, len(last.actions), last.outcome, last.trial, self._trials)
+        canvas = self._scene.frame(self._trails, text, odds)
         if self._network is None or self._panel is None:
             return canvas
-        next_action = self._action if outcome == PLAYING else None
+        next_action = self._action if last.outcome == PLAYING else None
         return np.hstack([canvas, self._panel.frame(self._network.activations(), next_action)])
 
+    def _catch_up(self, trial: Trajectory) -> None:
+        if trial.trial == len(self._trails):
+            self._trails.append([start_pose(self._scene.maze, self._moves)])
+            if (
+                self._env and self._env.trial == trial.trial
+            ):  # unless a wrapper ended the one before
+                self._forward()
+        poses = self._trails[-1]
+        for action in trial.actions[len(poses) - 1 :]:
+            poses.append(move(self._scene.maze, poses[-1], action, self._moves)[0])
+            if self._env:
+                self._observation = self._env.step(action)[0]
+                if self._env.trial == trial.trial:  # or that is the next one's first observation
+                    self._forward()
+
     def _forward(self) -> None:
+        shown = self._observation
+        sensors = shown if self._moves else np.delete(shown, slice(CRUMB, CRUMB + CRUMBS))
         if self._explorer:
-            self._explorer.act(self._observation[:SENSORS])
+            self._explorer.act(sensors)
         if self._network:
-            self._action = self._network.act(self._observation[: self._network.network.inputs])
+            self._action = self._network.act(
+                shown if self._network.observation == "crumbs" else sensors
+            )
 
 
 MAX_AGENTS = 16
@@ -116,6 +145,7 @@ def record(
     `agents` is as for `compare`; several play side by side under their names. `maze_seed` is 1
     unless a `maze` is given. `task` takes the environment's arguments, as in `compare`.
     `show` names layers that explain the play: `fog`, `crumbs`, `odds`, `network`, or `all`.
+    Several trials are shown in turn, with the earlier trails faint.
     `progress` is called with the number of frames drawn and the number of all.
     """
     policies = named(agents)
@@ -123,7 +153,7 @@ def record(
         raise InputError(f"at most {MAX_AGENTS} agents fit side by side, not {len(policies)}")
     for policy in policies.values():
         refuse_overwriting(out, _files_of(policy))
-    refuse_overwriting(out, [task.get("maze")])
+    refuse_overwriting(out, [task.get("maze"), *_files_of(task.get("task_wrapper"))])
     checked, level = one_maze(maze_seed, task)
     runners = [Runner(name, policy, checked, level) for name, policy in policies.items()]
     titled = len(runners) > 1 or isinstance(agents, Mapping)
@@ -136,12 +166,13 @@ def record(
         for runner in runners
     ]
     is_still = Path(out).suffix.lower() == ".png"
-    return write_video(_frames(runners, level, scenes, columns, is_still, progress), out, fps)
+    pause = None if is_still else fps
+    return write_video(_frames(runners, level, scenes, columns, pause, progress), out, fps)
 
 
 def one_maze(maze_seed: int | None, options: Mapping[str, Any]) -> tuple[Task, Level]:
     """The task and the maze of a single episode."""
-    task = Task.of(options, "record")
+    task = Task.of(with_pose_for_moves(options), "record")
     if maze_seed is None and task.maze is not None:
         return task, {}
     return task, {"maze_seed": 1 if maze_seed is None else check_seed(maze_seed)}
@@ -160,30 +191,42 @@ def _frames(
     level: Level,
     scenes: Sequence[Explainer],
     columns: int,
-    is_still: bool,
+    pause: int | None,
     progress: Callable[[int, int], object] | None,
 ) -> Iterator[Array]:
-    trajectories = [
-        _play(runner, level, math.inf if is_still else MAX_FRAMES) for runner in runners
-    ]
-    last = max(len(each.actions) for each in trajectories)
+    """All begin each trial together, `pause` frames after the last has ended. `None` is a still."""
+    episodes = [_play(each, level, math.inf if pause is None else MAX_FRAMES) for each in runners]
+    if pause is None:
+        yield tiled(
+            [scene.frame(own) for scene, own in zip(scenes, episodes, strict=True)], columns
+        )
+        return
+    longest = [max(len(each.actions) for each in own) for own in zip(*episodes, strict=True)]
+    if (total := sum(longest) + len(longest) + pause * (len(longest) - 1)) > MAX_FRAMES:
+        raise _too_long()
     panels: dict[int, Array] = {}
-    for shown in range(last if is_still else 0, last + 1):
-        for number, (_, _, outcome, actions, *_) in enumerate(trajectories):
-            if shown <= len(actions) or is_still:
-                ending = outcome if shown >= len(actions) else PLAYING
-                panels[number] = scenes[number].frame(actions[:shown], ending)
-        yield tiled(list(panels.values()), columns)
-        if progress and not is_still:
-            progress(shown + 1, last + 1)
+    done = itertools.count(1)
+    for trial, last in enumerate(longest):
+        for shown in range(last + 1 + pause * (trial + 1 < len(longest))):
+            for number, trials in enumerate(episodes):
+                if shown <= len((own := trials[trial]).actions):
+                    if shown < len(own.actions):
+                        own = own._replace(actions=own.actions[:shown], outcome=PLAYING)
+                    panels[number] = scenes[number].frame([*trials[:trial], own])
+            yield tiled(list(panels.values()), columns)
+            if progress:
+                progress(next(done), total)
 
 
-def _play(runner: Runner, level: Level, max_frames: float) -> Trajectory:
+def _play(runner: Runner, level: Level, max_steps: float) -> list[Trajectory]:
     episode, steps = Rollout(runner, [level]), 0
-    while not episode.is_over and steps < max_frames:
+    while not episode.is_over and steps < max_steps:
         episode.step()
         steps += 1
-    (trajectory,) = episode.trajectories()
-    if not episode.is_over or len(trajectory.actions) >= max_frames:
-        raise InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")
-    return trajectory
+    if not episode.is_over:
+        raise _too_long()
+    return episode.trajectories()
+
+
+def _too_long() -> InputError:
+    return InputError(f"the video would have over {MAX_FRAMES:,} frames: record a .png instead")

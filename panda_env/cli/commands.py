@@ -135,7 +135,7 @@ def train_ppo(
 
 
 @app.command()
-@options.takes_task(OPTIONS["compare"])
+@options.takes_compared_task
 @options.takes_model
 def compare(
     agents: options.Agents = None,
@@ -155,6 +155,10 @@ def compare(
     ] = None,
     as_json: options.AsJson = False,
     suite: Annotated[bool, Option("--suite", help="Play the eight tasks of the suite.")] = False,
+    memory_suite: Annotated[
+        bool,
+        Option("--memory-suite", help="Play the five tasks of the memory suite, with two trials."),
+    ] = False,
     gap: Annotated[bool, Option("--gap", help="Also play each agent's training mazes.")] = False,
     *,
     model: dict[str, Any],
@@ -165,19 +169,27 @@ def compare(
     from panda_env.baselines.evaluation.compare import runs_of
     from panda_env.baselines.evaluation.rollout import named
 
+    if suite and memory_suite:
+        raise InputError("--suite and --memory-suite are two sets of tasks: choose one")
     rows = {name: runs_of(each) for name, each in named(agents).items()} if agents else {}
     every_run = [run for runs in rows.values() for run in runs]
     models = iter(_as_models(every_run, model))
     policies = {name: [next(models) for _ in runs] for name, runs in rows.items()} or None
     with redirect_stdout(sys.stderr):  # a user's agent may print
         table = baselines.compare(
-            policies, seeds=seeds, train_seeds=train_seeds, out=out, suite=suite, gap=gap, **task
+            policies,
+            seeds=seeds,
+            train_seeds=train_seeds,
+            out=out,
+            suite="memory" if memory_suite else suite,
+            gap=gap,
+            **task,
         )
     print(json.dumps(table.summary, indent=1) if as_json else table)
 
 
 @app.command()
-@options.takes_task(OPTIONS["record"])
+@options.takes_shown_task
 @options.takes_model
 def record(
     agents: options.Agents,
@@ -211,7 +223,7 @@ def record(
 
 
 @app.command()
-@options.takes_task(OPTIONS["record"])
+@options.takes_shown_task
 @options.takes_model
 def play(
     agent: Annotated[str | None, Argument(help="As for compare. Without one, you steer.")] = None,

@@ -28,7 +28,8 @@ Fps = Annotated[int, Option(metavar="N", help="Frames a second.")]
 Agents = Annotated[
     list[str] | None,
     Argument(
-        help="ppo-recurrent, neat-crumbs, neat-recurrent, neat-sure, neat, explorer, flood-fill, "
+        help="ppo-recurrent, ppo-memory, neat-crumbs, neat-memory, neat-recurrent, neat-sure, "
+        "neat, explorer, flood-fill, "
         "tremaux, turn-counter, wall-follower, wall-follower-right, random, oracle, "
         "a run's folder, a network .json or .npz, a Stable-Baselines3 .zip, module:name or "
         "file.py:name."
@@ -130,6 +131,8 @@ _TYPED_OTHERWISE = {
     "mazes": _Flag(list[Path], "PATH", ""),
     "max_visits": _Flag(str, "N|none", "", _count_or_none),
     "observation": _Flag(str, "NAMES", "", _names),
+    "slip": _Flag(float, "P", ""),
+    "task_wrapper": _Flag(str, "FILE.py:NAME", ""),
 }
 _TASK_FLAGS = {name: _flag_of(field) for name, field in FIELDS.items() if field.metadata["help"]}
 _READING_FLAGS = {
@@ -214,11 +217,16 @@ def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Co
     return _takes("task", flags)
 
 
+_UNDER_A_WRAPPER = (
+    "What --task-wrapper gets: shaped (the default), sparse, efficiency, goal or steps."
+)
 _TRAINING_MAZE = "Train in this text or picture maze, or this named layout."
 takes_training_task = takes_task(
     OPTIONS["train"],
-    observation="sensors (the default), or crumbs for an agent that solves any kind of maze.",
+    observation="sensors (the default), or crumbs for an agent that solves any kind of maze. "
+    "With moves or a task wrapper, any but pixels.",
     maze=_TRAINING_MAZE,
+    reward=_UNDER_A_WRAPPER,
 )
 takes_ppo_task = takes_task(
     OPTIONS["train_ppo"],
@@ -226,6 +234,8 @@ takes_ppo_task = takes_task(
     maze=_TRAINING_MAZE,
     reward="PPO's: efficiency (the default), shaped, sparse, goal or steps.",
 )
+takes_compared_task = takes_task(OPTIONS["compare"], reward=_UNDER_A_WRAPPER)
+takes_shown_task = takes_task(OPTIONS["record"], reward=_UNDER_A_WRAPPER)
 takes_reading = _takes("reading", _READING_FLAGS)  # the options of `load_maze`
 takes_model = _takes("model", _MODEL_FLAGS)  # those of `Model`
 takes_neat = _takes("learner", _RUN_FLAGS | _NEAT_FLAGS)  # those of `train`

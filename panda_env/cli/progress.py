@@ -38,6 +38,7 @@ class ProgressBar:
     def generation(self, row: dict[str, Any], total: int) -> None:
         success, efficiency = row["validation_success"], row["validation_efficiency"]
         note = f"best so far: success {success:.1%} · efficiency {efficiency:.3f}"
+        note += f" · return {row['validation_return']:,.3f}" if "validation_return" in row else ""
         self.count(row["generation"], total, note)
 
     def iteration(self, row: dict[str, Any], total: int) -> None:

@@ -18,6 +18,7 @@ from panda_env.engine.rules import (
     SENSED,
     SENSORS,
     Traces,
+    later_trial,
     lowest_values,
     write_crumbs,
     write_sensors,
@@ -49,6 +50,8 @@ class ObservationConfig(NamedTuple):
     height: int  # of the pixels
     width: int
     scale: int
+    has_trials: bool
+    headings: int  # that a pose tells apart
 
 
 _writer = starts_in_python(lambda state, config, out, *_: 3 * out.size)
@@ -58,7 +61,10 @@ _writer = starts_in_python(lambda state, config, out, *_: 3 * out.size)
 @lean_kernel
 def _sensors(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
     for slot in range(low, high):
-        write_sensors(state.blocks[slot // LANES], slot % LANES, out[slot], 0, 1)
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        write_sensors(block, lane, out[slot], 0, 1)
+        if config.has_trials:
+            out[slot, SENSORS] = later_trial(block, lane)
 
 
 @_writer
@@ -78,6 +84,8 @@ def _crumbs(state: BatchState, config: ObservationConfig, out: Array, low: int, 
             _copy_four(sensors, SENSORS * lane, out, row, 0)
             _copy_four(sensors, SENSORS * lane + 4, out, row, 4)
             out[row, CRUMB], out[row, CRUMB + 1], out[row, CRUMB + 2] = _four(crumbs, 4 * lane)[:3]
+        for lane in range(lanes if config.has_trials else 0):
+            out[np.uint64(first + lane), CRUMB + CRUMBS] = later_trial(block, lane)
 
 
 @inline
@@ -97,7 +105,7 @@ def _pose(state: BatchState, config: ObservationConfig, out: Array, low: int, hi
     for slot in range(low, high):
         block, lane = state.blocks[slot // LANES], slot % LANES
         row, col = divmod(np.uint32(block.cell[lane]), np.uint32(block.cols[lane]))
-        out[slot, 0] = (int(row) * config.cols + int(col)) * 4 + block.heading[lane]
+        out[slot, 0] = (int(row) * config.cols + int(col)) * config.headings + block.heading[lane]
 
 
 class _Values(NamedTuple):
@@ -291,8 +299,12 @@ class Observation(NamedTuple):
     is_framed: bool = False  # its space holds no maze larger than the config's `rows` and `cols`
 
 
-def _row_of(count: int) -> Callable[[ObservationConfig], spaces.Box]:
-    return lambda config: spaces.Box(lowest_values(count), np.ones(count, np.float32))
+def _row(width: int, write: Unchecked) -> Observation:
+    def space(config: ObservationConfig) -> spaces.Box:
+        count = width + config.has_trials
+        return spaces.Box(lowest_values(count), np.ones(count, np.float32))
+
+    return Observation(lambda config: (width + config.has_trials,), write, space=space)
 
 
 def _whole_maze(config: ObservationConfig) -> tuple[int, ...]:
@@ -300,13 +312,8 @@ def _whole_maze(config: ObservationConfig) -> tuple[int, ...]:
 
 
 OBSERVATIONS = {
-    "sensors": Observation(lambda config: (SENSORS,), Unchecked(_sensors), space=_row_of(SENSORS)),
-    "crumbs": Observation(
-        lambda config: (SENSORS + CRUMBS,),
-        Unchecked(_crumbs),
-        space=_row_of(SENSORS + CRUMBS),
-        reads_marks=True,
-    ),
+    "sensors": _row(SENSORS, Unchecked(_sensors)),
+    "crumbs": _row(SENSORS + CRUMBS, Unchecked(_crumbs))._replace(reads_marks=True),
     "view": Observation(
         lambda config: (_VIEW_CHANNELS, config.view_size, config.view_size),
         Unchecked(_view),
@@ -317,7 +324,7 @@ OBSERVATIONS = {
         lambda config: (),
         Unchecked(_pose),
         np.int64,
-        lambda config: spaces.Discrete(4 * config.rows * config.cols),
+        lambda config: spaces.Discrete(config.headings * config.rows * config.cols),
         is_framed=True,
     ),
     "grid": Observation(_whole_maze, Unchecked(_grid), is_framed=True),

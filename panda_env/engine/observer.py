@@ -10,6 +10,7 @@ from gymnasium import spaces
 from panda_env._util.jit import Array
 from panda_env.engine.levels import Source
 from panda_env.engine.observations import OBSERVATIONS, BatchState, ObservationConfig
+from panda_env.engine.rules import SENSORS
 from panda_env.engine.task import Task
 from panda_env.errors import InputError, option
 
@@ -36,9 +37,11 @@ class Observer:
             raise InputError(
                 f"{height:,} × {width:,} pixels pass the limit of {_MAX_PIXELS:,} a side"
             )
+        variants = task.trials > 1, 1 if task.has_moves else 4
         self.config = ObservationConfig(
-            *frame, task.view_size, task.see_through, height, width, scale
+            *frame, task.view_size, task.see_through, height, width, scale, *variants
         )
+        self.sensors = SENSORS + (task.trials > 1)  # the values that the step kernels write
         self._layouts = {
             name: (kind.shape(self.config), np.dtype(kind.dtype))
             for name, kind in zip(self.names, kinds, strict=True)

@@ -4,14 +4,15 @@ The kernels, the web page and the JAX environment are all tested against it, ste
 """
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import numpy as np
 
 from panda_env._util.jit import Array
-from panda_env.mazes.cells import EAST, Pose, Position
+from panda_env.mazes.cells import EAST, NORTH, Pose, Position
 from panda_env.mazes.maze import Maze, distances_from, has_thin_walls, walled_grid
 
 FORWARD, LEFT, RIGHT = range(3)
@@ -21,47 +22,94 @@ GAZES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # one cell north, east, south and we
 Frame = tuple[int, int]  # the rows and columns that smaller mazes are padded to
 
 
-def move(maze: Maze, pose: Pose, action: int) -> tuple[Pose, bool]:
-    """The pose after an action, and whether the action went out."""
+def start_pose(maze: Maze, moves: bool = False) -> Pose:
+    return (*maze.start, NORTH if moves else EAST)
+
+
+def move(maze: Maze, pose: Pose, action: int, moves: bool = False) -> tuple[Pose, bool]:
+    """The pose after an action, and whether that went out. With `moves`, an action is a heading."""
     row, col, heading = pose
+    if moves:
+        (row, col, _), is_out = move(maze, (row, col, action), FORWARD)
+        return (row, col, NORTH), is_out
     if action != FORWARD or maze.walls[row, col, heading]:
         return (row, col, (heading + TURNS[action]) % 4), False
     row, col = row + GAZES[heading][0], col + GAZES[heading][1]
     if col == maze.shape[1]:  # through the door, and the panda stays on the exit cell
         return pose, True
-    has_door = not maze.walls[-1, -1, EAST]
-    return (row, col, heading), not has_door and (row, col) in maze.goals
+    return (row, col, heading), not has_door(maze) and (row, col) in maze.goals
 
 
-def poses_after(maze: Maze, actions: Iterable[int]) -> list[Pose]:
+def has_door(maze: Maze) -> bool:
+    return not maze.walls[-1, -1, EAST]
+
+
+def min_actions(maze: Maze, moves: bool = False) -> int:
+    return int(maze.distances[maze.start]) + has_door(maze) if moves else maze.min_actions
+
+
+def poses_after(maze: Maze, actions: Iterable[int], moves: bool = False) -> list[Pose]:
     """The starting pose, then one after each action."""
-    poses = [(*maze.start, EAST)]
+    poses = [start_pose(maze, moves)]
     for action in actions:
-        poses.append(move(maze, poses[-1], action)[0])
+        poses.append(move(maze, poses[-1], action, moves)[0])
     return poses
 
 
+def slips(seed: int, probability: float, num_actions: int) -> Iterator[int | None]:
+    """For each step of an episode, the action that is played in place of the agent's, if any."""
+    for word in _split_mix(next(_split_mix(seed ^ 0x5851F42D4C957F2D))):
+        high, low = divmod(word, 2**32)
+        yield low * num_actions // 2**32 if high < math.ceil(probability * 2**32) else None
+
+
+def _split_mix(state: int) -> Iterator[int]:
+    while True:
+        word = state = (state + 0x9E3779B97F4A7C15) % 2**64
+        word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        word = (word ^ word >> 27) * 0x94D049BB133111EB % 2**64
+        yield word ^ word >> 31
+
+
 class Episode:
+    """The attributes from `poses` to `ending` are those of the trial under way.
+
+    `seed` is that of the reset, and `result` describes the trial of the last action.
+    """
+
     def __init__(
         self,
         maze: Maze,
         reward: str = "shaped",
         max_steps: int | None = None,
         max_visits: int | None = 4,
+        trials: int = 1,
+        actions: str = "turns",
+        slip: float = 0.0,
+        seed: int = 0,
     ) -> None:
         self.maze, self.reward, self.max_visits = maze, reward, max_visits
         self.max_steps = max_steps or 4 * maze.shape[0] * maze.shape[1]
-        self.poses: list[Pose] = [(*maze.start, EAST)]
+        self.trials, self.moves = trials, actions == "moves"
+        self.min_actions = min_actions(maze, self.moves)
+        self.slips = slips(seed, slip, 4 if self.moves else 3)
+        self.target = maze.goals[0] if len(maze.goals) == 1 else _nearest_goal(maze)
+        self.walks: list[list[Pose]] = []  # the poses of each trial so far
+        self.begin_trial()
+
+    def begin_trial(self) -> None:
+        self.poses = [start_pose(self.maze, self.moves)]
         self.actions: list[int] = []
         self.visits = Counter[Pose]()  # the starting pose does not count
-        self.first = self.best = int(maze.distances[maze.start])
+        self.first = self.best = int(self.maze.distances[self.maze.start])
         self.ending = ""  # then "out", "looped" or "timed_out"
-        self.target = maze.goals[0] if len(maze.goals) == 1 else _nearest_goal(maze)
+        self.walks.append(self.poses)
 
     def step(self, action: int) -> tuple[float, bool, bool]:
         """Play an action. Returns the reward, `terminated` and `truncated`."""
-        before = self.score()
-        pose, is_out = move(self.maze, self.poses[-1], action)
+        before, slip = self.score(), next(self.slips)
+        action = action if slip is None else slip
+        pose, is_out = move(self.maze, self.poses[-1], action, self.moves)
         self.poses.append(pose)
         self.actions.append(action)
         self.visits[pose] += 1
@@ -72,7 +120,18 @@ class Episode:
             self.ending = "looped"
         elif len(self.actions) >= self.max_steps:
             self.ending = "timed_out"
-        return self.score() - before, self.ending in ("out", "looped"), self.ending == "timed_out"
+        reward = self.score() - before
+        self.result = {
+            "trial": len(self.walks) - 1,
+            "trial_ended": bool(self.ending),
+            "steps": len(self.actions),
+            "fitness": self.fitness(),
+            "is_success": is_out,
+            "played_action": action,
+        }
+        if self.ending and len(self.walks) < self.trials:
+            self.begin_trial()
+        return reward, self.ending in ("out", "looped"), self.ending == "timed_out"
 
     def fitness(self) -> float:
         if self.ending == "out":
@@ -88,7 +147,7 @@ class Episode:
         if self.reward == "sparse" and not self.ending:
             return 0.0
         if self.reward == "efficiency" and self.ending == "out":
-            return 1 + self.maze.min_actions / len(self.actions)
+            return 1 + self.min_actions / len(self.actions)
         return self.fitness()
 
     def sensors(self) -> list[float]:
@@ -102,6 +161,12 @@ class Episode:
         ]
         return walls + last + compass
 
+    def later_trial(self) -> list[float]:
+        return [float(len(self.walks) > 1)] if self.trials > 1 else []
+
+    def all_poses(self) -> list[Pose]:
+        return [pose for walk in self.walks for pose in walk]
+
 
 def _nearest_goal(maze: Maze) -> Position:
     """By walking from the start; of equals, the first."""
@@ -113,18 +178,20 @@ def _nearest_goal(maze: Maze) -> Position:
 
 
 def sensors(episode: Episode) -> Array:
-    return np.array(episode.sensors(), np.float32)
+    return np.array(episode.sensors() + episode.later_trial(), np.float32)
 
 
 def crumbs(episode: Episode) -> Array:
-    walked = Counter(frozenset((a[:2], b[:2])) for a, b in itertools.pairwise(episode.poses))
+    steps = (pair for walk in episode.walks for pair in itertools.pairwise(walk))
+    walked = Counter(frozenset((a[:2], b[:2])) for a, b in steps)
     here, heading = episode.poses[-1][:2], episode.poses[-1][2]
     sides = (frozenset((here, _beyond(here, heading + turn))) for turn in TURNS)
-    return np.array(episode.sensors() + [min(walked[side], 2) / 2 for side in sides], np.float32)
+    values = [min(walked[side], 2) / 2 for side in sides]
+    return np.array(episode.sensors() + values + episode.later_trial(), np.float32)
 
 
 def view(episode: Episode, size: int = 5, see_through: bool = True) -> Array:
-    (row, col, heading), stood = episode.poses[-1], {pose[:2] for pose in episode.poses}
+    (row, col, heading), stood = episode.poses[-1], {pose[:2] for pose in episode.all_poses()}
     gaze, hand = GAZES[heading], GAZES[(heading + 1) % 4]
     channels = np.full((6, size, size), 0.5, np.float32)
     for y, x in np.ndindex(size, size):
@@ -150,7 +217,7 @@ def grid(episode: Episode, frame: Frame) -> Array:
 def map(episode: Episode, frame: Frame) -> Array:
     sensed = {
         frozenset((pose[:2], _beyond(pose[:2], pose[2] + turn)))
-        for pose in episode.poses
+        for pose in episode.all_poses()
         for turn in TURNS
     }
     channels = grid(episode, frame)
@@ -162,7 +229,7 @@ def map(episode: Episode, frame: Frame) -> Array:
 
 def pose(episode: Episode, frame: Frame) -> int:
     row, col, heading = episode.poses[-1]
-    return (row * frame[1] + col) * 4 + heading
+    return row * frame[1] + col if episode.moves else (row * frame[1] + col) * 4 + heading
 
 
 def pixels(episode: Episode, shape: tuple[int, int], scale: int) -> Array:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panda_env._util.jit import Array, Record, inline, record_type, trailing_zeros
+from panda_env._util.jit import Array, Record, inline, lean_kernel, record_type, trailing_zeros
 from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WALLS, WEST
 from panda_env.mazes.generation.carving import Bank
+from panda_env.mazes.generation.rng import advanced
 
 FORWARD, LEFT, RIGHT = range(3)
 ACTION_LETTERS = "FLR"
+ACTION_NAMES = {"turns": ("forward", "left", "right"), "moves": ("north", "east", "south", "west")}
+NOT_PLAYED = -1
 _NO_ACTION = 3
 
 PLAYING, OUT, LOOPED, TIMED_OUT = range(4)
@@ -26,6 +29,9 @@ MAX_VISITS = 4
 NO_LOOP_RULE = 255  # no byte counts past this
 STEPS_PER_CELL = 4
 STEP_LIMIT = 2**31 - 1
+MAX_TRIALS = 100
+SLIP_SCALE = 2**32  # a slip's probability is counted in parts of this
+SLIP_SALT = 0x5851F42D4C957F2D  # or the slips would repeat the draws of the maze with their seed
 
 LANES = 64
 _INT_FIELDS = (
@@ -45,6 +51,12 @@ BLOCK = record_type(
     ("episode_return", np.float64, LANES),
     ("cell_visits", np.uint32, LANES),
     *((name, np.int32, LANES) for name in _INT_FIELDS),
+    # Only the variants use these.
+    ("trial", np.int32, LANES),
+    ("played", np.int32, LANES),  # the last action, after any slip
+    ("earlier_outcome", np.int32, LANES),  # of the trial before this one
+    ("earlier_steps", np.int64, LANES),  # of the trials before this one
+    *((name, np.uint64, LANES) for name in ("slip_seed", "next_slip_seed", "slip_state")),
 )
 
 # A cell's marks: bit `h` if its side `h` was sensed from within, and above those, two bits a side
@@ -58,7 +70,9 @@ SENSOR_NAMES = (
 )
 CRUMB_NAMES = ("crumbs ahead", "crumbs left", "crumbs right")
 SENSORS, CRUMBS = len(SENSOR_NAMES), len(CRUMB_NAMES)
-WIDTHS = {"sensors": SENSORS, "crumbs": SENSORS + CRUMBS}  # of the observations that are a row
+# Of the observations that are a row. With several trials, one more value says if the first is over.
+WIDTHS = {"sensors": SENSORS, "crumbs": SENSORS + CRUMBS}
+TRIAL_NAME = "later trial"
 
 # Where each group begins. Adding an action to `WALL`, `LAST` or `CRUMB` gives its side or its flag.
 WALL, LAST, COMPASS, CRUMB = 0, 3, 6, SENSORS
@@ -72,11 +86,14 @@ _u32, _u64 = np.uint32, np.uint64  # and tests a signed index for being negative
 
 
 class Rules(NamedTuple):
-    """A task's limits and reward in numbers."""
+    """A task's limits, reward and variants in numbers."""
 
     max_steps: int = 0  # 0 follows the size
     max_visits: int = MAX_VISITS
     reward: int = SHAPED
+    trials: int = 1
+    slip: int = 0  # of `SLIP_SCALE`
+    moves: int = 0  # 1 if an action is a heading to step in
 
 
 class Traces(NamedTuple):
@@ -132,25 +149,80 @@ def begin(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) ->
     )
     block.cols[at], block.span[at] = meta.cols, max(meta.rows, meta.cols)
     block.max_steps[at] = rules.max_steps or STEPS_PER_CELL * meta.rows * meta.cols
-    block.cell[at] = block.lowest[at] = block.highest[at] = meta.start
-    block.cell_bits[at], block.cell_visits[at] = meta.start_bits, 0
+    block.lowest[at] = block.highest[at] = meta.start
+    _put_at_start(block, at, meta, rules)
+    if has_variant(rules):
+        block.trial[at], block.earlier_steps[at], block.played[at] = 0, 0, NOT_PLAYED
+        block.slip_seed[at] = seed = block.next_slip_seed[at]
+        block.next_slip_seed[at] = advanced(seed)[0]
+        block.slip_state[at] = advanced(seed ^ _u64(SLIP_SALT))[1]
+    if rules.moves:
+        last_cell = bank.cells[meta.offset + meta.rows * meta.cols - 1]
+        block.min_actions[at] = meta.first + _i32(last_cell & DOOR != 0)
+
+
+@inline
+def has_variant(rules: Rules) -> bool:
+    return (rules.trials > 1) | (rules.slip != 0) | (rules.moves != 0)
+
+
+@inline
+def _put_at_start(block: Record, at: np.uint64, meta: Record, rules: Rules) -> None:
+    block.cell[at], block.cell_bits[at], block.cell_visits[at] = meta.start, meta.start_bits, 0
     block.cell_marks[at] = _sensed_facing(_i32(EAST))
     block.first[at] = block.best[at] = meta.first
     block.south[at], block.east[at] = meta.south, meta.east
-    block.heading[at], block.action[at], block.outcome[at] = EAST, _NO_ACTION, PLAYING
+    block.heading[at] = NORTH if rules.moves else EAST
+    block.action[at], block.outcome[at] = _NO_ACTION, PLAYING
     block.steps[at], block.fitness[at], block.episode_return[at] = 0, 0.0, 0.0
+
+
+@inline
+def is_between_trials(block: Record, lane: int, rules: Rules) -> bool:
+    """Whether a trial has just ended, and it was not the last."""
+    return bool((block.outcome[lane] != PLAYING) & (block.trial[lane] + 1 < rules.trials))
+
+
+@lean_kernel
+def begin_next_trial(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) -> None:
+    """The marks stay, and all else is as after `begin`."""
+    at, row = _u64(slot & (LANES - 1)), _u64(slot)
+    traces.visits[row, block.lowest[at] : block.highest[at] + 1] = 0
+    block.trial[at], block.earlier_outcome[at] = block.trial[at] + 1, block.outcome[at]
+    block.earlier_steps[at] += block.steps[at]
+    if traces.marks.shape[1]:
+        traces.marks[row, block.cell[at]] = block.cell_marks[at]
+    _put_at_start(block, at, bank.meta[_u32(block.maze[at])], rules)
+    if traces.marks.shape[1]:
+        block.cell_marks[at] |= traces.marks[row, block.cell[at]]
+
+
+@lean_kernel
+def _vary_actions(block: Record, lanes: int, slip: int, moves: int) -> None:
+    """Let the actions slip, and make each move a step forward in its heading."""
+    lanes = min(lanes, LANES)
+    for lane in range(lanes if slip else 0):
+        block.slip_state[lane], word = advanced(block.slip_state[lane])
+        drawn = _i32((word & _u64(SLIP_SCALE - 1)) * _u64(3 + (moves & 1)) >> _u64(32))
+        block.action[lane] = drawn if np.int64(word >> _u64(32)) < slip else block.action[lane]
+    for lane in range(lanes):
+        block.played[lane] = block.action[lane]
+    for lane in range(lanes if moves else 0):
+        block.heading[lane], block.action[lane] = block.action[lane], FORWARD
 
 
 @inline
 def advance(
     block: Record, first: int, lanes: int, traces: Traces, bank: Bank, rules: Rules
 ) -> None:
-    """Play `block.action`, each 0, 1 or 2, in `lanes` episodes whose traces begin at row `first`.
+    """Play `block.action`, each a valid one, in `lanes` episodes whose traces begin at row `first`.
 
     An episode that has ended stays inside its maze, but means nothing until it begins again.
     """
     lanes = min(lanes, LANES)  # lets the compiler prove that the fields do not overlap
     visits, marks = traces
+    if has_variant(rules):
+        _vary_actions(block, lanes, rules.slip, rules.moves)
     moved = 0  # a bit a lane
     for lane in range(lanes):
         cell_bits, heading, action = block.cell_bits[lane], block.heading[lane], block.action[lane]
@@ -182,6 +254,8 @@ def advance(
             block.cell_marks[at] = _with_crumb(int(marks[row, entered]), block.heading[at] ^ 2)
     for lane in range(lanes if marks.shape[1] else 0):
         block.cell_marks[lane] |= _sensed_facing(block.heading[lane])
+    for lane in range(lanes if rules.moves else 0):
+        block.heading[lane] = NORTH
     for lane in range(lanes):
         byte = _u32(8 * (block.heading[lane] & 3))
         block.cell_visits[lane] += _u32(1) << byte
@@ -220,7 +294,7 @@ def step_reward(block: Record, lane: int, reward: int) -> float:
 
 
 def lowest_values(count: int) -> Array:
-    """float32 `(count,)`: the lower bounds of the sensors and crumbs. The upper ones are all 1."""
+    """float32 `(count,)`: the lower bounds of the sensors and what follows them."""
     low = np.zeros(count, _f32)
     low[COMPASS:CRUMB] = -1
     return low
@@ -230,6 +304,16 @@ def lowest_values(count: int) -> Array:
 def is_on(sensors: Array, index: int) -> bool:
     """A wall or a last action, as an agent reads it: a little noise changes nothing."""
     return bool(sensors[index] > 0.5)
+
+
+@inline
+def begins_trial(sensors: Array) -> bool:
+    """Only the first observation of a trial has no last action."""
+    return not (
+        is_on(sensors, LAST + FORWARD)
+        or is_on(sensors, LAST + LEFT)
+        or is_on(sensors, LAST + RIGHT)
+    )
 
 
 @inline
@@ -261,3 +345,9 @@ def write_crumbs(block: Record, lane: int, flat: Array, at: int, stride: int) ->
     flat[at + (CRUMB + FORWARD) * stride] = _crumb(cell_marks, heading)
     flat[at + (CRUMB + LEFT) * stride] = _crumb(cell_marks, _i32(heading + 3))
     flat[at + (CRUMB + RIGHT) * stride] = _crumb(cell_marks, _i32(heading + 1))
+
+
+@inline
+def later_trial(block: Record, lane: int) -> np.float32:
+    """The last value of the sensors or the crumbs, in a task with several trials."""
+    return _f32(block.trial[lane] > 0)

@@ -25,7 +25,7 @@ from panda_env.errors import InputError, option
 from panda_env.mazes.cells import Pose
 from panda_env.mazes.generation.carving import MAZE_META, NO_SEED, Bank, require_stages
 from panda_env.mazes.maze import Maze
-from panda_env.mazes.search import action_costs, best_turn
+from panda_env.mazes.search import action_costs, best_turn, fill_best_moves
 from panda_env.mazes.seeds import SEED_LIMIT, check_seed
 
 RESET_OPTIONS = ("maze_seed", "maze_index", "maze")
@@ -60,10 +60,12 @@ class Slots(OwnsItsArrays):
         self.count, self.observer = count, Observer(task)
         self._check_memory(task.area, 0, 0)
         self.rules, self.sampler = task.rules, LevelSampler.unseeded(count)
+        self.has_variant = task.trials > 1 or task.slip > 0 or task.has_moves
         traces = Traces.blank(count, 0, False)
         self.state = BatchState(
             aligned_zeros((-(-count // LANES),), BLOCK), traces, Bank.allocate([])
         )
+        self._seed_slips(slice(None))
         self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
         self._policy_table: Array | None = None
@@ -149,16 +151,19 @@ class Slots(OwnsItsArrays):
 
     def seed(self, slot: int, seed: int) -> None:
         self.sampler.rngs[slot], self.sampler.turns[slot] = seed % 2**64, slot
+        if self.rules.slip:
+            self._seed_slips(slice(slot, slot + 1))
 
     def seed_from(self, generator: np.random.Generator) -> None:
         self.sampler.rngs[:] = generator.integers(2**64, size=self.count, dtype=np.uint64)
+        self._seed_slips(slice(None))
 
     def best_actions(self) -> Array:
         """int64 `(count,)`: the oracle's actions. A maze is solved when it is first asked for."""
         if self._policy_table is None:
             self._policy_table = np.zeros(len(self.state.bank.cells), np.uint8)
         actions = np.empty(self.count, np.int64)
-        BEST_ACTIONS.call(self.state, self._policy_table, actions)
+        BEST_ACTIONS.call(self.state, self.rules.moves, self._policy_table, actions)
         return actions
 
     def maze(self, slot: int) -> Maze:
@@ -174,8 +179,19 @@ class Slots(OwnsItsArrays):
         """`(count,)`: one field of `BLOCK`."""
         return self.state.blocks[name].ravel()[: self.count]
 
+    @property
+    def episode_steps(self) -> Array:
+        """int64 `(count,)`: the actions played in all trials of each episode."""
+        steps: Array = self.field("earlier_steps") + self.field("steps")
+        return steps
+
     def value(self, name: str, slot: int) -> int:
         return int(self.state.blocks[name][divmod(slot, LANES)])
+
+    def _seed_slips(self, slots: slice) -> None:
+        """Of the episodes to come. They have a stream of their own, so slip changes no maze."""
+        lanes = np.divmod(np.arange(*slots.indices(self.count)), LANES)
+        self.state.blocks["next_slip_seed"][lanes] = self.sampler.rngs[slots]
 
     def _load_mazes(self, task: Task) -> None:
         sources: tuple[Source, ...] = task.sources
@@ -190,6 +206,7 @@ class Slots(OwnsItsArrays):
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
         self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), prefetches)
         self.sampler = self.sampler.with_sources(sources, counts)
+        self.has_more_info = task.is_mix or task.trials > 1 or task.slip > 0
         self.is_pool, self.carves = all(counts), not (all(counts) or prefetches)
 
     def _require_carvers(self, task: Task) -> None:
@@ -254,14 +271,18 @@ def _fill_policy_table(cells: Array, cols: int, policy_table: Array) -> None:
 
 @starts_in_python(lambda state, *_: 50 * state.traces.visits.size)
 @kernel
-def _best_actions(state: BatchState, policy_table: Array, actions: Array) -> None:
+def _best_actions(state: BatchState, moves: int, policy_table: Array, actions: Array) -> None:
     """`policy_table` has a byte for each cell of the bank."""
     for slot in range(len(actions)):
         block, lane = state.blocks[slot // LANES], slot % LANES
         meta = state.bank.meta[block.maze[lane]]
         if not meta.has_best_actions:
             low, high = meta.offset, meta.offset + meta.rows * meta.cols
-            _fill_policy_table(state.bank.cells[low:high], int(meta.cols), policy_table[low:high])
+            cells, table = state.bank.cells[low:high], policy_table[low:high]
+            if moves:
+                fill_best_moves(cells, int(meta.cols), table)
+            else:
+                _fill_policy_table(cells, int(meta.cols), table)
             meta.has_best_actions = True
         actions[slot] = policy_table[meta.offset + block.cell[lane]] >> 2 * block.heading[lane] & 3
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from panda_env._util.jit import (
     Array,
+    Record,
     Unchecked,
     copy_first,
     inline,
@@ -23,10 +24,15 @@ from panda_env.engine.rules import (
     PLAYING,
     SENSORS,
     SHAPED,
+    STEP_LIMIT,
     TIMED_OUT,
     Rules,
     advance,
+    begin_next_trial,
     gaze,
+    has_variant,
+    is_between_trials,
+    later_trial,
     step_reward,
     wall,
     write_sensors,
@@ -34,10 +40,10 @@ from panda_env.engine.rules import (
 from panda_env.engine.sampler import DRAW, LevelSampler, restart
 from panda_env.mazes.generation.carving import carving_microseconds
 
-# The rows of a `StepOutput`'s arrays.
-MAZE_SEED, MIN_ACTIONS, STEPS = range(3)
+# The rows of a `StepOutput`'s arrays. Those after the third exist only in a variant.
+MAZE_SEED, MIN_ACTIONS, STEPS, TRIAL, PLAYED = range(5)
 REWARD, FITNESS = range(2)
-TERMINATED, TRUNCATED, IS_SUCCESS = range(3)
+TERMINATED, TRUNCATED, IS_SUCCESS, TRIAL_ENDED = range(4)
 
 # The slots that restart together. Fewer would stay in the cache, but each call copies a hundred
 # words of arguments, and more have more mazes to carve side by side.
@@ -48,16 +54,25 @@ _SLOTS_IN_CACHE = 2048  # of one core; for as few, prefetching only costs
 class StepOutput(NamedTuple):
     """What a batch returns from a step or a reset."""
 
-    sensors: Array  # float32 `(slots * 8,)`; empty where the observation is another
-    counts: Array  # int64 `(3, slots)`
+    sensors: (
+        Array  # float32 `(slots * 8,)`, or 9 with trials; empty where the observation is another
+    )
+    counts: Array  # int64 `(3 or 5, slots)`
     scores: Array  # float64 `(2, slots)`
-    flags: Array  # bool `(3, slots)`
+    flags: Array  # bool `(3 or 4, slots)`
     time_limit: int  # Gymnasium's own, beside that of the rules
 
 
 def _resetting_microseconds(state: BatchState, sampler: LevelSampler, *_: object) -> int:
     largest = (int(sampler.sources[side].max()) for side in ("rows", "cols"))
     return len(sampler.rngs) * (150 + carving_microseconds(*largest))
+
+
+@inline
+def _write_row(block: Record, sensors: Array) -> None:
+    write_sensors(block, 0, sensors, 0, 1)
+    if len(sensors) > SENSORS:
+        sensors[SENSORS] = later_trial(block, 0)
 
 
 @starts_in_python(_resetting_microseconds)
@@ -69,7 +84,7 @@ def _restart_one(
     request, block = sampler.requests[0], state.blocks[0]
     request.slot, request.seed, request.entry = 0, seed, entry
     restart(state, sampler, rules, sampler.requests)
-    write_sensors(block, 0, sensors, 0, 1)
+    _write_row(block, sensors)
     return block.seed[0], block.min_actions[0], block.entry[0]
 
 
@@ -77,25 +92,32 @@ def _restart_one(
 @lean_kernel
 def _step_one(
     state: BatchState, rules: Rules, action: int, sensors: Array
-) -> tuple[float, float, int, int]:
-    """Step a single environment; returns its reward, fitness, steps and outcome."""
+) -> tuple[float, float, int, int, int, int]:
+    """Step a single environment.
+
+    Returns the reward, the fitness, the steps, the outcome, the trial and the action played.
+    """
     block = state.blocks[0]
     block.action[0] = action
     advance(block, 0, 1, state.traces, state.bank, rules)
-    write_sensors(block, 0, sensors, 0, 1)
-    return step_reward(block, 0, rules.reward), block.fitness[0], block.steps[0], block.outcome[0]
+    reward, fitness = step_reward(block, 0, rules.reward), block.fitness[0]
+    steps, outcome, trial = block.steps[0], block.outcome[0], block.trial[0]
+    if is_between_trials(block, 0, rules):
+        begin_next_trial(block, 0, state.traces, state.bank, rules)
+    _write_row(block, sensors)
+    return reward, fitness, steps, outcome, trial, block.played[0]
 
 
 @starts_in_python(lambda given, _: len(given))
 @lean_kernel
-def _take_actions(given: Array, actions: Array) -> bool:
-    """Copy the actions where the caller cannot change them, and say whether all are valid."""
+def _take_actions(given: Array, actions: Array) -> int:
+    """Copy the actions where the caller cannot change them. Returns the largest, unsigned."""
     largest = np.uint64(0)
     for slot in range(len(actions)):
         action = np.uint64(given[slot])
         largest = max(largest, action)
         actions[slot] = np.uint8(action)
-    return bool(largest <= np.uint64(2))
+    return largest  # type: ignore[return-value]
 
 
 @inline
@@ -108,6 +130,8 @@ def _step_block(
     for lane in range(lanes):
         has_ended = (block.outcome[lane] != PLAYING) | (block.steps[lane] >= output.time_limit)
         over |= int(has_ended) << lane
+    for lane in range(lanes if rules.trials > 1 and output.time_limit <= STEP_LIMIT else 0):
+        over |= int(block.earlier_steps[lane] + block.steps[lane] >= output.time_limit) << lane
     for lane in range(lanes):
         block.action[lane] = actions[lane]
     advance(block, first, lanes, state.traces, state.bank, rules)
@@ -147,10 +171,11 @@ def _prefetch_moves(state: BatchState, first: int, actions: Array) -> None:
 @lean_kernel
 def _write_output(state: BatchState, output: StepOutput, low: int, high: int) -> None:
     """Write what slots `low..high - 1` show, all but their rewards. `low` starts a block."""
-    _, counts, scores, flags, time_limit = output
+    sensors, counts, scores, flags, time_limit = output
+    width = len(sensors) // counts.shape[1]
     for first in range(low, high, LANES):
         block, lanes = state.blocks[first // LANES], min(high - first, LANES)
-        flat = output.sensors[SENSORS * first :]
+        flat = sensors[width * first :]
         for lane in range(lanes if len(flat) else 0):
             write_sensors(block, lane, flat, SENSORS * lane, 1)
         copy_first(block.seed, counts[MAZE_SEED, first:], lanes)
@@ -166,6 +191,47 @@ def _write_output(state: BatchState, output: StepOutput, low: int, high: int) ->
             is_success[lane] = outcome == OUT
 
 
+@lean_kernel
+def _finish_variants(
+    state: BatchState, rules: Rules, output: StepOutput, low: int, high: int
+) -> None:
+    """After `_write_output`: begin the next trial where one has ended, and amend the output."""
+    sensors, counts, _, flags, time_limit = output
+    width = len(sensors) // counts.shape[1]
+    for first in range(low, high, LANES):
+        block, lanes = state.blocks[first // LANES], min(high - first, LANES)
+        copy_first(block.played, counts[PLAYED, first:], lanes)
+        copy_first(block.trial, counts[TRIAL, first:], lanes)
+        terminated, truncated = flags[TERMINATED, first:], flags[TRUNCATED, first:]
+        trial_ended, flat, between = flags[TRIAL_ENDED, first:], sensors[width * first :], 0
+        for lane in range(lanes):
+            trial_ended[lane] = block.outcome[lane] != PLAYING
+        for lane in range(lanes):
+            between |= int(is_between_trials(block, lane, rules)) << lane
+        while between:
+            lane = trailing_zeros(between)
+            between &= between - 1
+            terminated[lane] = truncated[lane] = False
+            begin_next_trial(block, first + lane, state.traces, state.bank, rules)
+            if width:
+                write_sensors(block, lane, flat, SENSORS * lane, 1)
+        for lane in range(lanes if time_limit <= STEP_LIMIT else 0):
+            truncated[lane] |= block.earlier_steps[lane] + block.steps[lane] >= time_limit
+        if width > SENSORS:
+            _add_trial_values(block, lanes, flat)
+
+
+@inline
+def _add_trial_values(block: Record, lanes: int, flat: Array) -> None:
+    """Spread rows of 8 to rows of 9, from the last, as vector instructions cannot write those."""
+    for lane in range(lanes - 1, -1, -1):
+        source, target = flat[np.uint64(SENSORS * lane) :], flat[np.uint64((SENSORS + 1) * lane) :]
+        row = source[0], source[1], source[2], source[3], source[4], source[5], source[6], source[7]
+        target[0], target[1], target[2], target[3] = row[:4]
+        target[4], target[5], target[6], target[7] = row[4:]
+        target[SENSORS] = later_trial(block, lane)
+
+
 @starts_in_python(_resetting_microseconds)
 @lean_kernel
 def _restart_many(
@@ -174,6 +240,8 @@ def _restart_many(
     """Reset some slots, and write the output of all."""
     restart(state, sampler, rules, requests)
     _write_output(state, output, 0, len(sampler.rngs))
+    if has_variant(rules):
+        _finish_variants(state, rules, output, 0, len(sampler.rngs))
 
 
 @starts_in_python(_resetting_microseconds)
@@ -192,11 +260,13 @@ def step_many(
     for start in range(low, high, _RESET_GROUP):
         stop, count = min(start + _RESET_GROUP, high), 0
         for first in range(start, stop, LANES):
-            if high - low > _SLOTS_IN_CACHE and first + LANES < stop:
+            if high - low > _SLOTS_IN_CACHE and first + LANES < stop and not rules.moves:
                 _prefetch_moves(state, first + LANES, actions[first + LANES : stop])
             count += _step_block(state, rules, first, actions[first:stop], output, requests[count:])
         restart(state, sampler, rules, requests[:count])
         _write_output(state, output, start, stop)
+        if has_variant(rules):
+            _finish_variants(state, rules, output, start, stop)
 
 
 TAKE_ACTIONS = Unchecked(_take_actions)  # which only reads `given`, so that may be read-only

@@ -5,12 +5,14 @@ dict forms, the command line's flags and what each function accepts all follow f
 """
 
 import json
+import math
+import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,13 +20,17 @@ from numpy.typing import ArrayLike
 from panda_env._util.checks import one_of, true_or_false, whole_number
 from panda_env._util.files import PathLike
 from panda_env._util.formats import convert
+from panda_env._util.importing import import_named, name_of_function
 from panda_env._util.jit import Array
 from panda_env.engine.levels import Entry, Source, check_mix, check_seeds, given_source
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.rules import (
+    ACTION_NAMES,
+    MAX_TRIALS,
     MAX_VISITS,
     NO_LOOP_RULE,
     REWARDS,
+    SLIP_SCALE,
     STEP_LIMIT,
     STEPS_PER_CELL,
     Rules,
@@ -44,9 +50,11 @@ from panda_env.mazes.maze import Maze, maze_to_dict
 from panda_env.mazes.seeds import Seeds, as_seeds, format_seeds, is_endless
 
 MAX_VIEW_SIZE = 255
+VARIANTS = ("trials", "actions", "slip", "task_wrapper")
+NEED_TURNS = ("sensors", "crumbs", "map")  # the observations that tell of what lies ahead
 
 Check = Callable[[str, Any], Any]
-Group = Literal["levels", "rules", "observation"]
+Group = Literal["levels", "rules", "observation", "wrapper"]
 Use = Literal["env", "set_task", "compare", "record", "dataset", "train", "train_ppo", "Evaluator"]
 
 
@@ -80,7 +88,14 @@ class TaskOptions(TypedDict, total=False):
     max_steps: int | None
     """The time limit. The default is `4 * rows * cols` of each episode's maze."""
     max_visits: int | None
-    """The loop rule's limit, from 1 to 254, or `None` for no loop rule. The default is 4."""
+    """The loop rule's limit, from 1 to 254, or `None` for no loop rule. The default is 4, and with
+    `slip` it is `None`."""
+    trials: int
+    """How often an episode plays its maze, from 1 (the default) to 100."""
+    actions: str
+    """`turns` (the default): forward, left, right. Or `moves`: a step north, east, south, west."""
+    slip: float
+    """The probability that an action is replaced by one drawn from all. The default is 0."""
     observation: str | Sequence[str] | None
     """`sensors` (the default), `crumbs`, `view`, `map`, `pose`, `grid` or `pixels`. A list of
     names gives a `Dict`."""
@@ -90,6 +105,32 @@ class TaskOptions(TypedDict, total=False):
     """Whether the `view` shows cells that walls hide. By default it does."""
     max_size: Size | None
     """What `map`, `pose`, `grid` and `pixels` have room for: by default, the largest maze."""
+    task_wrapper: Callable[[Any], Any] | str | None
+    """For the learners, `compare`, `record` and `play`: a function from an environment to a wrapped
+    one, or its `file.py:name`. Every agent plays under it."""
+
+
+class TaskWrapper(NamedTuple):
+    name: str
+    function: Callable[[Any], Any] | None = None  # no stored task has it
+
+
+def _check_task_wrapper(name: str, given: Any) -> TaskWrapper | None:
+    if given is None or isinstance(given, TaskWrapper):
+        return given
+    function = import_named(given, flag_or_name(name)) if isinstance(given, str) else given
+    if not callable(function):
+        raise InputError(
+            f"{option(name)} must be a function from an environment to a wrapped one, or its "
+            f"file.py:name, not {given!r}"
+        )
+    return TaskWrapper(name_of_function(function), function)
+
+
+def _check_slip(name: str, given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, numbers.Real) or not 0 <= float(given) <= 1:
+        raise InputError(f"{flag_or_name(name)} must be a probability from 0 to 1, not {given!r}")
+    return float(given)
 
 
 def _check_weights(name: str, given: Any) -> Array:
@@ -166,6 +207,18 @@ class Task:
     max_visits: int | None = _field(
         "rules", MAX_VISITS, _limit(NO_LOOP_RULE - 1), "The loop rule's limit; 4 by default."
     )
+    trials: int = _field(
+        "rules",
+        1,
+        lambda name, given: whole_number(name, given, 1, MAX_TRIALS),
+        "How often an episode plays its maze; 1 by default.",
+    )
+    actions: str = _field(
+        "rules", "turns", _among(*ACTION_NAMES), "turns (the default), or moves in four directions."
+    )
+    slip: float = _field(
+        "rules", 0.0, _check_slip, "The probability that an action is replaced by a random one."
+    )
     observation: str | tuple[str, ...] = _field(
         "observation",
         "sensors",
@@ -184,16 +237,19 @@ class Task:
         lambda name, given: None if given is None else check_size(name, given),
         "What the whole-maze observations are padded to.",
     )
+    task_wrapper: TaskWrapper | None = _field(
+        "wrapper", None, _check_task_wrapper, "A function that wraps every agent's environment."
+    )
     _maze_file: str | None = field(default=None, compare=False)  # for messages
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], use: Use = "env") -> "Task":
+    def of(cls, options: Mapping[str, Any], use: Use | None = "env") -> "Task":
         return cls().changed(options, use)
 
-    def changed(self, options: Mapping[str, Any], use: Use = "env") -> "Task":
+    def changed(self, options: Mapping[str, Any], use: Use | None = "env") -> "Task":
         """A copy with `options` checked and replaced. One that `use` lacks is a `TypeError`."""
         for name in options:
-            if name not in OPTIONS[use]:
+            if name not in (OPTIONS[use] if use else FIELDS):
                 raise TypeError(f"unexpected keyword argument {name!r}")
         given = {
             name: value
@@ -201,7 +257,10 @@ class Task:
             if value is not None or name not in LEVEL_OPTIONS
         }
         checked = {name: FIELDS[name].metadata["check"](name, given[name]) for name in given}
+        if checked.get("slip") and not self.slip:  # slips would break the loop rule by chance
+            checked.setdefault("max_visits", None)
         task = replace(self, **self._displaced_by(given) | checked)
+        _check_variants(task, given, use)
         if task.order == "in_turn" and task.choices is None:
             raise InputError(
                 f"endless mazes cannot be played in turn: pass `maze_seeds` or {option('mazes')}, "
@@ -215,9 +274,11 @@ class Task:
         """The keywords from which `of` makes this task again, with no file or iterator among them.
 
         Generated mazes always have their recipe, and any other option only if it is no default.
+        The `task_wrapper` is left out, as no environment takes it.
         """
         own = {} if self.maze or self.mazes else self.recipe.arguments()
-        for name in FIELDS.keys() - Recipe._fields:
+        own |= {"max_visits": self.max_visits} if self.slip else {}
+        for name in OPTIONS["env"].difference(Recipe._fields):
             value = getattr(self, name)
             if isinstance(value, np.ndarray) or value != FIELDS[name].default:
                 own[name] = [source.entry() for source in value] if name == "mazes" else value
@@ -229,16 +290,21 @@ class Task:
         for entry in (options, *options.get("mazes", ())):
             if isinstance(entry, dict) and "maze_seeds" in entry:
                 entry["maze_seeds"] = format_seeds(entry["maze_seeds"])
+        if self.task_wrapper:
+            options["task_wrapper"] = self.task_wrapper.name
         return as_json_data(options)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], use: Use = "env") -> "Task":
         """From what a file holds of `to_dict`."""
-        has_mazes = bool(convert(data, _StoredMazes, "task"))
+        stored = convert(data, _Stored, "task")
+        has_mazes = "maze" in stored or "mazes" in stored
+        if "task_wrapper" in stored:
+            data = {**data, "task_wrapper": TaskWrapper(stored["task_wrapper"])}
         names = [one_of("option", name, sorted(OPTIONS[use])) for name in data]
         used = (name for name in names if not (has_mazes and name in Recipe._fields))
         try:
-            return cls.of({name: data[name] for name in used})
+            return cls.of({name: data[name] for name in used}, None)
         except (MazeFormatError, NoPathError) as error:
             raise DamageError(f"one of its mazes cannot be played: {error}") from None
 
@@ -284,7 +350,21 @@ class Task:
     @property
     def rules(self) -> Rules:
         visits = self.max_visits or NO_LOOP_RULE
-        return Rules(self.max_steps or 0, visits, REWARDS.index(self.reward))
+        variants = self.trials, math.ceil(self.slip * SLIP_SCALE), int(self.has_moves)
+        return Rules(self.max_steps or 0, visits, REWARDS.index(self.reward), *variants)
+
+    @property
+    def has_moves(self) -> bool:
+        return self.actions == "moves"
+
+    @property
+    def num_actions(self) -> int:
+        return len(ACTION_NAMES[self.actions])
+
+    @property
+    def variants(self) -> list[str]:
+        """The names of those that it uses."""
+        return [name for name in VARIANTS if getattr(self, name) != FIELDS[name].default]
 
     @property
     def area(self) -> int:
@@ -292,8 +372,12 @@ class Task:
         return max(source.area for source in self.sources)
 
     @property
-    def longest_episode(self) -> int:
+    def longest_trial(self) -> int:
         return self.max_steps or STEPS_PER_CELL * self.area
+
+    @property
+    def longest_episode(self) -> int:
+        return self.trials * self.longest_trial
 
     def refuse_unless_generated(self, **arguments: object) -> None:
         _refuse_clashes(self.is_mix, self.maze is not None, arguments)
@@ -318,11 +402,12 @@ class Task:
         return reset
 
 
-class _StoredMazes(TypedDict, total=False):
-    """A stored task holds its mazes itself, and never names a file."""
+class _Stored(TypedDict, total=False):
+    """A stored task holds its mazes itself, and never names a file. Its wrapper is only a name."""
 
     maze: dict[str, Any]
     mazes: list[dict[str, Any]]
+    task_wrapper: str
 
 
 FIELDS = {each.name: each for each in fields(Task) if each.metadata}
@@ -337,17 +422,17 @@ MAZE_OPTIONS = LEVEL_OPTIONS - {"order", "weights"}  # which mazes, but not how 
 
 _ALL = frozenset(FIELDS)
 _EACH_MAZE_ONCE = _ALL - {"maze_seeds", "order", "weights"}
-_FOR_NETWORKS = _ALL - {"order", "reward", "view_size", "see_through", "max_size"}
+_NOT_COMPILED = {"actions", "task_wrapper", "reward", "view_size", "see_through", "max_size"}
 # Each function takes every option but those that mean nothing to it, so a new one reaches all.
 OPTIONS: dict[Use, frozenset[str]] = {
-    "env": _ALL,
+    "env": _ALL - {"task_wrapper"},
     "set_task": LEVEL_OPTIONS,
-    "dataset": _EACH_MAZE_ONCE,
-    "compare": _EACH_MAZE_ONCE - {"reward"},
-    "record": _EACH_MAZE_ONCE - {"reward", "mazes"},
-    "train": _FOR_NETWORKS - {"maze_seeds"},
+    "dataset": _EACH_MAZE_ONCE.difference(VARIANTS),
+    "compare": _EACH_MAZE_ONCE,
+    "record": _EACH_MAZE_ONCE - {"mazes"},
+    "train": _ALL - {"maze_seeds", "order"},
     "train_ppo": _ALL - {"maze_seeds", "order"},
-    "Evaluator": _FOR_NETWORKS - {"weights"},
+    "Evaluator": _ALL - _NOT_COMPILED - {"order", "weights"},
 }
 
 
@@ -368,6 +453,22 @@ def as_json_data(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(f"a {type(value).__name__} has no JSON form")
 
     return dict(json.loads(json.dumps(options, default=plain)))
+
+
+def _check_variants(task: Task, given: Mapping[str, Any], use: Use | None) -> None:
+    if "reward" in given and use in ("compare", "record", "train") and not task.task_wrapper:
+        raise InputError(
+            f"{use} goes by the actions that an agent needs, so {option('reward')} has an effect "
+            f"only under a {option('task_wrapper')}"
+        )
+    for name in task.observation_names if task.has_moves else ():
+        if name in NEED_TURNS:
+            others = ", ".join(each for each in OBSERVATIONS if each not in NEED_TURNS)
+            raise InputError(
+                f"the observation {name!r} needs a panda that turns: with "
+                f"{option('actions', 'moves')}, pass one of {others}, as in "
+                f"{option('observation', 'pose')}"
+            )
 
 
 def _check_weights_fit(task: Task, weights: Array) -> None:

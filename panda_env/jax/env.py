@@ -16,8 +16,8 @@ from panda_env.engine.observer import Observer
 from panda_env.engine.task import LEVEL_OPTIONS, Task, TaskOptions
 from panda_env.errors import InputError
 from panda_env.jax.observations import OBSERVATIONS, observe
-from panda_env.jax.params import Params, carve, draw_maze, facts_of
-from panda_env.jax.rules import State, advance, begin, fitness, step_reward
+from panda_env.jax.params import Params, carve, draw_maze, facts_of, slipped
+from panda_env.jax.rules import State, advance, begin, fitness, next_trial, step_reward
 from panda_env.registration import TASKS, with_defaults
 
 Step = tuple[Any, State, Array, Array, Array, dict[str, Any]]
@@ -45,16 +45,15 @@ def make(
 
 
 class Environment:
-    """A task's observation, reward and loop rule, as `make` returns them.
+    """A task's observation, reward, loop rule and variants, as `make` returns them.
 
     Its calls are pure and step one environment: batch them with `jax.vmap`. Where `params` is left
     out, it is `default_params`.
     """
 
-    num_actions = 3
-
     def __init__(self, name: str, task: Task) -> None:
         self.name, self.default_params = name, carve(task)
+        self.num_actions = task.num_actions
         # Without what `params` holds, so that tasks which differ only there share their code.
         self._task = task.without(*LEVEL_OPTIONS, "max_steps", "max_size")
 
@@ -76,15 +75,15 @@ class Environment:
         """Returns `obs, state, reward, terminated, truncated, info`.
 
         When an episode ends, `obs` and `state` begin the next, in a maze that `key` draws, and
-        `info` describes the one that ended. A traced action outside 0 to 2 moves nothing, and
-        costs a step.
+        `info` describes the one that ended. `key` also draws any slip. A traced action that
+        does not exist moves nothing, and costs a step.
         """
         action = _checked("action", action, self.num_actions)
         step: Step = _step(key, state, action, params or self.default_params, self._task)
         return step
 
     def action_space(self, params: Params | None = None) -> Any:
-        """0 forward, 1 turn left, 2 turn right."""
+        """0 forward, 1 turn left, 2 turn right; or with moves, the heading to step in."""
         return from_gymnasium(gymnasium.spaces.Discrete(self.num_actions))
 
     def observation_space(self, params: Params | None = None) -> Any:
@@ -112,15 +111,21 @@ def _reset(key: Array, params: Params, task: Task) -> Any:
 @partial(jax.jit, static_argnames="task")
 def _reset_to(maze: Array, params: Params, task: Task) -> tuple[Any, State]:
     traces = jnp.zeros((*params.cells.shape[1:], 3), jnp.int32)
-    state = State(begin(maze, jnp.int32(1), params), traces)
+    state = State(begin(maze, jnp.int32(1), params, task), traces)
     return observe(state, params, task), state
 
 
 @partial(jax.jit, static_argnames="task")
 def _step(key: Array, before: State, action: Array, params: Params, task: Task) -> Step:
-    after, ending = advance(before, action, params, task)
+    after, ending = advance(before, played := slipped(key, action, task), params, task)
     panda, terminated, truncated = after.panda, ending.out | ending.looped, ending.timed_out
-    info = {
+    info = {"played_action": played} if task.slip else {}
+    if task.trials > 1:
+        has_ended, is_last = terminated | truncated, panda.trial + 1 == task.trials
+        info |= {"trial": panda.trial, "trial_ended": has_ended}
+        terminated, truncated = terminated & is_last, truncated & is_last
+        after = next_trial(after, has_ended & ~is_last, params, task)
+    info |= {
         "maze_index": panda.maze,
         "min_actions": facts_of(panda.maze, params).min_actions,
         "steps": panda.steps,
@@ -132,9 +137,9 @@ def _step(key: Array, before: State, action: Array, params: Params, task: Task) 
         "final_observation": observe(after, params, task),
     }
     reward = step_reward(before.panda, panda, ending, params, task)
-    fresh = begin(draw_maze(key, params), panda.episode + 1, params)
+    fresh = begin(draw_maze(key, params), panda.episode + task.trials, params, task)
     state = after._replace(
-        panda=jax.tree.map(partial(jnp.where, terminated | truncated), fresh, panda)
+        panda=jax.tree.map(partial(jnp.where, terminated | truncated), fresh, after.panda)
     )
     return observe(state, params, task), state, reward, terminated, truncated, info
 

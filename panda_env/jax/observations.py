@@ -16,7 +16,7 @@ from panda_env.jax.params import Params, facts_of
 from panda_env.jax.rules import State, byte, gaze, wall
 from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WALLS, WEST
 
-_TURNS_BY_INDEX = (*TURNS, 0, 0, 0, 0, 1, *TURNS)  # where each sensor looks, from straight ahead
+_TURNS_BY_INDEX = (*TURNS, 0, 0, 0, 0, 1, *TURNS, 0)  # where each sensor looks, from straight ahead
 
 
 def observe(state: State, params: Params, task: Task) -> Any:
@@ -27,11 +27,16 @@ def observe(state: State, params: Params, task: Task) -> Any:
 
 def _row(width: int, state: State, params: Params, task: Task) -> Array:
     """The sensors, and after them the crumbs. XLA selects faster than it stacks single values."""
-    panda, facts, index = state.panda, facts_of(state.panda.maze, params), jnp.arange(width)
-    side = (panda.heading + jnp.array(_TURNS_BY_INDEX[:width], jnp.int32)) & 3
+    panda, facts, index = (
+        state.panda,
+        facts_of(state.panda.maze, params),
+        jnp.arange(width + (task.trials > 1)),
+    )
+    side = (panda.heading + jnp.array(_TURNS_BY_INDEX[: len(index)], jnp.int32)) & 3
     down, across = gaze(side)
     to_exit = (facts.exit_row - panda.row) * down + (facts.exit_col - panda.col) * across
     values = jnp.where(index < CRUMB, to_exit / facts.span, byte(panda.crumbs, side) / 2)
+    values = jnp.where(index < width, values, panda.trial > 0) if task.trials > 1 else values
     values = jnp.where(index < COMPASS, panda.action == index - LAST, values)
     return jnp.where(
         index < LAST, wall(params.cells[panda.maze, panda.row, panda.col], side), values
@@ -39,7 +44,8 @@ def _row(width: int, state: State, params: Params, task: Task) -> Array:
 
 
 def _pose(state: State, params: Params, task: Task) -> Array:
-    return (state.panda.row * params.cells.shape[2] + state.panda.col) * 4 + state.panda.heading
+    cell = state.panda.row * params.cells.shape[2] + state.panda.col
+    return cell if task.has_moves else cell * 4 + state.panda.heading
 
 
 def _view(state: State, params: Params, task: Task) -> Array:
@@ -53,7 +59,7 @@ def _view(state: State, params: Params, task: Task) -> Array:
     _, rows, cols = params.cells.shape
     is_inside = (row >= 0) & (row < rows) & (col >= 0) & (col < cols)
     cells = jnp.where(is_inside, params.cells[panda.maze, row, col], WALLS)
-    has_left = is_inside & (state.traces[row, col, 0] == panda.episode)
+    has_left = is_inside & (state.traces[row, col, 0] >= panda.episode)
     stood = has_left | ((behind == 0) & (right == 0))
     walls = [wall(cells, panda.heading + turn) for turn in range(4)]
     channels = jnp.concatenate([*walls, cells & (GOAL | DOOR) != 0, stood], dtype=jnp.float32)

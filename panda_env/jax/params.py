@@ -12,7 +12,7 @@ from panda_env.engine.rules import STEP_LIMIT, STEPS_PER_CELL
 from panda_env.engine.sampler import shared_bank
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
-from panda_env.mazes.cells import WALLS
+from panda_env.mazes.cells import DOOR, WALLS
 
 MAX_BYTES = 2**31
 _CELL_BYTES, _MAZE_BYTES = 5, 36
@@ -69,9 +69,17 @@ def draw_maze(key: Array, params: Params) -> Array:
     return maze
 
 
-def _hashed(key: Array) -> Array:
+def slipped(key: Array, action: Array, task: Task) -> Array:
+    """The action that is played."""
+    if not task.slip:
+        return action
+    slips = _hashed(key, 1) <= np.uint32(task.rules.slip - 1)
+    return jnp.where(slips, (_hashed(key, 2) % task.num_actions).astype(jnp.int32), action)
+
+
+def _hashed(key: Array, stream: int = 0) -> Array:
     """32 bits by MurmurHash3's mixer. On a CPU, `jax.random.bits` takes a quarter of a step."""
-    bits: Array = jnp.uint32(0x9E3779B9)
+    bits: Array = jnp.uint32(0x9E3779B9 * (stream + 1) % 2**32)
     for word in jax.random.key_data(key):
         bits ^= word
         bits = (bits ^ bits >> 16) * jnp.uint32(0x85EBCA6B)
@@ -94,17 +102,18 @@ def carve(task: Task) -> Params:
     cells[is_inside], distances[is_inside] = bank.cells, bank.distances
     row, col = np.divmod(bank.meta["start"], cols)
     has_less_time = (bank.areas < task.area) & (task.max_steps is None)
+    has_door = (cells & DOOR).any(axis=(1, 2))
     facts = [
         *(row, col, row + bank.meta["south"], col + bank.meta["east"], np.maximum(rows, cols)),
         bank.meta["first"],
-        bank.meta["min_actions"],
+        bank.meta["first"] + has_door if task.has_moves else bank.meta["min_actions"],
         np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),
     ]
     weights = _weights(task, counts)
     summed = np.cumsum(weights)
     cdf = (summed / summed[-1] * _DRAWS).astype(np.uint32)
     arrays = cells, distances, np.stack(facts, 1, dtype=np.int32), cdf, np.ptp(weights) == 0
-    return Params._make((*jax.device_put(arrays), task.longest_episode))
+    return Params._make((*jax.device_put(arrays), task.longest_trial))
 
 
 def _weights(task: Task, counts: list[int]) -> HostArray:

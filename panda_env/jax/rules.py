@@ -1,11 +1,13 @@
 """The rules of `engine/reference.py`, for one environment and without branches.
 
 Under `vmap` every environment computes a reset at every step, so nothing here grows with the maze:
-a cell's visit counts carry the number of their episode, and count in no other.
+a cell's counts carry the number of their trial, and visits count in no other.
 """
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -27,7 +29,8 @@ class Panda(NamedTuple):
     action: Array  # the last one
     steps: Array
     best: Array  # the least distance to the exit cell so far
-    episode: Array  # counts from 1
+    episode: Array  # the number of its first trial. Trials count from 1, through all episodes
+    trial: Array  # within the episode, from 0
     visits: Array  # of its cell: a byte for each heading
     crumbs: Array  # of its cell: a byte for each side
 
@@ -36,9 +39,9 @@ class State(NamedTuple):
     """One environment. Its arrays have the same shapes in every episode."""
 
     panda: Panda
-    """Has the `maze`'s index, the `row`, the `col`, the `heading` and the `steps` played."""
+    """Has the `maze`'s index, the `row`, the `col`, the `heading`, the `trial` and its `steps`."""
     traces: Array
-    """int32 `(rows, cols, 3)`: the episode, visits and crumbs last recorded in each cell."""
+    """int32 `(rows, cols, 3)`: the trial, visits and crumbs last recorded in each cell."""
 
 
 class Ending(NamedTuple):
@@ -64,32 +67,47 @@ def byte(counts: Array, heading: Array) -> Array:
     return counts >> 8 * (heading & 3) & 255
 
 
-def begin(maze: Array, episode: Array, params: Params) -> Panda:
-    facts = facts_of(maze, params)
-    pose, zero = (facts.start_row, facts.start_col, _int32(EAST)), _int32(0)
-    return Panda(maze, *pose, _int32(_NO_ACTION), zero, facts.first, episode, zero, zero)
+def begin(maze: Array, episode: Array, params: Params, task: Task) -> Panda:
+    facts, zero = facts_of(maze, params), _int32(0)
+    pose = facts.start_row, facts.start_col, _int32(NORTH if task.has_moves else EAST)
+    return Panda(maze, *pose, _int32(_NO_ACTION), zero, facts.first, episode, zero, zero, zero)
+
+
+def next_trial(state: State, begins: Array, params: Params, task: Task) -> State:
+    """If it `begins`, the panda is back at the start, among its crumbs."""
+    old = state.panda
+    left = jnp.stack([old.episode + old.trial, old.visits, old.crumbs])
+    traces = state.traces.at[old.row, old.col].set(left)
+    new = begin(old.maze, old.episode, params, task)
+    found = traces[new.row, new.col]
+    new = new._replace(trial=old.trial + 1, crumbs=jnp.where(found[0] >= old.episode, found[2], 0))
+    return State(jax.tree.map(partial(jnp.where, begins), new, old), traces)
 
 
 def advance(state: State, action: Array, params: Params, task: Task) -> tuple[State, Ending]:
-    maze, row, col, heading, _, steps, best, episode, visits, crumbs = state.panda
+    maze, row, col, heading, _, steps, best, episode, trial, visits, crumbs = state.panda
+    if task.has_moves:
+        heading, action = action & 3, jnp.where(action == action & 3, FORWARD, _NO_ACTION)
     here = params.cells[maze, row, col]
     passes = (action == FORWARD) & ~wall(here, heading)
     through_door = passes & (heading == EAST) & (here & DOOR != 0)
     moves = passes & ~through_door
 
     # Writing before reading lets XLA update the traces in place.
-    left = jnp.stack([episode, visits, _with_crumb(crumbs, heading, moves)])
+    left = jnp.stack([episode + trial, visits, _with_crumb(crumbs, heading, moves)])
     traces = state.traces.at[row, col].set(left)
     down, across = gaze(heading)
     row, col = row + moves * down, col + moves * across
     found = traces[row, col]
-    _, visits, crumbs = jnp.where(found[0] == episode, found, 0)
+    visits = jnp.where(found[0] == episode + trial, found[1], 0)
+    crumbs = jnp.where(found[0] >= episode, found[2], 0)
     crumbs = _with_crumb(crumbs, heading + 2, moves)
 
     heading = (heading + (action == RIGHT) - (action == LEFT)) & 3
+    heading = jnp.full_like(heading, NORTH) if task.has_moves else heading
     visits += 1 << 8 * heading
     best = jnp.minimum(best, params.distances[maze, row, col])
-    panda = Panda(maze, row, col, heading, action, steps + 1, best, episode, visits, crumbs)
+    panda = Panda(maze, row, col, heading, action, steps + 1, best, episode, trial, visits, crumbs)
 
     out = through_door | (params.cells[maze, row, col] & GOAL != 0)
     looped = ~out & (byte(visits, heading) > task.rules.max_visits)

@@ -166,6 +166,22 @@ def best_turn(cells: Array, cols: int, costs: Array, cell: int, heading: int) ->
     return 3 if costs[4 * cell + ((heading + 3) & 3)] == wanted else 1
 
 
+@kernel
+def fill_best_moves(cells: Array, cols: int, headings: Array) -> None:
+    """For each cell, the first heading in which a step leads nearer to the exit."""
+    distances, queue, goals = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32), 0
+    for cell in range(len(cells)):
+        if cells[cell] & (GOAL | DOOR):
+            queue[goals], goals = cell, goals + 1
+    flood(cells, cols, distances, queue, goals)
+    for cell in range(len(cells)):
+        ways, headings[cell] = _open_headings(cells[cell]), EAST  # which leads through a door
+        for heading in range(3, -1, -1):
+            beyond = cell + (ways >> heading & 1) * (ROW_STEP[heading] * cols + COL_STEP[heading])
+            if distances[beyond] < distances[cell]:
+                headings[cell] = heading
+
+
 @inline
 def _open_headings(cell_bits: int) -> int:
     """A bit for each heading that leads to another cell: no wall, and not the door."""

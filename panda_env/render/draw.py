@@ -52,7 +52,8 @@ def draw(
     Args:
         values: Tint the floor, by cell, `(rows, cols)`, or by pose, `(rows, cols, 4)`. Either may
             be flat, as the observation `"pose"` counts. NaN is left blank. Of a Q table, with a
-            last axis of 3 actions, the best action's value is shown.
+            last axis of 3 actions, the best action's value is shown. A Q table of moves,
+            `(rows × cols, 4)`, shows each move's value on its side of the cell.
         policy: An action for each pose, a heading for each cell, or a Q table to be greedy on.
             An arrow shows each heading in which the policy steps forward; -1 is no choice.
         ax: Also show the picture in these Matplotlib axes, with cell `(row, col)` at
@@ -269,14 +270,16 @@ def _pose_values(given: ArrayLike, shape: tuple[int, int]) -> Array:
 def _forward_headings(given: ArrayLike, shape: tuple[int, int]) -> Array:
     """bool (rows, cols, 4): the headings in which the policy steps forward in each cell."""
     table = _by_cell("policy", given, shape)
-    if table.ndim == 4:
-        is_undecided = (table == table[..., :1]).all(axis=3) | np.isnan(table).all(axis=3)
-        table = np.where(is_undecided, -1, np.nan_to_num(table, nan=-np.inf).argmax(axis=3))
+    if table.ndim == 4 or np.shape(given) == (math.prod(shape), 4):  # a Q table
+        is_undecided = (table == table[..., :1]).all(axis=-1) | np.isnan(table).all(axis=-1)
+        table = np.where(is_undecided, -1, np.nan_to_num(table, nan=-np.inf).argmax(axis=-1))
     meaning, count = ("an action", _ACTIONS) if table.ndim == 3 else ("a heading", 4)
     for place in np.argwhere(~np.isin(table, range(-1, count)))[:1].tolist():
         raise InputError(
             f"`policy` holds {table[tuple(place)]} at {tuple(place)}, where {meaning} from 0 to "
             f"{count - 1} belongs, or -1 for none"
+            + f". A Q table of moves has the shape {math.prod(shape), 4}"
+            * (table.ndim == 3)
         )
     forward: Array = table == 0 if table.ndim == 3 else table[..., None] == np.arange(4)
     return forward
@@ -293,11 +296,13 @@ def _by_cell(name: str, given: ArrayLike, shape: tuple[int, int]) -> Array:
     for each, flat in (
         ((), (rows * cols,)),
         ((4,), (4 * rows * cols,)),
+        ((4,), (rows * cols, 4)),
         ((4, _ACTIONS), (4 * rows * cols, _ACTIONS)),
     ):
         if table.shape in (flat, (rows, cols, *each)):
             return table.reshape(rows, cols, *each)
     raise InputError(
         f"`{name}` has the shape {table.shape}, but this maze takes {shape} by cell, "
-        f"{(*shape, 4)} or {(4 * rows * cols,)} by pose, or a Q table {4 * rows * cols, _ACTIONS}"
+        f"{(*shape, 4)} or {(4 * rows * cols,)} by pose, or a Q table {4 * rows * cols, _ACTIONS}, "
+        f"or {rows * cols, 4} with moves"
     )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from panda_env._util.jit import Array
+from panda_env.engine.reference import move
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.maze import Maze, cell_bytes, has_thin_walls, layout_of, walled_grid
 from panda_env.mazes.search import optimal_path
@@ -61,12 +62,12 @@ class Board:
         else:
             self._fill_squares(canvas)
 
-    def paint(self, show_solution: bool = False) -> Array:
+    def paint(self, show_solution: bool = False, moves: bool = False) -> Array:
         """uint8 (height, width, 3): the maze with no agent in it."""
         canvas = brush.blank(*self.shape)
         self.paint_walls(canvas)
         if show_solution:
-            points = self.centres(optimal_path(cell_bytes(self.maze), self.maze.start))
+            points = self.centres(best_path(self.maze, moves))
             brush.polyline(canvas, points, self.width(0.42, 3), theme.BEST_PATH)
         self.mark_ends(canvas)
         return canvas
@@ -113,8 +114,19 @@ def route_text(maze: Maze, path: Sequence[Position]) -> str:
     return _text(maze, [(path, "• ")], [])
 
 
-def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool) -> str:
-    best = optimal_path(cell_bytes(maze), maze.start).tolist() if show_solution else []
+def best_path(maze: Maze, moves: bool) -> list[Position]:
+    """The cells that the oracle passes."""
+    if not moves:
+        return [(row, col) for row, col in optimal_path(cell_bytes(maze), maze.start).tolist()]
+    path = [maze.start]
+    while (distance := maze.distances[path[-1]]) > 0:
+        beyond = (move(maze, (*path[-1], 0), heading, moves)[0][:2] for heading in range(4))
+        path.append(next(cell for cell in beyond if maze.distances[cell] < distance))
+    return path
+
+
+def scene_text(maze: Maze, poses: Sequence[Pose], show_solution: bool, moves: bool) -> str:
+    best = best_path(maze, moves) if show_solution else []
     paths = [(best, "· "), ([pose[:2] for pose in poses], "• ")]
     return _text(maze, paths, [(poses[-1][:2], _PANDAS[poses[-1][2]])])
 

@@ -46,51 +46,48 @@ class Scene:
         fit: bool = False,
         fog: bool = False,
         crumbs: bool = False,
+        moves: bool = False,
     ) -> None:
         self.maze = maze
         self._board = Board(maze, side, fit, above=0 if title is None else _BAND, below=_BAND)
-        self._empty = self._board.paint(show_solution)
+        self._empty = self._board.paint(show_solution, moves)
         self._font_size = 20 if side >= 480 else 17
         if title is not None:
             brush.write(self._empty, title, _BAND, self._font_size + 2, bold=True)
         self._head = round(min(self._board.width(0.64, 20), 80))
         self._with_trail = self._empty.copy()
         self._poses: Sequence[Pose] = ()
-        self._drawn = 1
-        self._fog = _Fog(self._board, self._empty) if fog else None
+        self._drawn, self._trials = 1, 1
+        self._fog = _Fog(self._board, self._empty, moves) if fog else None
         self._has_crumbs = crumbs
         self._walks = Counter[frozenset[Position]]()  # through each side
         self.height = len(self._empty)
 
     def frame(
         self,
-        poses: Sequence[Pose],
-        steps: int,
-        outcome: int,
+        trails: Sequence[Sequence[Pose]],
+        text: str,
         exit_probabilities: Mapping[Position, float] | None = None,
     ) -> Array:
-        """The panda at the last of `poses`. If that list only grew, only its new part is drawn."""
-        board = self._board
-        if self._drawn > 1 and (poses is not self._poses or len(poses) < self._drawn):
+        """The panda at the end of `trails`, which has the poses of each trial so far.
+
+        Earlier trials are faint. If the last list only grew, only its new part is drawn.
+        """
+        board, poses = self._board, trails[-1]
+        is_another = poses is not self._poses or len(poses) < self._drawn
+        if is_another and max(self._drawn, self._trials, len(trails)) > 1:
             self._clear_trail()
-        self._poses = poses
-        for index in range(self._drawn, len(poses)):
-            here, there = poses[index - 1][:2], poses[index][:2]
-            if here != there:
-                points = board.centres((here, there))
-                brush.polyline(self._with_trail, points, board.width(0.12, 1.6), theme.TRAIL)
-                if self._has_crumbs:
-                    self._drop_crumb(here, there)
+            for earlier in trails[:-1]:
+                self._draw_trail(earlier, 1, theme.EARLIER_TRAIL)
+        self._draw_trail(poses, self._drawn, theme.TRAIL)
+        self._poses, self._drawn, self._trials = poses, len(poses), len(trails)
         canvas = self._with_trail.copy()
         if self._fog:
-            for pose in poses[self._drawn - 1 :]:
-                self._fog.lift(pose)
             self._fog.cover(canvas)
         _draw_probabilities(canvas, board, exit_probabilities or {})
-        self._drawn = len(poses)
         row, col, heading = poses[-1]
         brush.stamp_centred(canvas, brush.panda(self._head, heading), *board.centres((row, col))[0])
-        self._caption(canvas, caption(self.maze, steps, outcome))
+        self._caption(canvas, text)
         return canvas
 
     def population_frame(self, others: Sequence[Pose], best: Sequence[Pose], text: str) -> Array:
@@ -108,6 +105,18 @@ class Scene:
         brush.stamp_centred(canvas, brush.panda(self._head, best[-1][2]), *trail[-1])
         self._caption(canvas, text)
         return canvas
+
+    def _draw_trail(self, poses: Sequence[Pose], first: int, colour: theme.Colour) -> None:
+        for index in range(first, len(poses)):
+            here, there = poses[index - 1][:2], poses[index][:2]
+            if here != there:
+                points, width = self._board.centres((here, there)), self._board.width(0.12, 1.6)
+                brush.polyline(self._with_trail, points, width, colour)
+                if self._has_crumbs:
+                    self._drop_crumb(here, there)
+        if self._fog:
+            for pose in poses[first - 1 :]:
+                self._fog.lift(pose)
 
     def _clear_trail(self) -> None:
         self._with_trail[:], self._drawn = self._empty, 1
@@ -190,9 +199,10 @@ class NetworkPanel:
         return points
 
 
-def caption(maze: Maze, steps: int, outcome: int) -> str:
+def caption(min_actions: int, steps: int, outcome: int, trial: int = 0, trials: int = 1) -> str:
     actions = f"{steps:,} action{'s' * (steps != 1)}"
-    return f"{actions} · minimum {maze.min_actions:,}{_ENDINGS.get(outcome, '')}"
+    text = f"{actions} · minimum {min_actions:,}{_ENDINGS.get(outcome, '')}"
+    return f"trial {trial + 1} · {text}" if trials > 1 else text
 
 
 def tiled(panels: Sequence[Array], columns: int) -> Array:
@@ -211,8 +221,8 @@ def tiled(panels: Sequence[Array], columns: int) -> Array:
 class _Fog:
     """The layer that greys out the cells that the agent has not sensed."""
 
-    def __init__(self, board: Board, empty: Array) -> None:
-        self._board = board
+    def __init__(self, board: Board, empty: Array, sees_behind: bool) -> None:
+        self._board, self._turns = board, range(4) if sees_behind else (0, 1, 3)
         fog = np.multiply(theme.FOG, _FOG_OPACITY) + empty * (1 - _FOG_OPACITY)
         self._fogged = fog.round().astype(np.uint8)
         board.mark_ends(self._fogged)  # the compass knows where the exit is
@@ -227,7 +237,7 @@ class _Fog:
         row, col, heading = pose
         self._set((row - 0.5, col - 0.5), (row + 0.5, col + 0.5), False)
         maze = self._board.maze
-        for side in ((heading + turn) % 4 for turn in (0, 1, 3)):
+        for side in ((heading + turn) % 4 for turn in self._turns):
             # A wall that fills a square is shown whole.
             reach = float(not has_thin_walls(maze)) if maze.walls[row, col, side] else _GLIMPSE
             middle = np.add((row, col), np.multiply((ROW_STEP[side], COL_STEP[side]), reach))

@@ -8,6 +8,7 @@ INK: Colour = (30, 34, 38)
 WHITE: Colour = (255, 255, 255)
 BEST_PATH: Colour = (171, 214, 242)
 TRAIL: Colour = (213, 94, 0)
+EARLIER_TRAIL: Colour = (239, 201, 168)
 START: Colour = (240, 190, 60)
 EXIT: Colour = (0, 158, 115)
 CHEEK: Colour = (250, 180, 180)
@@ -16,4 +17,4 @@ FOG_LIGHT: Colour = (222, 222, 217)
 PROBABILITY: Colour = (190, 232, 215)
 
 ALL = (PAPER, WALL, INK, WHITE, BEST_PATH, TRAIL, START, EXIT, CHEEK)
-SOLID = (FOG, FOG_LIGHT, PROBABILITY)  # which a GIF blends with paper and walls only
+SOLID = (EARLIER_TRAIL, FOG, FOG_LIGHT, PROBABILITY)  # which a GIF blends with paper and walls only

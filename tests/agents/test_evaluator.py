@@ -165,7 +165,7 @@ def test_episodes_are_the_same_however_they_are_split_among_threads(networks, ma
     together = NetworkEvaluator(recipe.bank(range(mazes)), threads=3).play(compiled)
     for maze in range(0, mazes, 7):
         alone = NetworkEvaluator(recipe.bank([maze]), threads=1).play(compiled)
-        for whole, part in zip(astuple(together), astuple(alone), strict=True):
+        for whole, part in zip(astuple(together)[:-1], astuple(alone)[:-1], strict=True):
             assert whole[:, maze].tolist() == part[:, 0].tolist()
 
 

@@ -80,7 +80,7 @@ def test_a_champion_prints_its_shape():
             r"at metadata\.panda_maze\.trained_on\[0\]\.seeds: expected `str`",
         ),
         (
-            lambda data: data["metadata"]["panda_maze"].update(version=3, observation=["view"]),
+            lambda data: data["metadata"]["panda_maze"].update(version=4, observation=["view"]),
             "upgrade PandaMaze",
         ),
     ],

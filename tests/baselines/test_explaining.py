@@ -20,15 +20,15 @@ def colour_at(frame, position):
 
 def test_fog_lifts_where_the_panda_has_been_and_returns_for_a_new_episode():
     scene, poses = Scene(CORRIDOR, False, fog=True), [(0, 0, 1), (0, 1, 1), (0, 2, 1)]
-    frame = scene.frame(poses, 2, 0)
+    frame = scene.frame([poses], "")
     clear = [colour_at(frame, (0.35, col)) == theme.PAPER for col in (1, 2.7, 3, 4)]
     assert clear == [True, True, False, False]
-    assert colour_at(scene.frame(poses[:1], 0, 0), (0.35, 1)) != theme.PAPER
+    assert colour_at(scene.frame([poses[:1]], ""), (0.35, 1)) != theme.PAPER
 
 
 def test_crumbs_are_a_dot_for_each_of_two_walks():
     poses = [(0, col, 1) for col in (0, 1, 2, 1, 2, 3, 4)]
-    frame = Scene(CORRIDOR, False, crumbs=True).frame(poses, 6, 0)
+    frame = Scene(CORRIDOR, False, crumbs=True).frame([poses], "")
     dots = [[colour_at(frame, (row, col)) for row in (-0.24, 0.24)] for col in (1.5, 2.5)]
     assert dots == [[theme.START, theme.START], [theme.START, theme.PAPER]]
 

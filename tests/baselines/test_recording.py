@@ -11,7 +11,6 @@ from support import ROOM
 from panda_env import generate
 from panda_env.agents import Model
 from panda_env.baselines import export_web, play, record, timelapse
-from panda_env.engine.rules import OUT
 from panda_env.render.scene import Scene
 
 
@@ -92,9 +91,9 @@ def watch_window(monkeypatch, keys):
     monkeypatch.setattr(pygame.event, "get", lambda: events.pop(0))
     drawn, frame = [], Scene.frame
 
-    def noting(scene, poses, steps, outcome, odds):
-        drawn.append((scene.maze, poses[-1], outcome))
-        return frame(scene, poses, steps, outcome, odds)
+    def noting(scene, trails, caption, odds):
+        drawn.append((scene.maze, trails[-1][-1], caption))
+        return frame(scene, trails, caption, odds)
 
     monkeypatch.setattr(Scene, "frame", noting)
     return drawn
@@ -111,7 +110,7 @@ def test_the_arrow_keys_steer_and_n_goes_to_the_next_maze(monkeypatch):
 def test_an_agent_plays_in_the_window_until_it_is_closed(monkeypatch):
     drawn = watch_window(monkeypatch, [None] * 6)
     play("oracle", maze=ROOM)
-    assert drawn[-1][1:] == ((4, 1, 2), OUT)
+    assert drawn[-1][1:] == ((4, 1, 2), "4 actions · minimum 4 · solved")
 
 
 def test_out_is_replaced_unless_it_is_an_input_under_any_name(small_run, tmp_path):

@@ -6,7 +6,8 @@ from importlib import resources
 
 import pytest
 
-from panda_env.baselines import compare, results
+from panda_env.agents import make_agent
+from panda_env.baselines import compare, memory_results, results
 
 TINY = {"preset": "classic", "population": 5}
 
@@ -78,3 +79,22 @@ def test_the_tables_give_the_median_and_the_range(tmp_path, monkeypatch):
     ppo, crumbs, *_ = results.learner_tables(tmp_path)["learners"].rows
     assert ppo[:4] == ["ppo-recurrent", "3", "0.040 (0.010–0.090)", "1.000"]
     assert crumbs[:3] == ["neat-crumbs", "5", "0.090 (0.010–0.250)"]
+
+
+def test_wiping_the_memory_leaves_the_first_trial_and_undoes_the_second():
+    agent = make_agent("ppo-memory")
+    kept, wiped = compare([agent, memory_results.Wiped(agent)], seeds="1-40", **memory_results.TASK)
+    assert wiped["trial_efficiency"][0] == kept["trial_efficiency"][0]
+    assert wiped["trial_efficiency"][1] < 0.6 < 0.95 < kept["trial_efficiency"][1]
+
+
+def test_a_run_of_the_memory_task_is_kept(tmp_path, monkeypatch):
+    options = {"observation": "crumbs", "trials": 2, "generations": 2, "population": 8}
+    monkeypatch.setattr(
+        memory_results, "RECIPES", {"tiny": memory_results.Recipe(False, 1, options)}
+    )
+    monkeypatch.setattr(memory_results, "compare", partial(compare, seeds="101-110"))
+    first, again = (memory_results.seeds_table(lambda *_: tmp_path).rows for _ in range(2))
+    scores = compare(tmp_path / "seed-1", seeds="101-110", **memory_results.TASK)[0]
+    assert first == again
+    assert first[0][2:4] == [f"{each:.3f}" for each in scores["trial_efficiency"]]

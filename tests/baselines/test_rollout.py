@@ -127,13 +127,14 @@ def test_a_mapping_agent_tells_a_start_also_after_an_episode_of_one_step():
 def test_record_and_play_show_the_episode_of_a_plain_loop(kind, tmp_path, monkeypatch):
     task, shown, frame = {"size": 3, "generator": "wilson", "max_steps": 14}, [], Explainer.frame
 
-    def noting(scene, actions, outcome):
-        if outcome == PLAYING:
+    def noting(scene, trials):
+        (trial,) = trials
+        if trial.outcome == PLAYING:
             return np.zeros((8, 8, 3), np.uint8)
-        shown.append(list(actions))
+        shown.append(list(trial.actions))
         if pygame.display.get_init():
             pygame.event.post(pygame.event.Event(pygame.QUIT))
-        return frame(scene, actions, outcome)
+        return frame(scene, trials)
 
     monkeypatch.setattr(Explainer, "frame", noting)
     monkeypatch.setattr("panda_env.baselines.viewing.play.FPS", 1000)
@@ -165,7 +166,7 @@ def test_a_policy_is_called_once_for_each_scored_step(tmp_path):
 
 
 def test_a_batch_records_every_action_across_its_chunks(monkeypatch):
-    monkeypatch.setattr(rollout, "_CHUNK_STEPS", 7)
+    monkeypatch.setattr("panda_env.agents.envs.vector._CHUNK_STEPS", 7)
     levels = [{"maze_seed": seed} for seed in range(100, 120)]
     runner = rollout.Runner("a", "wall-follower", Task.of({"size": 6}), levels[0])
     together = list(rollout.rollout(runner, levels))

@@ -26,7 +26,7 @@ from support import (
 
 from panda_env import InputError, baselines, generate
 from panda_env.agents import LstmAgent, Model, make_agent
-from panda_env.agents.learned.inputs import Inputs
+from panda_env.agents.inputs import Inputs
 from panda_env.baselines import compare
 from panda_env.engine.task import Task
 

@@ -12,7 +12,7 @@ from support import one_at_a_time
 from panda_env import InputError, generate
 from panda_env.agents import Model
 from panda_env.baselines import compare, record
-from panda_env.render import scene
+from panda_env.baselines.viewing import record as recording
 
 SEEDS = range(100, 140)
 
@@ -78,8 +78,10 @@ def test_an_episode_that_a_wrapper_ends_is_a_failure_of_its_own_kind(claims):
 
 @pytest.mark.parametrize("wrap", [TurnsAndWalks, lambda env: MaxAndSkipObservation(env, 2)])
 def test_a_caption_counts_the_actions_that_compare_counts(wrap, tmp_path, monkeypatch):
-    captions, caption = [], scene.caption
-    monkeypatch.setattr(scene, "caption", lambda *at: captions.append(caption(*at)) or captions[-1])
+    captions, caption = [], recording.caption
+    monkeypatch.setattr(
+        recording, "caption", lambda *at: captions.append(caption(*at)) or captions[-1]
+    )
     policy = Model("oracle", wrapper=wrap)
     row = compare(policy, seeds=[3], size=4).episodes[0]
     record(policy, maze_seed=3, size=4, out=tmp_path / "a.gif")

@@ -14,7 +14,7 @@ from panda_env._util.formats import convert
 from panda_env.agents.neat.genetics.cpython_compat import rng_from_state
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
 from panda_env.agents.neat.genetics.population import Population, Species
-from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS, OUTPUTS
+from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 from panda_env.errors import DamageError
 from panda_env.mazes.generation.rng import WORDS
 
@@ -50,7 +50,7 @@ class _Population(TypedDict):
     species: list[_Species]
 
 
-def population_data(population: Population) -> dict[str, Any]:
+def population_data(population: Population, outputs: int) -> dict[str, Any]:
     """Call this between generations. Genes keep their order, which later draws follow."""
     keys = population.genomes.keys
     genomes = map(population.genomes.plain, range(len(keys)))
@@ -59,7 +59,7 @@ def population_data(population: Population) -> dict[str, Any]:
         "generation": population.generation,
         "next_genome": next_genome,
         "next_species": population.next_species,
-        "next_node": None if next_node == len(OUTPUTS) else next_node,
+        "next_node": None if next_node == outputs else next_node,
         "last_innovation": last_innovation,
         "threshold": population.compatibility_threshold,
         "genomes": [each._asdict() for each in genomes],
@@ -83,11 +83,12 @@ def restore_population(stored: Any, random_state: Any, config: Any) -> Populatio
         "its random state is not one of Python's",
     )
     data = convert(stored, _Population, "population")
-    next_node = len(OUTPUTS) if data["next_node"] is None else data["next_node"]
+    outputs = config.genome_config.num_outputs
+    next_node = outputs if data["next_node"] is None else data["next_node"]
     for each in data["genomes"]:
         key = each["key"]
         _require(0 <= key < data["next_genome"], f"the genome key {key} is out of range")
-        _check_nodes(each, next_node)
+        _check_nodes(each, outputs, next_node)
         _check_connections(each, data["last_innovation"], config.genome_config)
     genomes = [PlainGenome(**each) for each in data["genomes"]]
     indices = {genome.key: index for index, genome in enumerate(genomes)}
@@ -110,10 +111,10 @@ def _require(holds: bool, fault: str) -> None:
         raise DamageError(fault)
 
 
-def _check_nodes(genome: _Genome, next_node: int) -> None:
+def _check_nodes(genome: _Genome, outputs: int, next_node: int) -> None:
     keys = [key for key, *_ in genome["nodes"]]
     _require(
-        tuple(keys[: len(OUTPUTS)]) == OUTPUTS
+        keys[:outputs] == list(range(outputs))
         and len(set(keys)) == len(keys)
         and all(0 <= key < next_node for key in keys),
         f"genome {genome['key']} lacks an output, or has a wrongly numbered node",

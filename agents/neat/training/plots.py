@@ -9,8 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Arc, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from panda_env.agents.neat.agent import diagram_of
-from panda_env.agents.neat.network import Network
+from panda_env.agents.neat.agent import NeatAgent, diagram_of
 from panda_env.render.plotting import BLUE, GREEN, GREY, SERIES, VERMILION, plot
 
 _MAX_COLUMNS, _ROWS = 1200, 400  # of the picture of the species
@@ -62,8 +61,8 @@ def plot_species(sizes: Sequence[Sequence[tuple[int, int]]], path: Path) -> None
         axes.grid(False)
 
 
-def plot_network(network: Network, path: Path) -> None:
-    layout, connections, names = diagram_of(network)
+def plot_network(agent: NeatAgent, path: Path) -> None:
+    layout, connections, names = diagram_of(agent)
     positions = {key: (1.5 * x, y) for key, (x, y) in layout.items()}
     strongest = max((abs(weight) for *_, weight in connections), default=1)
     with plot(path, 9, 6) as figure:
@@ -79,13 +78,15 @@ def plot_network(network: Network, path: Path) -> None:
             }
             axes.add_patch(_arrow(positions[source], positions[target], style))
         xs, ys = zip(*positions.values(), strict=True)
-        axes.scatter(xs, ys, 330, "white", edgecolors="black", zorder=3)
+        axes.scatter(
+            xs, ys, min(330, (330 / len(names)) ** 2), "white", edgecolors="black", zorder=3
+        )
         for key, name in names.items():
             shift, align = (-15, "right") if key < 0 else (15, "left")
             axes.annotate(
                 name, positions[key], (shift, 0), textcoords="offset points", ha=align, va="center"
             )
-        kind = "Recurrent" if network.recurrent else "Feed-forward"
+        kind = "Recurrent" if agent.network.recurrent else "Feed-forward"
         hidden = len(positions) - len(names)
         axes.set_title(
             f"{kind} champion · hidden nodes: {hidden} · connections: {len(connections)}\n"

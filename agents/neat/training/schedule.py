@@ -1,12 +1,14 @@
 """Which mazes each generation plays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from panda_env._util.jit import Array
+from panda_env.agents.envs.trajectory import Level, levels_of
 from panda_env.agents.neat.evaluator import check_workload
 from panda_env.agents.runs.validation import ValidationSet
 from panda_env.agents.splits import given_entries, refuse_test_mazes, seeds_entry
@@ -40,7 +42,7 @@ class MazeSchedule:
         self.count = wanted if has_weights else min(wanted, total)
         self.rotates = has_weights or self.count < total
         self._area = max(source.area for source in self._sources)
-        check_workload(max(self.count, sum(validation.counts)), self._area)
+        check_workload(max(self.count, sum(validation.counts)), self._area, task.trials)
 
     def bank(self, generations_before: int) -> Bank:
         if not self.rotates:
@@ -51,17 +53,32 @@ class MazeSchedule:
 
     def refill(self, bank: Bank, generations_before: int) -> None:
         """Put a generation's mazes in place of those of the one before."""
+        for entry, indices, seeds in self._turn(generations_before):
+            if (source := self._sources[entry]).maze is None:
+                source.recipe.carve_into(bank, indices, seeds)
+                continue
+            for index in indices.tolist():
+                bank.put(index, source.maze)
+
+    def levels(self, generations_before: int) -> list[Level]:
+        """A generation's mazes, as levels of a task whose entries are those with a weight."""
+        if not self.rotates:
+            return levels_of(self._sources, is_mix=True)
+        return [
+            {"maze_index": entry} | ({"maze_seed": seeds[at]} if seeds else {})
+            for entry, indices, seeds in self._turn(generations_before)
+            for at in range(len(indices))
+        ]
+
+    def _turn(self, generations_before: int) -> Iterator[tuple[int, Array, list[int]]]:
+        """For each entry in a generation: its mazes' places there, and any seeds of them."""
         points = (np.arange(self.count) + generations_before * _GOLDEN % 1) / self.count
         entries = np.searchsorted(np.cumsum(self._probabilities)[:-1], points, "right")
         for entry in np.unique(entries).tolist():
-            source, indices = self._sources[entry], np.flatnonzero(entries == entry)
-            if source.maze is not None:
-                for index in indices.tolist():
-                    bank.put(index, source.maze)
-                continue
-            first, seeds = int(generations_before * self._rate(entry)), source.seeds or ()
-            turn = [seeds[index % len(seeds)] for index in range(first, first + len(indices))]
-            source.recipe.carve_into(bank, indices, turn)
+            indices, seeds = np.flatnonzero(entries == entry), self._sources[entry].seeds
+            first = int(generations_before * self._rate(entry))
+            turn = range(first, first + len(indices))
+            yield entry, indices, [seeds[index % len(seeds)] for index in turn] if seeds else []
 
     def replayed(self) -> tuple[dict[str, Any], list[int]]:
         """The first entry's first mazes, or else the first given ones, numbered from 1."""

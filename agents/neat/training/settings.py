@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.formats import convert
+from panda_env.agents.inputs import Inputs
 from panda_env.agents.neat.config import (
     GENOME,
     MAX_GENERATIONS,
@@ -28,6 +29,7 @@ from panda_env.agents.neat.config import (
     overlaid,
     parse_sections,
 )
+from panda_env.agents.neat.env_evaluator import is_compiled
 from panda_env.agents.neat.genetics.population import check_config
 from panda_env.agents.neat.network import check_shape, width_of
 from panda_env.agents.neat.training.callbacks import Fitness, OnGeneration, fitness_name
@@ -42,7 +44,7 @@ from panda_env.agents.runs.learner import (
     Trainer,
 )
 from panda_env.engine.task import LEVEL_OPTIONS, OPTIONS, Task
-from panda_env.errors import InputError
+from panda_env.errors import InputError, option
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.seeds import (
     ENDLESS,
@@ -64,12 +66,18 @@ CRUMBS_MIX: dict[str, Any] = {
     ),
     "weights": (8, 3, 1, 2, 2),
 }
+MEMORY_MIX: dict[str, Any] = {"mazes": CRUMBS_MIX["mazes"][:2], "weights": (1, 5)}  # with trials
 
 _MAX_EPISODES = 50_000_000  # in one generation
+_MAX_CONNECTIONS = 20_000
 _ENDLESS_BLOCK = 2**32  # each seed of a run has a block of maze seeds of its own
 _WITHOUT_VALIDATION = {"restart_after": 0, "goal_success": 0.0, "goal_ratio": 0.0}
 # The values that these keys have in a run that was stored before they existed.
-_LATER_KEYS = {"efficiency_first": False, "failure_cost": 0.0, "warm_up": 0, "validate_every": 0}
+_LATER_KEYS = {
+    "efficiency_first": False,
+    **dict.fromkeys(("failure_cost", "later_trials_weight", "first_trial_goal"), 0.0),
+    **dict.fromkeys(("warm_up", "validate_every", "first_trial_only"), 0),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,11 +124,20 @@ class Settings(RunSettings):
     fitness: str | None = None  # the name of the user's own function
 
     def __post_init__(self) -> None:
-        genome = self.config.neat[GENOME]
-        check_shape(genome["num_inputs"], genome["num_outputs"], width_of(self.task.observation))
+        genome, wrapper = self.config.neat[GENOME], self.task.task_wrapper
+        if wrapper is None or wrapper.function:
+            shape = self.inputs.width, self.inputs.num_actions
+            check_shape(genome["num_inputs"], genome["num_outputs"], *shape)
+        for name in self.task.variants if self.replays else ():
+            raise InputError(
+                f"the timelapse and the page show no variant, so {option('replays')} cannot go "
+                f"with {option(name)}: use `record` to see the champion"
+            )
+        if self.config.hide_compass and not self.inputs.is_sensors:
+            raise InputError("hide_compass needs the sensors or the crumbs, in their own shape")
         check_config(neat_config(self.sections))
         size = self.config.neat[NEAT]["pop_size"]
-        if (mazes := self.schedule.count) * size > _MAX_EPISODES:
+        if (mazes := self.schedule.count) * size * self.task.trials > _MAX_EPISODES:
             raise InputError(
                 f"{size:,} genomes on {mazes:,} mazes pass the limit of {_MAX_EPISODES:,} "
                 "episodes a generation: set a lower mazes_per_generation, but not 0"
@@ -132,8 +149,13 @@ class Settings(RunSettings):
         config = load_sections(options.config)
         task = Task.of(options.task, "train")
         has_mazes = any(options.task.get(each) is not None for each in LEVEL_OPTIONS)
-        if preset == "best" and task.observation == "crumbs" and not has_mazes:
-            task = task.changed(CRUMBS_MIX)
+        if (
+            preset == "best"
+            and task.observation == "crumbs"
+            and is_compiled(task)
+            and not has_mazes
+        ):
+            task = task.changed(MEMORY_MIX if task.trials > 1 else CRUMBS_MIX)
         _refuse_unused_seeds(task, options)
         is_recurrent = not resolve_config({}, config, options)[GENOME].get("feed_forward", True)
         base = _preset_sections(preset, task, is_recurrent)
@@ -157,6 +179,7 @@ class Settings(RunSettings):
                 f"this run was trained with the fitness function {self.fitness}, which it does "
                 "not store: resume it from Python, and pass that as `fitness`"
             )
+        self.refuse_without_wrapper(options)
         config = load_sections(options.config)
         task = self.task.changed(options.task, "train")
         _refuse_unused_seeds(task, options)
@@ -173,7 +196,7 @@ class Settings(RunSettings):
             fitness=fitness_name(options.fitness),
         )
         self.refuse_changes(asked, "generations", "stops_early")
-        return replace(asked, task=self.task)
+        return replace(asked, task=replace(self.task, task_wrapper=task.task_wrapper))
 
     @classmethod
     def from_dict(cls, data: Any) -> "Settings":
@@ -208,7 +231,7 @@ class Settings(RunSettings):
     def trainer(self, callbacks: Callbacks, checkpoint: Checkpoint | None = None) -> Trainer:
         from panda_env.agents.neat.training.trainer import NeatTrainer
 
-        return NeatTrainer(self, callbacks, checkpoint)
+        return NeatTrainer(self.with_wrapper(callbacks), callbacks, checkpoint)
 
     @classmethod
     def results_in(cls, folder: Path) -> Iterator[Path]:
@@ -219,6 +242,10 @@ class Settings(RunSettings):
     @property
     def sections(self) -> Sections:
         return self.config.sections
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return _inputs_of(self.task)
 
     @cached_property
     def schedule(self) -> MazeSchedule:
@@ -287,15 +314,31 @@ def resolve_config(preset: Sections, config: Sections, options: Options) -> Sect
 
 def _preset_sections(preset: str, task: Task, is_recurrent: bool) -> Sections:
     files = {"classic": True, "best": preset == "best"}
-    if preset == "best" and task.observation == "crumbs":
-        files["best-crumbs"] = True
+    if preset == "best" and not is_compiled(task):
+        files["best-crumbs"] = files["best-uncompiled"] = True
+    elif preset == "best" and task.observation == "crumbs":
+        files["best-crumbs"], files["best-memory"] = True, task.trials > 1
     elif preset == "best":
         files["best-recurrent"] = is_recurrent
         files["best-other-mazes"] = any(
             source.maze or source.recipe != Recipe(source.shape) for source in task.sources
         )
     layers = (load_sections(PRESET_FOLDER / f"{name}.cfg") for name in files if files[name])
-    return overlaid(*layers, {GENOME: {"num_inputs": width_of(task.observation)}})
+    inputs = _inputs_of(task)
+    return overlaid(
+        *layers, {GENOME: {"num_inputs": inputs.width, "num_outputs": inputs.num_actions}}
+    )
+
+
+def _inputs_of(task: Task) -> Inputs:
+    if is_compiled(task):
+        width_of(task.observation)  # which refuses what the fused kernel does not show
+    if (inputs := Inputs.of(task)).width * inputs.num_actions > _MAX_CONNECTIONS:
+        raise InputError(
+            f"a first genome would join {inputs.width:,} inputs to {inputs.num_actions} outputs, "
+            f"over the limit of {_MAX_CONNECTIONS:,} connections: choose a smaller observation"
+        )
+    return inputs
 
 
 def _seed(options: Options, config: Sections, default: int) -> int:

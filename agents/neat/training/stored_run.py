@@ -130,9 +130,14 @@ def champion_in(checkpoint: Checkpoint) -> NeatAgent:
 def read_run(folder: PathLike) -> StoredRun:
     """Of replays that were cut or removed, it has the generations that are left, and warns."""
     with reading_checkpoint(folder, "neat") as checkpoint:
-        history, champion = ended_history(checkpoint, COLUMNS), champion_in(checkpoint)
         settings = convert(checkpoint["settings"], _ShownSettings, "settings")
         task = Task.from_dict(settings["task"], "train")
+        if task.variants:
+            raise InputError(
+                f"its task has {task.variants[0]}, and the timelapse and the page show no variant: "
+                "use `record` to see the champion"
+            )
+        history, champion = ended_history(checkpoint, COLUMNS), champion_in(checkpoint)
     attempt = history[champion.metadata["panda_maze"]["generation"] - 1]["attempt"]
     replays, found, path = None, 0, Path(folder) / REPLAYS
     if settings["replays"]:

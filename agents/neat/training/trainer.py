@@ -1,6 +1,7 @@
 """The NEAT training loop: evaluate a generation, select a champion, reproduce."""
 
 import math
+import sys
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypedDict
 
@@ -9,17 +10,18 @@ from msgspec import Meta
 
 from panda_env._util.formats import convert
 from panda_env._util.jit import Array
-from panda_env._util.threads import available_threads, run_in_parallel
-from panda_env.agents.neat.agent import NeatAgent
+from panda_env._util.threads import run_in_parallel
 from panda_env.agents.neat.config import NEAT, Config, neat_config
+from panda_env.agents.neat.env_evaluator import is_compiled
 from panda_env.agents.neat.evaluator import Games, NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
 from panda_env.agents.neat.genetics.cpython_compat import rng_state
 from panda_env.agents.neat.genetics.genome import Genomes, PlainGenome
 from panda_env.agents.neat.genetics.population import Population
-from panda_env.agents.neat.network import Network
-from panda_env.agents.neat.training.callbacks import Generation, call_fitness
+from panda_env.agents.neat.training.callbacks import Generation, agent_of, call_fitness
 from panda_env.agents.neat.training.checkpoint import population_data, restore_population
+from panda_env.agents.neat.training.evaluation import CompiledEvaluation, EnvEvaluation
+from panda_env.agents.neat.training.fitness import score_episodes, weighs_trials, weighted_trials
 from panda_env.agents.neat.training.settings import Settings
 from panda_env.agents.neat.training.stored_run import ReplayLog, Replays, champion_in, version_for
 from panda_env.agents.runs.folder import history_in
@@ -27,13 +29,11 @@ from panda_env.agents.runs.learner import Callbacks, Checkpoint, Log, Trainer, h
 from panda_env.agents.runs.validation import Validation
 from panda_env.engine.rules import COMPASS
 from panda_env.engine.sampler import shared_bank
-from panda_env.engine.task import LEVEL_OPTIONS
+from panda_env.engine.task import LEVEL_OPTIONS, VARIANTS
 from panda_env.errors import DamageError, InputError, option
 
 _MIN_IMPROVEMENT = 0.002  # a smaller gain in validation efficiency does not put off a restart
-_WARM_UP_DISCOUNT = 6
 _THRESHOLD_STEP = 1.05
-_FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
 
 
 _Count = Annotated[int, Meta(ge=0, lt=2**60)]
@@ -74,7 +74,7 @@ class NeatTrainer(Trainer):
         self._last_replays: dict[str, Any] = {}  # a line of replays.jsonl, if those are kept
         self._validation = Validation()  # the champion's
         self._rank: list[float] = []  # the champion's
-        self._attempt = _Attempt(number=1, best=0.0, improved=0)
+        self._attempt = self._new_attempt(1)
         self._reached = False
         # The genome that was last validated, by its key, so that an elite is not played again.
         self._candidate: tuple[int | None, Validation] = None, self._validation
@@ -83,14 +83,14 @@ class NeatTrainer(Trainer):
         else:
             self._restore(checkpoint)
         self._schedule, rules = settings.schedule, settings.task.rules
-        self._training_arena = NetworkEvaluator(self._schedule.bank(len(self.history)), rules)
-        bank = shared_bank(settings.validation.sources, settings.validation.counts)
-        # One thread is left for reproduction, which goes on meanwhile.
-        self._validation_arena = NetworkEvaluator(
-            bank, rules, threads=max(1, available_threads() - 1)
+        has_callbacks = bool(callbacks.keys() & {"fitness", "on_generation"})
+        self._evaluation = (
+            CompiledEvaluation(settings, len(self.history))
+            if is_compiled(settings.task)
+            else EnvEvaluation(settings, has_walks=has_callbacks)
         )
         levels, seeds = self._schedule.replayed()
-        task = settings.task.without(*LEVEL_OPTIONS, "observation").changed(levels)
+        task = settings.task.without(*LEVEL_OPTIONS, *VARIANTS, "observation").changed(levels)
         self._replayed, sources = Replays(task, seeds, []), task.sources_with(seeds)
         bank = shared_bank(sources, [each.maze_count for each in sources])
         self._replay_arena = NetworkEvaluator(bank, rules)
@@ -116,7 +116,7 @@ class NeatTrainer(Trainer):
 
         fitness, network, species = (folder / name for name in self.settings.plots)
         plot_history(self.history, fitness)
-        plot_network(self.champion.network, network)
+        plot_network(self.champion, network)
         plot_species(self._species, species)
 
     def ending(self) -> tuple[str, str]:
@@ -141,9 +141,9 @@ class NeatTrainer(Trainer):
         genomes, species, age = population.genomes, population.species_keys(), population.generation
         constrain_weights(genomes, config)
         networks = population.ask().compiled
-        games = self._training_arena.play(networks)
+        games = self._evaluation.train(networks, len(self.history))
         if "fitness" not in self._callbacks:
-            raw_fitness, fitness = score_episodes(games, config, age)
+            raw_fitness, fitness = score_episodes(games, config, age, self.settings.task.trials)
         else:
             raw_fitness = fitness = call_fitness(self._callbacks["fitness"], games)
         # Of equals the youngest is taken, so that validation sees more than the same old elite.
@@ -164,18 +164,26 @@ class NeatTrainer(Trainer):
             self._update_champion(candidate, float(raw_fitness[best]), age)
         row |= self._fitness_columns(games, best) | self._validation.columns
         if 0 < config.restart_after <= population.generation - self._attempt["improved"]:
-            self._attempt = _Attempt(number=self._attempt["number"] + 1, best=0.0, improved=0)
+            self._attempt = self._new_attempt(self._attempt["number"] + 1)
             population.restart()
             self._candidate = None, self._validation  # genome keys begin anew
         self._evaluated = games, fitness, species, genomes
         return int(games.steps.sum()), row
+
+    def _new_attempt(self, number: int) -> _Attempt:
+        task = self.settings.task
+        may_be_negative = task.task_wrapper or weighs_trials(self._config, task.trials)
+        return _Attempt(
+            number=number, best=-sys.float_info.max if may_be_negative else 0.0, improved=0
+        )
 
     def _call_back(self) -> object:
         if (on_generation := self._callbacks.get("on_generation")) is None:
             return False
         games, fitness, species, genomes = self._evaluated
         shown = dict(self.history[-1]), games, fitness, species, self.champion
-        return on_generation(Generation(*shown, _genomes=genomes, _config=self._neat_config))
+        own = {"_genomes": genomes, "_config": self._neat_config, "_inputs": self.settings.inputs}
+        return on_generation(Generation(*shown, **own))
 
     def state(self) -> dict[str, Any]:
         return {
@@ -186,12 +194,12 @@ class NeatTrainer(Trainer):
             "reached": self._reached,
             "species": self._species,
             "random": rng_state(self.population.rng),
-            "population": population_data(self.population),
+            "population": population_data(self.population, self.settings.inputs.num_actions),
         }
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         state = convert(checkpoint, _State)
-        self.history = history_in(checkpoint, self.settings.columns)
+        self.history = history_in(checkpoint, self.settings.history_columns)
         if self.settings.steps and not has_budget_columns(self.history):
             raise InputError(
                 f"its first generations were stored without their steps, so {option('steps')} "
@@ -213,7 +221,13 @@ class NeatTrainer(Trainer):
     def _reproduce(self, fitness: Array) -> None:
         """Make the offspring, and nudge the compatibility threshold toward `species_target`."""
         population, target = self.population, self._config.species_target
-        extinctions = population.extinctions
+        extinctions, may_grow = (
+            population.extinctions,
+            population.generation >= self._config.first_trial_only,
+        )
+        population.parameters.node_add_prob = (
+            may_grow * self._neat_config.genome_config.node_add_prob
+        )
         population.tell(fitness)
         self._attempt["number"] += population.extinctions - extinctions
         if target not in (0, species := len(population.species)):
@@ -224,34 +238,44 @@ class NeatTrainer(Trainer):
     def _validate(self, genome: PlainGenome | None, network: Networks) -> None:
         """Play a generation's best network, and generate the next generation's mazes."""
         if genome is not None and genome.key != self._candidate[0]:
-            games = self._validation_arena.play(network)
-            episodes = games.success[0], games.steps[0], games.min_actions[0]
-            self._candidate = genome.key, self.settings.validation.scores(*episodes)
-        if self._schedule.rotates:
-            self._schedule.refill(self._training_arena.bank, len(self.history) + 1)
+            self._candidate = genome.key, self._scores(self._evaluation.validate(network))
+        self._evaluation.prepare(len(self.history) + 1)
+
+    def _scores(self, games: Games) -> Validation:
+        """Of one network's episodes in the validation mazes."""
+        config, mazes = self._config, self.settings.validation
+        returns = None if games.episode_return is None else games.episode_return[0]
+        scores = mazes.scores(games.success[0], games.steps[0], games.min_actions[0], returns)
+        if not weighs_trials(config, self.settings.task.trials):
+            return scores
+        (own,) = weighted_trials(games, config, mazes.weights(), config.failure_cost)
+        return scores._replace(own_score=float(own))
 
     def _update_champion(self, genome: PlainGenome, raw_fitness: float, age: int) -> None:
         """Make the candidate the champion, if it beats the one before."""
         config, validation, neat = self._config, self._candidate[1], self._neat_config
-        score = _score(validation, config) + config.failure_cost  # which is never negative
+        score = _score(validation, config) + config.failure_cost  # so no efficiency is negative
         if score > self._attempt["best"] + _MIN_IMPROVEMENT:
             self._attempt["best"], self._attempt["improved"] = score, age
         if (rank := _rank(validation, raw_fitness, config)) > self._rank:
             self._rank, self._validation = rank, validation
             self._reached |= config.meets_goal(validation.success, validation.ratio)
-            inputs = neat.genome_config.num_inputs
-            network = Network.from_genome(genome.for_neat_python(neat), neat, inputs)
-            self.champion = NeatAgent(network.pruned(), {"panda_maze": self._provenance()})
+            own = genome.for_neat_python(neat)
+            self.champion = agent_of(own, neat, self.settings.inputs, self._provenance())
 
     def _fitness_columns(self, games: Games, best: int) -> dict[str, Any]:
-        totals, neat = games.fitness.sum(axis=1), self._neat_config
+        trials, neat = self.settings.task.trials, self._neat_config
+        scores = (
+            games.fitness if games.episode_return is None else games.episode_return[:, ::trials]
+        )
+        totals = scores.sum(axis=1)
         if self._config.has_threshold:
             reached = getattr(np, neat.fitness_criterion)(totals) >= neat.fitness_threshold
             self._reached |= bool(reached)
         return {
             "best_fitness": float(totals[best]),
             "mean_fitness": float(totals.mean()),
-            "solved": int(games.success[best].sum()),
+            "solved": int(games.success[best].reshape(-1, trials).all(axis=1).sum()),
             "mazes": self._schedule.count,
         }
 
@@ -270,7 +294,9 @@ class NeatTrainer(Trainer):
 
 
 def _score(validation: Validation, config: Config) -> float:
-    """The efficiency, less the cost of the failures."""
+    """The efficiency, less the cost of the failures, unless the task or the recipe has a score."""
+    if (validation.mean_return, validation.own_score) != (None, None):
+        return validation.score
     return validation.efficiency - config.failure_cost * (1 - validation.success)
 
 
@@ -279,24 +305,9 @@ def _rank(validation: Validation, raw_fitness: float, config: Config) -> list[fl
     if not config.choose_on_validation:
         return [raw_fitness]
     meets_goal = float(config.meets_goal(validation.success, validation.ratio))
-    if config.efficiency_first:
+    if config.efficiency_first or validation.mean_return is not None:
         return [_score(validation, config), meets_goal, raw_fitness]
     return [meets_goal, _score(validation, config), raw_fitness]
-
-
-def score_episodes(games: Games, config: Config, age: int) -> tuple[Array, Array]:
-    """The raw fitness, and that after `maze_sharing`, which selection uses: float64 `(genomes,)`.
-
-    `age` counts the generations since the population was initialised.
-    """
-    scores = games.fitness
-    if config.efficiency_power:
-        efficiency = (games.min_actions / games.steps) ** config.efficiency_power
-        scores = np.where(games.success, efficiency, _FAILURE_WEIGHT * games.fitness)
-    cost = config.failure_cost / (_WARM_UP_DISCOUNT if age < config.warm_up else 1)
-    scores = scores + cost * games.success
-    shared = scores / (scores.mean(axis=0) + config.maze_sharing) if config.maze_sharing else scores
-    return scores.sum(axis=1), shared.sum(axis=1)
 
 
 def constrain_weights(genomes: Genomes, config: Config) -> None:

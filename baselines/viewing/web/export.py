@@ -14,12 +14,11 @@ from PIL import Image
 
 from panda_env._util.checks import one_of
 from panda_env._util.files import PathLike, atomic_path, refuse_overwriting
-from panda_env.agents.neat.agent import FORMAT_VERSION, NeatAgent
-from panda_env.agents.neat.network import ACTION_NAMES
+from panda_env.agents.neat.agent import NeatAgent
 from panda_env.agents.neat.training.stored_run import Replays, StoredRun, read_run
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.engine.levels import Source
-from panda_env.engine.rules import CRUMB_NAMES, SENSOR_NAMES
+from panda_env.engine.rules import ACTION_NAMES, CRUMB_NAMES, SENSOR_NAMES
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError, option
 from panda_env.mazes.generation.recipe import Recipe
@@ -31,6 +30,7 @@ SOURCES = Path(__file__).parent / "page"
 MAX_SIDE = 1000
 MAX_GIVEN_SIDE = 250  # such a maze travels in the link, which is then 21,000 characters long
 _MAX_GENERATIONS = 500  # of a longer run, this many are kept, evenly spread
+_CHAMPION_VERSION = 2  # the newest without variants, which the page does not play
 _HEAD_PIXELS = 72
 _STYLES = ("style.css", "drawings.css", "narrow.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+\.js)";\n', re.MULTILINE)
@@ -121,14 +121,15 @@ def _data(recipe: Recipe, maze: Maze | None, stored: StoredRun | None) -> dict[s
     favourite = "neat-recurrent" if maze is None and recipe == Recipe() else "neat-crumbs"
     champions = {"run": stored.champion} if stored else {}
     for name in sorted(shipped, key=lambda name: (name != favourite, name)):
-        champions[name] = shipped[name]
+        if shipped[name].metadata["panda_maze"]["version"] <= _CHAMPION_VERSION:
+            champions[name] = shipped[name]
     return {
         "recipe": recipe._asdict(),
         "maze": maze and maze_to_json(maze),
         "champions": {name: agent.to_dict() for name, agent in champions.items()},
-        "championVersion": FORMAT_VERSION,
+        "championVersion": _CHAMPION_VERSION,
         "replays": stored and stored.replays and _replays(stored.replays, stored.history),
-        "names": {"inputs": SENSOR_NAMES + CRUMB_NAMES, "actions": ACTION_NAMES},
+        "names": {"inputs": SENSOR_NAMES + CRUMB_NAMES, "actions": ACTION_NAMES["turns"]},
         "colours": {name: "#" + bytes(colour).hex() for name, colour in _COLOURS.items()},
         "sprites": [
             _sprite(heading, pointer)
