@@ -13,7 +13,7 @@ from panda_env._util.formats import convert
 from panda_env._util.jit import Array
 from panda_env.agents.base import as_keywords, begins_episode
 from panda_env.agents.batching import EnvReader, parts_of, stacked
-from panda_env.agents.envs.wrapped import wrapped_spaces
+from panda_env.agents.envs.wrapped import wrapped_env
 from panda_env.agents.splits import Learner
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.observer import Observer
@@ -69,7 +69,8 @@ class Inputs:
         """Under its wrapper, if it has one and that is more than a stored name."""
         if not (task.task_wrapper and task.task_wrapper.function):
             return cls(task)
-        observations, actions = wrapped_spaces(task)
+        env = wrapped_env(task)
+        observations, actions = env.observation_space, env.action_space
         if not _counts_from_zero(actions) or actions.n > MAX_ACTIONS:
             raise InputError(
                 f"a network chooses among up to {MAX_ACTIONS:,} actions numbered from 0, and the "
@@ -164,7 +165,7 @@ class Inputs:
             name: spaces.Discrete(own) if isinstance(own, int) else spaces.MultiBinary(own)
             for name, own in self.parts.items()
         }
-        return each.get("", spaces.Dict(each))
+        return each[""] if each.keys() == {""} else spaces.Dict(each)
 
 
 class NetworkAgent(Learner):

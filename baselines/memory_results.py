@@ -55,25 +55,11 @@ def agent_tables(picture: Path) -> dict[str, Table]:
         suite.save(folder)
         shutil.copyfile(Path(folder) / "memory.png", scratch)
     rows = [
-        [
-            row["agent"],
-            trial_cell(row, 0),
-            trial_cell(row, 1),
-            _pair(row["trial_success_rate"], ".1%"),
-        ]
+        [row["agent"], trial_cell(row, 0), trial_cell(row, 1), _success_rates(row)]
         for row in suite.tasks["wilson-10"]
     ]
     by_size = (compare((*_LEARNERS, "tremaux"), size=size, **TASK) for size in _LARGE_SIZES)
-    large = [
-        [
-            own[0]["agent"],
-            *(
-                f"{row['trial_efficiency'][1]:.3f} ({row['trial_success_rate'][0]:.0%})"
-                for row in own
-            ),
-        ]
-        for own in zip(*by_size, strict=True)
-    ]
+    large = [[own[0]["agent"], *map(_second_trial, own)] for own in zip(*by_size, strict=True)]
     return {
         "memory": Table("", ["agent", "first trial", "second trial", "success rates"], rows),
         "memory suite": trials_table(suite),

@@ -17,12 +17,12 @@ class KeyAndDoor(gym.Wrapper):
         self.has_key |= finds_key
         if not self.has_key and env.position in env.maze.goals and (env.heading, action) == (1, 0):
             action = 1  # the locked door turns the panda away
-        obs, _, terminated, truncated, info = self.env.step(action)
-        return obs, finds_key + info["is_success"] - 0.01, terminated, truncated, info
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward + finds_key, terminated, truncated, info
 
 
 if __name__ == "__main__":  # so that --task-wrapper can load this file
-    task = {"task_wrapper": KeyAndDoor, "size": 5, "generator": "wilson", "observation": "crumbs"}
-    run = train(generations=40, **task)
-    table = compare([run, "tremaux", "wall-follower-right"], **task)
+    task = {"task_wrapper": KeyAndDoor, "size": 5, "generator": "wilson"}
+    run = train(generations=30, **task)
+    table = compare([run, "tremaux", "wall-follower"], **task)
     print(table)

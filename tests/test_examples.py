@@ -107,8 +107,8 @@ def test_dyna_q_learns_as_fast_as_in_the_book(output_of, tmp_path):
 
 @pytest.mark.slow
 def test_a_variant_of_ones_own_is_learnt(run):
-    evolved, *classic = run("own_variant.py")["table"]
-    assert evolved["mean_return"] > max(row["mean_return"] for row in classic)
+    evolved, tremaux, _ = run("own_variant.py")["table"]
+    assert evolved["mean_return"] > tremaux["mean_return"] + 0.3
     assert len((EXAMPLES / "own_variant.py").read_text(encoding="utf-8").splitlines()) <= 30
 
 

@@ -104,6 +104,20 @@ class TestPythonGivesWhatMachineCodeDoes:
         )
         assert compiled == interpreted
 
+    @pytest.mark.parametrize(
+        "task", [{"observation": "sensors"}, {"actions": "moves", "observation": "view"}], ids=str
+    )
+    def test_in_the_variants(self, task):
+        def play():
+            options = {"size": 3, "trials": 3, "slip": 0.3, "max_steps": 9, **task}
+            envs = gym.make_vec("PandaMaze-v0", 2, max_episode_steps=20, **options)
+            seen = [envs.reset(seed=2**63), *(envs.step(envs.best_actions()) for _ in range(40))]
+            agents = ["oracle"] + ["explorer", "tremaux"] * ("actions" not in task)
+            return pickle.dumps(seen), compare(agents, seeds=[500_001], **options).episodes
+
+        compiled, interpreted = in_both_ways(play)
+        assert compiled == interpreted
+
     def test_in_every_activation_function(self):
         inputs = [*np.random.default_rng(0).normal(0, 1.5, 6000), 0.0, 1e200, -1e200, math.inf]
         for kind in range(ACTIVATIONS.index("hat"), len(ACTIVATIONS)):

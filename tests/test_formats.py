@@ -7,10 +7,11 @@ import shutil
 import numpy as np
 import pytest
 from support import DATA, ROOM
+from variant_wrappers import Hinted
 
 from panda_env import Maze, generate, load_maze
-from panda_env.agents import LstmAgent, NeatAgent, train
-from panda_env.baselines import export_web, study, timelapse, train_ppo
+from panda_env.agents import LstmAgent, NeatAgent, make_agent, train
+from panda_env.baselines import compare, export_web, study, timelapse, train_ppo
 
 SAMPLES = DATA / "formats"
 
@@ -100,6 +101,31 @@ def test_weights_of_version_2_play_as_they_did_and_are_saved_whole(tmp_path):
     agent.save(tmp_path / "again.npz")
     with np.load(tmp_path / "again.npz") as again, np.load(path) as sample:
         np.testing.assert_equal(dict(again), dict(sample))
+
+
+@pytest.mark.filterwarnings("ignore:.*on the layout of")
+@pytest.mark.parametrize(
+    ("name", "task", "fitness"),
+    [
+        ("champion-3.json", {"task_wrapper": Hinted, "trials": 2}, 0.045375),
+        ("weights-2-places.npz", {"trials": 2, "slip": 0.2}, 0.026812),
+    ],
+)
+def test_an_agent_of_a_variant_plays_as_it_did_and_is_saved_whole(name, task, fitness, tmp_path):
+    make_agent(SAMPLES / name).save(tmp_path / name)
+    assert make_agent(tmp_path / name).metadata == make_agent(SAMPLES / name).metadata
+    table = compare(
+        [SAMPLES / name, tmp_path / name], size=3, seeds="901-910", max_steps=20, **task
+    )
+    assert [round(row["mean_fitness"], 6) for row in table] == [fitness] * 2
+
+
+@pytest.mark.parametrize(("name", "wrapper"), [("slip", None), ("wrapper", Hinted)])
+def test_a_run_of_a_variant_resumes(name, wrapper, tmp_path):
+    pytest.importorskip("torch", "2.13")
+    folder = shutil.copytree(sample := SAMPLES / f"run-3-ppo-{name}", tmp_path / "run")
+    assert len(train_ppo(folder, resume=True, steps=96, task_wrapper=wrapper).history) == 3
+    assert (folder / "history.csv").read_bytes().startswith((sample / "history.csv").read_bytes())
 
 
 def test_a_study_of_version_1_whose_preset_has_changed_since_continues_with_resume(tmp_path):

@@ -194,13 +194,22 @@ def checked_wrap(wrap: Wrap, env: gymnasium.Env[Any, Any], name: str) -> gymnasi
         raise InputError(f"the {name} raised {type(error).__name__}: {error}") from error
     if not isinstance(outer, gymnasium.Env) or outer.unwrapped is not env.unwrapped:
         raise InputError(f"the {name} must return the environment that it gets, wrapped")
+    if isinstance(env, _SumRewards) and env not in layers_of(outer):
+        raise InputError(
+            f"the {name} would take the place of the {option('task_wrapper')}: give the agent as "
+            "Model(policy, wrapper=...), with a function that wraps what it gets"
+        )
     return outer
 
 
-def wrapped_spaces(task: Task) -> tuple[Any, Any]:
-    """Those of the observations and of the actions, under the task's wrapper."""
-    (env,) = WrappedBatch(task, 1).outer
-    return env.observation_space, env.action_space
+def layers_of(env: Any) -> list[Any]:
+    """Its wrappers, from the outside in."""
+    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else []
+
+
+def wrapped_env(task: Task) -> Any:
+    """One under the task's wrapper, to look at."""
+    return WrappedBatch(task, 1).outer[0]
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def read_live(name: str, given: Model) -> tuple[Pipeline, dict[str, Any]]:
         if len(outer) < len(chain):
             if given.frame_stack is not None or given.normalize is not None:
                 raise InputError(f"{name} has wrappers of a VecEnv that are your own: {_ADVICE}")
-            wrap_vec = _copier(name, chain[len(outer)], base)
+            wrap_vec, pipeline.copied = _copier(name, chain[len(outer)], base), frozenset()
             pipeline.wrap = lambda env: _BehindVecWrappers(
                 wrap(env) if wrap else env, wrap_vec, base.num_envs
             )
@@ -142,7 +142,7 @@ def _gymnasium_wrappers(name: str, base: Any, pipeline: Pipeline) -> Wrap | None
         raise InputError(f"{name} was trained in a {type(env).__name__} of your own: {_ADVICE}")
     if not kept[0]:
         return None
-    outermost, task = kept[0][0], env.task_record
+    outermost, task, pipeline.copied = kept[0][0], env.task_record, frozenset(map(type, kept[0]))
     pipeline.rendering = None if env.render_mode == "human" else env.render_mode, env.show_solution
     around, space = _copier(name, outermost, env), outermost.observation_space
     is_reshaped = layout(space) != layout(Observer(task).space())

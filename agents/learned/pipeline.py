@@ -116,6 +116,7 @@ class Pipeline:
     arguments: dict[str, Any] = field(default_factory=dict)  # options of the task that it sees
     rendering: tuple[str | None, bool] = (None, True)  # `render_mode` and `show_solution`
     wrap: Callable[[Any], Any] | None = None  # is called anew for each episode
+    copied: frozenset[type] = frozenset()  # the wrappers' classes, if they are a live model's
     stages: Sequence[Stage] = ()
     is_ordered: bool = True  # or the stages' order and axes are to be told from the shapes
     vec_normalize: Any = None  # also one that scales only the rewards, or that `wrap` holds

@@ -70,6 +70,7 @@ class Config:
     later_trials_weight: float
     first_trial_goal: float
     first_trial_only: int
+    node_cost: float
     maze_sharing: float
     species_target: int
     weight_step: float

@@ -1,7 +1,6 @@
 """Fitness evaluation in the environments themselves, where the fused kernel cannot play."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from panda_env.engine.reference import poses_after
 from panda_env.engine.rules import OUT
 from panda_env.engine.task import Task
 from panda_env.env import PandaMazeEnv
+from panda_env.mazes.cells import Position
 
 _MAX_SLOTS = 256
 _MAX_CELLS = 2**24  # of all slots
@@ -39,37 +39,40 @@ class EnvEvaluator:
     def play(self, networks: Networks, levels: Sequence[Level], seeds: Sequence[int]) -> Games:
         """Each network's episode in each level. All get the same seed there."""
         genomes, played = len(networks.spans), list[Trajectory]()
-        pairs = list(itertools.product(range(genomes), range(len(levels))))
-        count = min(self._count, 1 << (len(pairs) - 1).bit_length())
-        for first in range(0, len(pairs), count):
-            owners, mazes = np.transpose(pairs[first : first + count])
-            own = networks._replace(spans=networks.spans[owners])
-            played += self._play(
-                own, [levels[at] for at in mazes], [seeds[at] for at in mazes], count
-            )
+        owners, mazes = np.divmod(np.arange(genomes * len(levels)), len(levels))
+        count = min(self._count, 1 << (len(mazes) - 1).bit_length())
+        for part in (slice(first, first + count) for first in range(0, len(mazes), count)):
+            own = networks._replace(spans=networks.spans[owners[part]])
+            episodes = [(levels[at], seeds[at]) for at in mazes[part]]
+            played += self._play(own, episodes, count)
 
-        def table(values: list[Any]) -> Array:
-            return np.array(values).reshape(genomes, len(played) // genomes, *np.shape(values[0]))
+        def table(values: Iterable[Any]) -> Array:
+            flat = np.array(list(values))
+            return flat.reshape(genomes, len(flat) // genomes, *flat.shape[1:])
 
-        outcome = table([each.outcome for each in played])
-        numbers = zip(*((len(e.actions), e.min_actions, e.fitness) for e in played), strict=True)
-        walks = zip(*self._walks(played), strict=True) if self._has_walks else ()
-        columns = [table(list(each)) for each in (*numbers, *walks)] + [np.empty(0)] * 2
-        returns = table([each.episode_return for each in played])
-        steps, min_actions, fitness, position, visited = columns[:5]
-        own_columns = steps, min_actions, fitness, position, visited, outcome
-        return Games(outcome == OUT, *own_columns, returns if self._task.task_wrapper else None)
+        walks = self._walks(played) if self._has_walks else []
+        outcome, returns = table(e.outcome for e in played), (e.episode_return for e in played)
+        return Games(
+            success=outcome == OUT,
+            steps=table(len(each.actions) for each in played),
+            min_actions=table(each.min_actions for each in played),
+            fitness=table(each.fitness for each in played),
+            position=table(walk[-1] for walk in walks),
+            visited=table(len(set(walk)) for walk in walks),
+            _outcome=outcome,
+            episode_return=table(returns) if self._task.task_wrapper else None,
+        )
 
     def _play(
-        self, networks: Networks, levels: list[Level], seeds: list[int], count: int
+        self, networks: Networks, episodes: list[tuple[Level, int]], count: int
     ) -> list[Trajectory]:
-        """Network `i` in level `i`."""
+        """Network `i` plays the level and the seed `episodes[i]`, in a batch of `count` slots."""
         if count not in self._batches:
             kind = WrappedBatch if self._task.task_wrapper else VectorBatch
             self._batches[count] = kind(self._task, count)
         envs, batch = self._batches[count], NetworkBatch(networks, self._inputs.num_actions)
-        envs.reset(levels, seeds)
-        rows = np.zeros((len(levels), 1, self._inputs.width))
+        envs.reset(*zip(*episodes, strict=True))
+        rows = np.zeros((len(episodes), 1, self._inputs.width))
         with wrapper_errors():
             while len(slots := envs.running):
                 if isinstance(shown := envs.observations, list):
@@ -79,11 +82,10 @@ class EnvEvaluator:
                 envs.step(batch.activate(rows)[slots, 0].argmax(axis=1))
         return envs.trajectories()
 
-    def _walks(self, played: list[Trajectory]) -> list[tuple[object, int]]:
-        """The last position of each, and the number of cells that it visited."""
+    def _walks(self, played: list[Trajectory]) -> list[list[Position]]:
         env, walks = PandaMazeEnv.of(self._task), []
         for each in played:
             env.reset(options=dict(each.level))
             poses = poses_after(env.maze, each.actions, self._task.has_moves)
-            walks.append((poses[-1][:2], len({pose[:2] for pose in poses})))
-        return list(walks)
+            walks.append([pose[:2] for pose in poses])
+        return walks

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -23,7 +24,14 @@ from panda_env.agents.base import (
 from panda_env.agents.batching import stacked
 from panda_env.agents.envs.trajectory import Level, Trajectory, maze_name
 from panda_env.agents.envs.vector import VectorBatch
-from panda_env.agents.envs.wrapped import Seeder, SlotError, WrappedBatch, checked_wrap
+from panda_env.agents.envs.wrapped import (
+    Seeder,
+    SlotError,
+    WrappedBatch,
+    checked_wrap,
+    layers_of,
+    wrapped_env,
+)
 from panda_env.agents.learned.model_agent import LoadedModel, ModelAgent
 from panda_env.agents.learned.pipeline import Pipeline, freeze_statistics
 from panda_env.agents.registry import Policy, as_agent, holds_its_env, loaded, name_of
@@ -100,6 +108,8 @@ class Runner:
     def __init__(self, name: str, policy: Policy, task: Task, level: Level) -> None:
         self.name, policy, self.seeder = name, loaded(policy), Seeder(task)
         self._pipeline = policy.pipeline if isinstance(policy, LoadedModel) else Pipeline()
+        if task.task_wrapper:
+            self._pipeline = _under_task_wrapper(self._pipeline, task)
         check_actions(name, policy, task.actions)
         own = policy.observer_options if isinstance(policy, BuiltInAgent) else {}
         if frame := (arguments := {**self._pipeline.arguments, **own}).get("max_size"):
@@ -159,6 +169,15 @@ class Runner:
         outer = checked_wrap(self._pipeline.wrap, env, f"{option('wrapper')} of {self.name}")
         freeze_statistics(self.name, outer)
         return outer
+
+
+def _under_task_wrapper(pipeline: Pipeline, task: Task) -> Pipeline:
+    """All agents get the task's reward, and a live model's copy of its wrapper is left out."""
+    arguments = {key: value for key, value in pipeline.arguments.items() if key != "reward"}
+    is_the_tasks = pipeline.copied and pipeline.copied <= set(
+        map(type, layers_of(wrapped_env(task)))
+    )
+    return replace(pipeline, arguments=arguments, wrap=None if is_the_tasks else pipeline.wrap)
 
 
 def _check_frame(name: str, frame: tuple[int, int], task: Task) -> None:

@@ -150,7 +150,9 @@ class PpoSettings(RunSettings):
 
     @classmethod
     def new(cls, options: PpoOptions) -> "PpoSettings":
-        given: dict[str, Any] = {"reward": "efficiency", **options.task}
+        given: dict[str, Any] = dict(options.task)
+        if given.get("task_wrapper") is None:  # or else its return is to be the one of `compare`
+            given.setdefault("reward", "efficiency")
         if given.get("weights") is not None and given.get("mazes") is None:
             raise InputError(f"`weights` need {option('mazes')} to weigh")
         if all(given.get(name) is None for name in LEVEL_OPTIONS):

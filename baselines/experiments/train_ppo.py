@@ -62,7 +62,8 @@ def train_ppo(
         tensorboard: Also write the history as TensorBoard events.
         resume: Continue the run in `out` with its own settings, but for `steps` and `device`.
         task: As for `train`, with any `reward` and any observation but the pixels. The reward is
-            `efficiency` by default. The mazes are a mix, unless `size` or the like names them.
+            `efficiency` by default, unless there is a `task_wrapper`. The mazes are a mix, unless
+            `size` or the like names them.
         progress: Called after each iteration with its history row and the number of all steps. The
             row also has the `steps` so far, and always a `success` and an `efficiency`.
     """

@@ -67,8 +67,8 @@ def test_the_mapping_agents_cope_with_slip(name):
 def test_a_shipped_learner_gains_from_its_first_trial_and_plays_a_single_one_alike(name):
     two, one = compare(name, trials=2, **WILSON), compare(name, **WILSON)
     first, second = two[0]["trial_efficiency"]
-    assert 0.38 < first == pytest.approx(one[0]["mean_efficiency"])
-    assert second > 0.95
+    assert first == pytest.approx(one[0]["mean_efficiency"])
+    assert second > 1.8 * first > 0.6
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

@@ -26,7 +26,7 @@ FILE = wrappers.__file__
     "task",
     [
         {"trials": 3, "max_steps": 30, "max_visits": 2},
-        {"trials": 2, "slip": 0.3, "max_steps": 600},
+        {"trials": 2, "slip": 0.3, "max_steps": 60},
         {"actions": "moves", "slip": 0.2},
     ],
     ids=str,
@@ -238,3 +238,15 @@ def test_a_model_gets_the_values_that_it_was_trained_on(tmp_path):
         assert (
             table["a"]["mean_fitness"] == table["b"]["mean_fitness"] == table["c"]["mean_fitness"]
         )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_live_model_meets_the_task_wrapper_once(tmp_path):
+    ppo = pytest.importorskip("stable_baselines3").PPO
+    env = wrappers.Hinted(gym.make("PandaMaze-v0", size=5, reward="goal"))
+    model = ppo("MultiInputPolicy", env, n_steps=64, seed=0).learn(64)
+    model.save(tmp_path / "model.zip")
+    live, saved = compare([model, tmp_path / "model.zip"], task_wrapper=wrappers.Hinted, **SMALL)
+    assert live["mean_return"] == saved["mean_return"] < 0
+    with pytest.raises(InputError, match="would take the place of the `task_wrapper`"):
+        compare(model, task_wrapper=wrappers.doubled, **SMALL)

@@ -41,10 +41,11 @@ def learn(algorithm, out, length, **options):
 @pytest.mark.parametrize(
     ("algorithm", "name"),
     [
-        *(("neat", name) for name in TASKS),
-        *(("ppo", name) for name in ("moves", "hints")),
-        *(("places", name) for name in ("slip", "noise")),
-        slow("places", "trials"),
+        ("neat", "hints"),
+        ("places", "slip"),
+        *(slow("neat", name) for name in TASKS if name != "hints"),
+        *(slow("ppo", name) for name in ("moves", "hints")),
+        *(slow("places", name) for name in ("trials", "noise")),
     ],
 )
 def test_a_run_resumes_exactly_and_its_champion_scores_as_it_was_validated(
@@ -63,21 +64,26 @@ def test_a_run_resumes_exactly_and_its_champion_scores_as_it_was_validated(
     assert ("validation_return" in last) == ("task_wrapper" in task)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["neat", "ppo"])
 def test_a_learner_maximises_the_return_of_the_wrapper(algorithm, tmp_path):
-    task = {"task_wrapper": wrappers.Hinted, "mazes": MAZES}
-    run = learn(algorithm, tmp_path, 20, **task)
+    task = {"task_wrapper": wrappers.Hinted, "mazes": MAZES, "max_visits": None}
+    if algorithm == "neat":
+        run = train(tmp_path, generations=16, population=60, **task)
+    else:
+        pytest.importorskip("torch", "2.13")
+        run = train_ppo(tmp_path, steps=256 * 60, config=PPO | {"learning_rate": 0.01}, **task)
     assert run.history[0]["validation_return"] < -10 < run.history[-1]["validation_return"]
     assert "with a mean return of" in str(run)
     env = wrappers.Hinted(gym.make("PandaMaze-v0", maze=MAZES[0]))
     agent, observation = make_agent(tmp_path, env), env.reset()[0]
     assert agent.act(observation) == agent.predict(observation)[0] == observation["hint"]
     with pytest.raises(InputError, match="it needs the `task_wrapper` Hinted"):
-        compare(tmp_path)
+        compare(tmp_path, seeds=[1])
     with pytest.raises(InputError, match="trained under the wrapper Hinted.*pass that again"):
-        learn(algorithm, tmp_path, 21, resume=True)
+        learn(algorithm, tmp_path, 99, resume=True)
     with pytest.raises(InputError, match="its task_wrapper is Hinted, not doubled"):
-        learn(algorithm, tmp_path, 21, resume=True, task_wrapper=wrappers.doubled)
+        learn(algorithm, tmp_path, 99, resume=True, task_wrapper=wrappers.doubled)
 
 
 def test_the_slower_path_plays_what_the_fused_kernel_does():
@@ -102,9 +108,10 @@ def test_the_slower_path_plays_what_the_fused_kernel_does():
     assert ours.agent(0).network == fused.agent(0).network
 
 
+@pytest.mark.slow
 def test_a_network_of_moves_plays_only_those_and_is_drawn(tmp_path):
     task = {"actions": "moves", "maze": MAZES[0]}
-    run = train(tmp_path / "run", generations=15, observation="pose", **task)
+    run = train(tmp_path / "run", generations=40, observation="pose", **task)
     assert compare(tmp_path / "run", **task)[0]["mean_efficiency"] == 1
     assert record(run, out=tmp_path / "why.png", show="all", **task).path.exists()
     with pytest.raises(InputError, match='pass `actions="moves"`'):

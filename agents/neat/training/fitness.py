@@ -8,7 +8,8 @@ from panda_env.agents.neat.evaluator import Games
 
 _WARM_UP_DISCOUNT = 6
 _FAILURE_WEIGHT = 0.1  # enough to lead the first generations toward the exit
-_FAILED_EFFICIENCY = 0.08  # what a later trial counts as at worst, for its logarithm
+_FAILED_EFFICIENCY = 0.08  # what a failure counts as in a later trial
+_RATIO_COST = 0.011 / 0.07  # of its actions ÷ minimum, beside its efficiency
 _BEYOND_GOAL = 0.1  # the weight of the first trial's score above its goal
 
 
@@ -37,15 +38,16 @@ def weighs_trials(config: Config, trials: int) -> bool:
 def weighted_trials(games: Games, config: Config, weights: Array, cost: float) -> Array:
     """float64 `(genomes,)`: a mean over the mazes, which have these `weights`.
 
-    A later trial counts by the logarithm of its efficiency, so that halving a long detour is worth
-    as much as halving a short one.
+    A later trial is also charged for its actions ÷ minimum. Leaving out one of many detours hardly
+    changes the efficiency, and that is the first step toward leaving out all.
     """
     trials = games.steps.shape[1] // len(weights)
     first: Array = np.average(_scores(games, config, cost)[:, ::trials], 1, weights)
     if config.first_trial_goal:
         first -= (1 - _BEYOND_GOAL) * np.maximum(0, first - cost - config.first_trial_goal)
-    efficiency = np.maximum(games.success * games.min_actions / games.steps, _FAILED_EFFICIENCY)
-    later = np.log(efficiency).reshape(len(first), -1, trials)[..., 1:].mean(axis=2)
+    efficiency = np.where(games.success, games.min_actions / games.steps, _FAILED_EFFICIENCY)
+    scores = efficiency - _RATIO_COST / efficiency
+    later = scores.reshape(len(first), -1, trials)[..., 1:].mean(axis=2)
     return first + config.later_trials_weight * np.average(later, 1, weights)
 
 

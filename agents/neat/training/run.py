@@ -55,7 +55,8 @@ def train(
         tensorboard: Also write the history as TensorBoard events.
         resume: Continue the run in `out` with its own settings. Only its budget may change.
         task: The environment's `size`, `generator`, `braid`, `ends`, `maze`, `mazes`, `weights`,
-            `max_steps` and `max_visits`, and its `observation`: `sensors` or `crumbs`.
+            `max_steps` and `max_visits`, its `observation` `sensors` or `crumbs`, and its variants.
+            With moves or a `task_wrapper`, any observation but the pixels, on a slower path.
         progress: Called after each generation with its history row and the number planned, which
             is an estimate under a budget of `steps`.
     """

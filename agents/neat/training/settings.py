@@ -66,7 +66,7 @@ CRUMBS_MIX: dict[str, Any] = {
     ),
     "weights": (8, 3, 1, 2, 2),
 }
-MEMORY_MIX: dict[str, Any] = {"mazes": CRUMBS_MIX["mazes"][:2], "weights": (1, 5)}  # with trials
+MEMORY_MIX: dict[str, Any] = {"mazes": CRUMBS_MIX["mazes"][:2], "weights": (1, 7)}  # with trials
 
 _MAX_EPISODES = 50_000_000  # in one generation
 _MAX_CONNECTIONS = 20_000
@@ -75,7 +75,7 @@ _WITHOUT_VALIDATION = {"restart_after": 0, "goal_success": 0.0, "goal_ratio": 0.
 # The values that these keys have in a run that was stored before they existed.
 _LATER_KEYS = {
     "efficiency_first": False,
-    **dict.fromkeys(("failure_cost", "later_trials_weight", "first_trial_goal"), 0.0),
+    **dict.fromkeys(("failure_cost", "later_trials_weight", "first_trial_goal", "node_cost"), 0.0),
     **dict.fromkeys(("warm_up", "validate_every", "first_trial_only"), 0),
 }
 

@@ -11,7 +11,7 @@ from msgspec import Meta
 from panda_env._util.formats import convert
 from panda_env._util.jit import Array
 from panda_env._util.threads import run_in_parallel
-from panda_env.agents.neat.config import NEAT, Config, neat_config
+from panda_env.agents.neat.config import GENOME, NEAT, Config, neat_config
 from panda_env.agents.neat.env_evaluator import is_compiled
 from panda_env.agents.neat.evaluator import Games, NetworkEvaluator
 from panda_env.agents.neat.forward import Networks
@@ -144,6 +144,8 @@ class NeatTrainer(Trainer):
         games = self._evaluation.train(networks, len(self.history))
         if "fitness" not in self._callbacks:
             raw_fitness, fitness = score_episodes(games, config, age, self.settings.task.trials)
+            nodes = genomes.spans["stop_node"] - genomes.spans["first_node"]
+            fitness = fitness - config.node_cost * self._schedule.count * nodes
         else:
             raw_fitness = fitness = call_fitness(self._callbacks["fitness"], games)
         # Of equals the youngest is taken, so that validation sees more than the same old elite.
@@ -221,13 +223,9 @@ class NeatTrainer(Trainer):
     def _reproduce(self, fitness: Array) -> None:
         """Make the offspring, and nudge the compatibility threshold toward `species_target`."""
         population, target = self.population, self._config.species_target
-        extinctions, may_grow = (
-            population.extinctions,
-            population.generation >= self._config.first_trial_only,
-        )
-        population.parameters.node_add_prob = (
-            may_grow * self._neat_config.genome_config.node_add_prob
-        )
+        extinctions = population.extinctions
+        may_grow = population.generation >= self._config.first_trial_only
+        population.parameters.node_add_prob = may_grow * self._config.neat[GENOME]["node_add_prob"]
         population.tell(fitness)
         self._attempt["number"] += population.extinctions - extinctions
         if target not in (0, species := len(population.species)):
