@@ -122,8 +122,11 @@ class TaskHolder:
             raise InputError("this snapshot is of another kind or number of environments")
         if slots.observer != self._slots.observer:
             raise InputError("this snapshot is of an environment with another observation space")
-        if slots.task.actions != self._slots.task.actions:
-            raise InputError("this snapshot is of an environment with other actions")
+        if (slots.task.actions, slots.task.trials) != (
+            self.task_record.actions,
+            self.task_record.trials,
+        ):
+            raise InputError("this snapshot is of an environment with other actions or trials")
         vars(self).update({name: copy.copy(value) for name, value in attributes.items()})
 
 
@@ -190,7 +193,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         self.render_mode = check_render_mode(render_mode)
         self._slots = Slots(task, 1)
         self.action_space = spaces.Discrete(task.num_actions)
-        self._num_actions = task.num_actions
+        self._num_actions, self._sensors = task.num_actions, self._slots.observer.sensors
         self.observation_space = self._slots.observer.space()
         self._outcome = _NOT_RESET
         self._maze_seed = self._min_actions = self._entry = 0
@@ -212,7 +215,7 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
         if seed is not None:
             super().reset(seed=seed)
             slots.seed(0, seed)
-        observation = np.empty(slots.observer.sensors, _FLOAT32)
+        observation = np.empty(self._sensors, _FLOAT32)
         self._maze_seed, self._min_actions, self._entry = RESTART_ONE.call(
             slots.state, slots.sampler, slots.rules, request.seed, request.entry, observation
         )
@@ -236,14 +239,14 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
             names = enumerate(ACTION_NAMES[slots.task.actions])
             *others, last = (f"{index} ({name})" for index, name in names)
             raise InputError(f"the action must be {', '.join(others)} or {last}, not {action!r}")
-        observation = np.empty(slots.observer.sensors, _FLOAT32)
+        observation = np.empty(self._sensors, _FLOAT32)
         reward, fitness, steps, outcome, trial, played = STEP_ONE.call(
             slots.state, slots.rules, number, observation
         )
         info = self._info(steps, fitness, outcome, trial, played)
         if outcome and trial + 1 < slots.rules.trials:
             outcome = PLAYING
-            self._keep_trail(played)
+            self._keep_trail(played if slots.rules.slip else number)
         self._outcome = outcome
         if not slots.observer.is_plain:
             observation = slots.observer.single(slots.state)

@@ -377,11 +377,11 @@ def _warn_of_time_limit(limit: int, task: Task) -> None:
 
 def _played(actions: Array, output: StepOutput, slots: Slots) -> Array:
     """uint8 `(count,)`, as `Trails` takes them."""
-    if not slots.has_variant:
-        return actions
-    has_ended = output.flags[TRIAL_ENDED] & (output.counts[TRIAL] + 1 < slots.rules.trials)
-    played: Array = output.counts[PLAYED] | ENDS_TRIAL * has_ended
-    return played.astype(np.uint8)
+    played = output.counts[PLAYED].astype(np.uint8) if slots.rules.slip else actions
+    if (trials := slots.rules.trials) == 1:
+        return played
+    goes_on = output.flags[TRIAL_ENDED] & (output.counts[TRIAL] + 1 < trials)
+    return np.where(goes_on, played | ENDS_TRIAL, played)
 
 
 def _check_actions(given: Any, count: int, num_actions: int) -> Array:

@@ -239,7 +239,7 @@ class _Worker(NamedTuple):
     threads: int
     stride: int  # the jobs of one network, which take its mazes in turn
     order: Array  # int64 (mazes,): the longest first, so that few lanes wait for the last episode
-    seeds: Array  # uint64 (mazes,): of the slips
+    seeds: Array  # uint64 (mazes,): of the slips, if there are any
     actions: Array  # as in `NetworkEvaluator.play`, or empty
     block: Array  # one `BLOCK` record: the episodes of all lanes
     traces: Traces
@@ -268,7 +268,7 @@ def _play_on_threads(
             threads,
             stride,
             order,
-            np.array(seeds, np.uint64) if rules.slip else np.zeros(mazes, np.uint64),
+            np.array(seeds, np.uint64),
             actions,
             block=aligned_zeros((1,), BLOCK),
             traces=Traces.blank(lanes, area, networks.inputs >= SENSORS + CRUMBS),
@@ -303,7 +303,8 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
                 free &= free - 1
                 active |= 1 << lane
                 episodes.maze[lane] = worker.order[job.next]
-                episodes.next_slip_seed[lane] = worker.seeds[episodes.maze[lane]]
+                if rules.slip:
+                    episodes.next_slip_seed[lane] = worker.seeds[episodes.maze[lane]]
                 job.next += worker.stride
                 begin(episodes, lane, traces, bank, rules)
                 for row in range(spans[job.network].rows):
@@ -341,9 +342,17 @@ def _play(networks: Networks, bank: Bank, rules: Rules, worker: _Worker, results
             _write_result(results, network, column, episodes, lane)
             results.visited[network, column] = _cells_visited(episodes, lane, traces.visits, start)
             if is_between_trials(episodes, lane, rules):
-                begin_next_trial(episodes, lane, traces, bank, rules)
+                _begin_next_trial(episodes, lane, traces, bank, rules)
             else:
                 active ^= 1 << lane
+
+
+@lean_kernel
+def _begin_next_trial(
+    episodes: Record, lane: int, traces: Traces, bank: Bank, rules: Rules
+) -> None:
+    """Not inlined, which would slow the tasks with one trial."""
+    begin_next_trial(episodes, lane, traces, bank, rules)
 
 
 @inline

@@ -158,7 +158,7 @@ class PpoTrainer(Trainer):
             self._best, cost = self._better(candidate), steps / config.rollout_steps
             gap = math.ceil(min(max(done / 2, _LEAST_GAP * cost), _MOST_GAP * cost))
             self.champion, self._validated = self._best.agent, done
-            self._next_validation = done + (config.validate_every or gap)
+            self._next_validation = done + (config.validate_every or max(1, gap))
         assert self._best is not None
         return config.rollout_steps, logs | self._best.scores.columns | {
             "episodes": len(efficiencies),

@@ -53,7 +53,7 @@ BLOCK = record_type(
     *((name, np.int32, LANES) for name in _INT_FIELDS),
     # Only the variants use these.
     ("trial", np.int32, LANES),
-    ("played", np.int32, LANES),  # the last action, after any slip
+    ("played", np.int32, LANES),  # with slip, the last action after it
     ("earlier_outcome", np.int32, LANES),  # of the trial before this one
     ("earlier_steps", np.int64, LANES),  # of the trials before this one
     *((name, np.uint64, LANES) for name in ("slip_seed", "next_slip_seed", "slip_state")),
@@ -151,8 +151,10 @@ def begin(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) ->
     block.max_steps[at] = rules.max_steps or STEPS_PER_CELL * meta.rows * meta.cols
     block.lowest[at] = block.highest[at] = meta.start
     _put_at_start(block, at, meta, rules)
-    if has_variant(rules):
-        block.trial[at], block.earlier_steps[at], block.played[at] = 0, 0, NOT_PLAYED
+    if rules.trials > 1:
+        block.trial[at], block.earlier_steps[at] = 0, 0
+    if rules.slip:
+        block.played[at] = NOT_PLAYED
         block.slip_seed[at] = seed = block.next_slip_seed[at]
         block.next_slip_seed[at] = advanced(seed)[0]
         block.slip_state[at] = advanced(seed ^ _u64(SLIP_SALT))[1]
@@ -183,7 +185,7 @@ def is_between_trials(block: Record, lane: int, rules: Rules) -> bool:
     return bool((block.outcome[lane] != PLAYING) & (block.trial[lane] + 1 < rules.trials))
 
 
-@lean_kernel
+@inline
 def begin_next_trial(block: Record, slot: int, traces: Traces, bank: Bank, rules: Rules) -> None:
     """The marks stay, and all else is as after `begin`."""
     at, row = _u64(slot & (LANES - 1)), _u64(slot)
@@ -204,9 +206,11 @@ def _vary_actions(block: Record, lanes: int, slip: int, moves: int) -> None:
     for lane in range(lanes if slip else 0):
         block.slip_state[lane], word = advanced(block.slip_state[lane])
         drawn = _i32((word & _u64(SLIP_SCALE - 1)) * _u64(3 + (moves & 1)) >> _u64(32))
-        block.action[lane] = drawn if np.int64(word >> _u64(32)) < slip else block.action[lane]
-    for lane in range(lanes):
-        block.played[lane] = block.action[lane]
+        slips = _i32((np.int64(word >> _u64(32)) - slip) >> 63)  # -1 or 0, without a branch
+        block.played[lane] = drawn | ~slips
+    for lane in range(lanes if slip else 0):
+        action = block.action[lane] if block.played[lane] < 0 else block.played[lane]
+        block.action[lane] = block.played[lane] = action
     for lane in range(lanes if moves else 0):
         block.heading[lane], block.action[lane] = block.action[lane], FORWARD
 
@@ -221,7 +225,7 @@ def advance(
     """
     lanes = min(lanes, LANES)  # lets the compiler prove that the fields do not overlap
     visits, marks = traces
-    if has_variant(rules):
+    if rules.slip | rules.moves:
         _vary_actions(block, lanes, rules.slip, rules.moves)
     moved = 0  # a bit a lane
     for lane in range(lanes):
@@ -348,6 +352,6 @@ def write_crumbs(block: Record, lane: int, flat: Array, at: int, stride: int) ->
 
 
 @inline
-def later_trial(block: Record, lane: int) -> np.float32:
+def later_trial(block: Record, lane: int | np.uint64) -> np.float32:
     """The last value of the sensors or the crumbs, in a task with several trials."""
     return _f32(block.trial[lane] > 0)

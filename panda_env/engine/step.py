@@ -48,6 +48,7 @@ TERMINATED, TRUNCATED, IS_SUCCESS, TRIAL_ENDED = range(4)
 # The slots that restart together. Fewer would stay in the cache, but each call copies a hundred
 # words of arguments, and more have more mazes to carve side by side.
 _RESET_GROUP = 64 * LANES
+_AMENDED_GROUP = 2 * LANES  # whose output is still in the first cache when a variant amends it
 _SLOTS_IN_CACHE = 2048  # of one core; for as few, prefetching only costs
 
 
@@ -95,7 +96,8 @@ def _step_one(
 ) -> tuple[float, float, int, int, int, int]:
     """Step a single environment.
 
-    Returns the reward, the fitness, the steps, the outcome, the trial and the action played.
+    Returns the reward, the fitness, the steps, the outcome, the trial, and, with slip, the
+    action that was played.
     """
     block = state.blocks[0]
     block.action[0] = action
@@ -176,7 +178,7 @@ def _write_output(state: BatchState, output: StepOutput, low: int, high: int) ->
     for first in range(low, high, LANES):
         block, lanes = state.blocks[first // LANES], min(high - first, LANES)
         flat = sensors[width * first :]
-        for lane in range(lanes if len(flat) else 0):
+        for lane in range(lanes if width == SENSORS else 0):  # with trials, they come later
             write_sensors(block, lane, flat, SENSORS * lane, 1)
         copy_first(block.seed, counts[MAZE_SEED, first:], lanes)
         copy_first(block.min_actions, counts[MIN_ACTIONS, first:], lanes)
@@ -200,24 +202,28 @@ def _finish_variants(
     width = len(sensors) // counts.shape[1]
     for first in range(low, high, LANES):
         block, lanes = state.blocks[first // LANES], min(high - first, LANES)
-        copy_first(block.played, counts[PLAYED, first:], lanes)
+        if rules.slip:
+            copy_first(block.played, counts[PLAYED, first:], lanes)
+        if rules.trials == 1:
+            continue
         copy_first(block.trial, counts[TRIAL, first:], lanes)
         terminated, truncated = flags[TERMINATED, first:], flags[TRUNCATED, first:]
         trial_ended, flat, between = flags[TRIAL_ENDED, first:], sensors[width * first :], 0
         for lane in range(lanes):
             trial_ended[lane] = block.outcome[lane] != PLAYING
+        last = np.int32(rules.trials - 1)
         for lane in range(lanes):
-            between |= int(is_between_trials(block, lane, rules)) << lane
+            between |= int((block.outcome[lane] != PLAYING) & (block.trial[lane] < last)) << lane
         while between:
             lane = trailing_zeros(between)
             between &= between - 1
             terminated[lane] = truncated[lane] = False
             begin_next_trial(block, first + lane, state.traces, state.bank, rules)
-            if width:
-                write_sensors(block, lane, flat, SENSORS * lane, 1)
         for lane in range(lanes if time_limit <= STEP_LIMIT else 0):
             truncated[lane] |= block.earlier_steps[lane] + block.steps[lane] >= time_limit
-        if width > SENSORS:
+        if width:
+            for lane in range(lanes):
+                write_sensors(block, lane, flat, SENSORS * lane, 1)
             _add_trial_values(block, lanes, flat)
 
 
@@ -225,11 +231,18 @@ def _finish_variants(
 def _add_trial_values(block: Record, lanes: int, flat: Array) -> None:
     """Spread rows of 8 to rows of 9, from the last, as vector instructions cannot write those."""
     for lane in range(lanes - 1, -1, -1):
-        source, target = flat[np.uint64(SENSORS * lane) :], flat[np.uint64((SENSORS + 1) * lane) :]
-        row = source[0], source[1], source[2], source[3], source[4], source[5], source[6], source[7]
-        target[0], target[1], target[2], target[3] = row[:4]
-        target[4], target[5], target[6], target[7] = row[4:]
-        target[SENSORS] = later_trial(block, lane)
+        source, target = np.uint64(SENSORS * lane), np.uint64((SENSORS + 1) * lane)
+        _move_four(flat, source + np.uint64(4), target + np.uint64(4))
+        _move_four(flat, source, target)
+    for lane in range(lanes):
+        flat[np.uint64((SENSORS + 1) * lane + SENSORS)] = later_trial(block, np.uint64(lane))
+
+
+@inline
+def _move_four(flat: Array, source: np.uint64, target: np.uint64) -> None:
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    values = flat[source], flat[source + one], flat[source + two], flat[source + three]
+    flat[target], flat[target + one], flat[target + two], flat[target + three] = values
 
 
 @starts_in_python(_resetting_microseconds)
@@ -264,9 +277,11 @@ def step_many(
                 _prefetch_moves(state, first + LANES, actions[first + LANES : stop])
             count += _step_block(state, rules, first, actions[first:stop], output, requests[count:])
         restart(state, sampler, rules, requests[:count])
-        _write_output(state, output, start, stop)
-        if has_variant(rules):
-            _finish_variants(state, rules, output, start, stop)
+        group = _AMENDED_GROUP if has_variant(rules) else _RESET_GROUP
+        for first in range(start, stop, group):
+            _write_output(state, output, first, min(first + group, stop))
+            if has_variant(rules):
+                _finish_variants(state, rules, output, first, min(first + group, stop))
 
 
 TAKE_ACTIONS = Unchecked(_take_actions)  # which only reads `given`, so that may be read-only
