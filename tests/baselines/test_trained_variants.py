@@ -80,7 +80,7 @@ def test_a_learner_maximises_the_return_of_the_wrapper(algorithm, tmp_path):
     assert agent.act(observation) == agent.predict(observation)[0] == observation["hint"]
     with pytest.raises(InputError, match="it needs the `task_wrapper` Hinted"):
         compare(tmp_path, seeds=[1])
-    with pytest.raises(InputError, match="trained under the wrapper Hinted.*pass that again"):
+    with pytest.raises(InputError, match=r"trained under the wrapper Hinted.*pass that again"):
         learn(algorithm, tmp_path, 99, resume=True)
     with pytest.raises(InputError, match="its task_wrapper is Hinted, not doubled"):
         learn(algorithm, tmp_path, 99, resume=True, task_wrapper=wrappers.doubled)
@@ -203,7 +203,7 @@ def test_a_wrapper_that_fails_in_training_is_named(algorithm):
         return gym.wrappers.TransformReward(env, lambda reward: np.nan)
 
     with pytest.raises(
-        InputError, match="`task_wrapper` raised ValueError in step..: its reward is nan"
+        InputError, match=r"`task_wrapper` raised ValueError in step\(\): its reward is nan"
     ):
         learn(algorithm, None, 1, task_wrapper=broken, mazes=MAZES)
 
