@@ -149,11 +149,18 @@ class RunSettings(ABC):
         wrapper = {"task_wrapper": callbacks["task_wrapper"]}
         return replace(self, task=self.task.changed(wrapper, None))
 
-    def refuse_without_wrapper(self, options: RunOptions) -> None:
-        if self.task.task_wrapper and options.task.get("task_wrapper") is None:
+    def refuse_other_wrapper(self, options: RunOptions) -> None:
+        """Before all else, since another wrapper may not fit the network."""
+        given = Task.of({"task_wrapper": options.task.get("task_wrapper")}, None).task_wrapper
+        ours, theirs = (each and each.name for each in (self.task.task_wrapper, given))
+        if ours and not theirs:
             raise InputError(
-                f"this run was trained under the wrapper {self.task.task_wrapper.name}, which it "
-                f"does not store: pass that again as {option('task_wrapper')}"
+                f"this run was trained under the wrapper {ours}, which it does not store: "
+                f"pass that again as {option('task_wrapper')}"
+            )
+        if ours != theirs:
+            raise InputError(
+                f"a run resumes with its own settings, and its task_wrapper is {ours}, not {theirs}"
             )
 
     @property

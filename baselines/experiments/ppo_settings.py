@@ -172,7 +172,7 @@ class PpoSettings(RunSettings):
         return settings
 
     def resumed(self, options: PpoOptions) -> "PpoSettings":
-        self.refuse_without_wrapper(options)
+        self.refuse_other_wrapper(options)
         chooses, seeds = options.choose_on_validation, options.train_seeds
         task = self.task.changed(options.task, "train_ppo")
         asked = replace(

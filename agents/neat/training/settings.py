@@ -179,7 +179,7 @@ class Settings(RunSettings):
                 f"this run was trained with the fitness function {self.fitness}, which it does "
                 "not store: resume it from Python, and pass that as `fitness`"
             )
-        self.refuse_without_wrapper(options)
+        self.refuse_other_wrapper(options)
         config = load_sections(options.config)
         task = self.task.changed(options.task, "train")
         _refuse_unused_seeds(task, options)
