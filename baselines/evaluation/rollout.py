@@ -119,9 +119,9 @@ class Runner:
         while needed != shown:  # some agents name theirs only once they are made
             self.task, shown = task.changed({"observation": needed}), needed
             self._single = self._wrapped_batch(1)
-            self._single.reset(
-                [level], [self.seeder.episode_seed(level)]
-            )  # a factory may look at the maze
+            # A factory may look at the maze. It keeps its wrappers, and no first set is seeded.
+            for _ in range(1 + holds_its_env(policy)):
+                self._single.reset([level], [self.seeder.episode_seed(level)])
             (env,) = self._single.outer
             self.agent = as_agent(policy, env)
             check_actions(name, self.agent, task.actions)

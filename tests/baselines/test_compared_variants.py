@@ -11,7 +11,7 @@ from PIL import Image, ImageSequence
 from support import one_at_a_time, slow
 
 from panda_env import InputError, generate
-from panda_env.agents import Model
+from panda_env.agents import Model, make_agent
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines import compare, play, record
 from panda_env.baselines.viewing import record as recording
@@ -116,6 +116,16 @@ def test_every_agent_meets_the_same_noise_and_its_own_wrapper_changes_no_return(
     assert all(own[-1] == (-own[3] if own[1] else -100) for own in a)
     assert table["a"]["differences"]["b"]["mean_return"] == 0
     assert "return" in str(table)
+
+
+def test_an_agent_that_holds_its_environment_meets_that_noise_too():
+    class Holder:
+        def __init__(self, env):
+            agent = make_agent("neat")
+            self.reset, self.act = agent.reset, agent.act
+
+    table = compare([Holder, "neat"], task_wrapper=wrappers.Noisy, **SMALL)
+    assert [each[1:] for each in table.episodes[:30]] == [each[1:] for each in table.episodes[30:]]
 
 
 def test_trials_that_a_wrapper_leaves_unplayed_are_failures():
