@@ -133,7 +133,7 @@ def _for_learner(
     own = _options_of(kind)
     if kind is Settings and not is_wrapped:  # NEAT goes by a reward only under a wrapper
         own -= {"reward"}
-    for other in LEARNERS.values():
+    for other in (each for each in LEARNERS.values() if each is not kind):
         for name in sorted(options.keys() & _options_of(other) - own):
             if options.pop(name) is not None and not has_both:
                 raise InputError(
