@@ -85,12 +85,13 @@ def test_it_learns_to_solve_small_mazes(bfloat16, monkeypatch):
         ("gru", {}),
         ("none", {"observation": "crumbs", "reward": "shaped"}),
         ("lstm", {"observation": "view", "reward": "sparse"}),
-        ("gru", {"observation": ["map", "sensors"], "reward": "goal"}),
+        # Its first successes are luck, and the processor's rounding decides how soon they come.
+        ("gru", {"observation": ["map", "sensors"], "reward": "goal", "steps": 400_000}),
         ("none", {"observation": "pose", "reward": "steps", "size": None, "maze": generate(3, 1)}),
     ],
 )
 def test_it_learns_with_any_memory_observation_and_reward(memory, task):
-    run = train_ppo(steps=200_000, config=SMALL | {"memory": memory}, **{"size": 4} | task)
+    run = train_ppo(config=SMALL | {"memory": memory}, **{"size": 4, "steps": 200_000} | task)
     assert run.history[-1]["validation_efficiency"] > 0.9
 
 

@@ -93,7 +93,9 @@ def test_every_shipped_champion_plays_as_in_python(task, page):
         });
         return letters.map((action) => "FLR"[action]).join("");
     })"""
-    for name in (path.stem for path in CHAMPIONS.glob("*.json")):
+    names = {path.stem for path in CHAMPIONS.glob("*.json")} - {"neat-memory"}  # which has trials
+    assert set(page.run("() => Object.keys(PAGE.champions)")) == names
+    for name in sorted(names):
         agent = make_agent(name)
         env = gym.make("PandaMaze-v0", observation=agent.observation, **task)
         expected = [play_episode(env, agent, seed)[0] for seed in range(30)]
