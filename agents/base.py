@@ -303,8 +303,20 @@ def check_env(name: str, agent: Agent, env: Any) -> None:
     if hasattr(env, "unwrapped") and (reader := EnvReader(env)).has("task_record"):
         check_actions(name, agent, reader.read("task_record", _ONLY_SLOT)[0].actions)
     needed = required_observation(agent)
-    if needed is None or not hasattr(env, "unwrapped") or space_of(env) != space_of(env.unwrapped):
-        return  # what a wrapper makes of the observation cannot be known
+    if needed is None or not hasattr(env, "unwrapped"):
+        return
+    if (outer := space_of(env)) != (inner := space_of(env.unwrapped)):
+        width, shapes = (
+            WIDTHS.get(str(needed), 0),
+            [getattr(x, "shape", ()) for x in (inner, outer)],
+        )
+        is_strict = isinstance(agent, BuiltInAgent) and not agent._takes_any  # noqa: SLF001
+        if is_strict and shapes == [(width,), (width + 1,)]:
+            raise MisfitError(
+                f"the agent {name} takes the {needed} as they are, and would take the value that "
+                "a wrapper adds for the mark of a later trial"
+            )
+        return  # what else a wrapper makes of the observation cannot be known
     options = agent.observer_options if isinstance(agent, BuiltInAgent) else {}
     try:
         observed = EnvReader(env).read("observed", _ONLY_SLOT)[0]

@@ -15,7 +15,7 @@ from panda_env.agents.base import as_keywords, begins_episode
 from panda_env.agents.batching import EnvReader, parts_of, stacked
 from panda_env.agents.envs.wrapped import wrapped_env
 from panda_env.agents.splits import Learner
-from panda_env.engine.observations import OBSERVATIONS
+from panda_env.engine.observations import IMAGE_CODES, OBSERVATIONS
 from panda_env.engine.observer import Observer
 from panda_env.engine.rules import WIDTHS
 from panda_env.engine.task import Task, as_json_data, option_names
@@ -23,6 +23,8 @@ from panda_env.errors import DamageError, InputError, option
 
 MAX_ACTIONS = 1024
 Parts = dict[str, tuple[int, ...] | int]  # by name: an array's shape, or the size of a `Discrete`
+# From a square's codes, less those of an empty one, to whether it is a wall and whether a goal.
+_FROM_CODES = np.linalg.pinv(IMAGE_CODES[1:] - IMAGE_CODES[0]).astype(np.float32)
 _Side = Annotated[int, Meta(ge=1, le=2**24)]
 
 
@@ -34,6 +36,8 @@ class _Stored(TypedDict, total=False):
 
 class Inputs:
     """Observations as a flat row: a `Dict`'s parts by name, and a `Discrete` as one-hot.
+
+    The image has two values a square: whether it is a wall, and whether it is a goal.
 
     Attributes:
         options: The task's options that decide what is observed, besides `observation`.
@@ -61,6 +65,7 @@ class Inputs:
         self.width = 0
         for name, shape in self.parts.items():
             count = shape if isinstance(shape, int) else math.prod(shape)
+            count = count // 3 * 2 if self._is_image(name) else count
             self.columns[self._name(name)] = slice(self.width, self.width + count)
             self.width += count
 
@@ -136,7 +141,7 @@ class Inputs:
                 + f", and wrap that with {self.wrapper_name}"
                 * self.is_wrapped
             )
-        flat = [self._flat(own, parts[name][slots]) for name, own in self.parts.items()]
+        flat = [self._flat(name, parts[name][slots]) for name in self.parts]
         return np.hstack(flat) if len(flat) > 1 else flat[0]
 
     def _name(self, part: str) -> str:
@@ -149,11 +154,18 @@ class Inputs:
             return part
         return np.pad(part, ((0, 0), (0, 1))) if has_trials else part[:, :width]
 
-    def _flat(self, own: tuple[int, ...] | int, part: Array) -> Array:
-        if not isinstance(own, int):
+    def _is_image(self, part: str) -> bool:
+        return self._name(part) == "image" and not self.is_wrapped
+
+    def _flat(self, name: str, part: Array) -> Array:
+        if self._is_image(name):
+            squares = part.reshape(-1, 3).astype(np.float32) @ _FROM_CODES
+            empty = np.tile(IMAGE_CODES[0] @ _FROM_CODES, part[0].size // 3)
+            return np.subtract(squares.reshape(len(part), -1), empty).round(5)  # type: ignore[no-any-return]
+        if not isinstance(own := self.parts[name], int):
             return part.reshape(len(part), -1).astype(np.float32, copy=False)
         if part.dtype.kind not in "iu" or ((part < 0) | (part >= own)).any():
-            what = "numbers" if self.is_wrapped else "poses"
+            what = "numbers" if self.is_wrapped else f"{self._name(name)}s"
             raise InputError(f"this agent takes {what} from 0 to {own - 1:,}, not {part.max()}")
         one_hot = np.zeros((len(part), own), np.float32)
         one_hot[np.arange(len(part)), part] = 1

@@ -37,7 +37,7 @@ Policy = Any  # a name or path, an agent or its class, a function, or an object 
 CHAMPIONS = Path(__file__).parent / "neat" / "champions"
 PPO_WEIGHTS = Path(__file__).parent / "learned" / "ppo-recurrent.npz"
 # New names go last, since programs may read `compare`'s rows by their places.
-_BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
+_BUILT_IN: dict[str, Callable[[Any, int], Agent] | Path] = {
     "neat-recurrent": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-recurrent.json"),
     "neat": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat.json"),
     "flood-fill": lambda env, seed: FloodFill(env),
@@ -50,11 +50,13 @@ _BUILT_IN: dict[str, Callable[[Any, int], Agent]] = {
     "neat-crumbs": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-crumbs.json"),
     "tremaux": lambda env, seed: Tremaux(),
     "explorer": lambda env, seed: Explorer(env),
-    "ppo-recurrent": lambda env, seed: LstmAgent.load(PPO_WEIGHTS),
+    "ppo-recurrent": PPO_WEIGHTS,
     "neat-memory": lambda env, seed: NeatAgent.load(CHAMPIONS / "neat-memory.json"),
-    "ppo-memory": lambda env, seed: LstmAgent.load(PPO_WEIGHTS.with_stem("ppo-memory")),
+    "ppo-memory": PPO_WEIGHTS.with_stem("ppo-memory"),
+    "ppo-accel": PPO_WEIGHTS.with_stem("ppo-accel"),
 }
-AGENT_NAMES = tuple(_BUILT_IN)
+BLOCK_AGENT_NAMES = ("ppo-accel",)  # which play no maze with thin walls
+AGENT_NAMES = tuple(name for name in _BUILT_IN if name not in BLOCK_AGENT_NAMES)
 
 
 def make_agent(name: PathLike | Model | Run, env: Any = None, seed: int = 0) -> Agent:
@@ -90,8 +92,10 @@ def _read(policy: Policy) -> Policy:
         return policy.champion
     if inspect.ismethod(policy) and policy.__name__ == "act" and hasattr(policy.__self__, "reset"):
         return policy.__self__  # whose memory must be reset between episodes
-    if not isinstance(policy, str | os.PathLike) or (text := os.fspath(policy)) in _BUILT_IN:
+    if not isinstance(policy, str | os.PathLike):
         return policy
+    if known := _BUILT_IN.get(text := os.fspath(policy)):
+        return LstmAgent.load(known) if isinstance(known, Path) else policy
     if holds_a_run(Path(text)):
         return _read(champion_of(Path(text)))
     if text.lower().endswith(".json"):
@@ -103,7 +107,7 @@ def _read(policy: Policy) -> Policy:
     if ":" in text:
         return _Factory(text, import_named(text, "agent"))
     raise InputError(
-        f"unknown agent {text!r}; choose from {', '.join(AGENT_NAMES)}, "
+        f"unknown agent {text!r}; choose from {', '.join(_BUILT_IN)}, "
         "or give a run's folder, a .json network, .npz weights, a .zip model, module:name or "
         "file.py:name"
     )
@@ -112,7 +116,9 @@ def _read(policy: Policy) -> Policy:
 def as_agent(policy: Policy, env: Any, seed: int = 0) -> Agent:
     """An agent that plays a `loaded` policy in `env`."""
     if isinstance(policy, str | os.PathLike):
-        return _BUILT_IN[os.fspath(policy)](env, whole_number("seed", seed, 0))
+        make = _BUILT_IN[os.fspath(policy)]
+        assert callable(make)
+        return make(env, whole_number("seed", seed, 0))
     if isinstance(policy, LoadedModel):
         single = None if policy.batched else as_agent(policy.policy, env, seed)
         return ModelAgent(policy, env, single, whole_number("seed", seed, 0))

@@ -26,6 +26,7 @@ _PUBLISHED = (
     *(Recipe((side, side), "wilson", braid) for side in (10, 20) for braid in (0.0, 0.5)),
     Recipe((15, 15), "prim"),
 )
+_BLOCKS = Recipe((13, 13), "blocks")  # known as whole levels, since many have few walls or none
 # Layouts repeat across seeds only in small mazes, and of those this covers a million or more.
 _MAX_CELLS_CARVED = 16_000_000
 _CHUNK_CELLS = 1_000_000
@@ -238,6 +239,8 @@ def find_test_seed(source: Source) -> int | None:
         seeds = source.seeds if isinstance(source.seeds, range) else set(source.seeds or ())
         alike = (each for seed in TEST_SEEDS for each in source.recipe.equivalent_seeds(seed))
         return next((seed for seed in alike if seed in seeds), None)
+    if source.shape == _BLOCKS.size and not source.is_thin:
+        return _test_levels().get(source.maze)
     rows, cols = source.shape
     size = source.shape if source.is_thin else ((rows - 1) / 2, (cols - 1) / 2)
     if not any(recipe.size == size for recipe in _PUBLISHED):
@@ -258,6 +261,12 @@ def _test_layouts(size: tuple[int, int]) -> dict[bytes, int]:
             TEST_SEEDS, recipe.bank(TEST_SEEDS).cells.reshape(-1, *recipe.size), strict=True
         )
     }
+
+
+@cache
+def _test_levels() -> dict[Maze, int]:
+    bank = _BLOCKS.bank(TEST_SEEDS)
+    return {bank.generated(place): seed for place, seed in enumerate(TEST_SEEDS)}
 
 
 def _inner_walls(cells: Array) -> bytes:

@@ -74,7 +74,7 @@ def _drawing() -> None:
 
 def _mazes() -> None:
     for generator in GENERATORS:
-        PandaMazeEnv(3, generator=generator, braid=0.5).reset()
+        PandaMazeEnv(3, generator=generator, braid=0.5 * (generator != "blocks")).reset()
     maze = panda_env.Maze.from_grid(panda_env.generate(3).to_grid())
     PandaMazeEnv(maze=maze).reset()
     panda_env.draw(maze, panda_env.solve(maze).path)
@@ -82,7 +82,7 @@ def _mazes() -> None:
 
 def _observations() -> None:
     for name in OBSERVATIONS:
-        PandaMazeEnv(3, observation=[name]).reset()
+        PandaMazeEnv(3, generator="blocks", observation=[name]).reset()
 
 
 def _other_agents() -> None:

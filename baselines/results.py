@@ -28,7 +28,7 @@ from panda_env.agents.neat.training.settings import CRUMBS_MIX
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.agents.runs.folder import CURVES, read_outcome
 from panda_env.agents.runs.learner import History
-from panda_env.baselines import memory_results
+from panda_env.baselines import blocks_results, memory_results
 from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import HEADINGS, score_cells, with_interval
 from panda_env.baselines.evaluation.suites import Suite, efficiency_table, success_table
@@ -116,6 +116,7 @@ _PPO_CODE = {
         "torch_cpu.py",
         "fused_lstm.py",
         "resumable_envs.py",
+        "curriculum.py",
     ),
 }
 
@@ -134,12 +135,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tables, pictures = {}, given.page.parent / "images"
     if given.runs is not None:
         runs = writable_folder(given.runs)
+        if not given.only_budgets:
+            blocks_results.held_out_mazes()  # so that it does not fail hours later
         tables = {f"budget {name}": budget_table(runs, name, pictures) for name in _BUDGETED}
         if not given.only_budgets:
             tables |= {"recipes": _recipes_table(runs), "maze counts": _maze_counts_table(runs)}
             tables |= learner_tables(runs)
             folder_of = functools.partial(_cache_folder, runs)
             tables["memory seeds"] = memory_results.seeds_table(folder_of)
+            tables |= blocks_results.tables(folder_of("blocks", blocks_results.RECIPE, True))
     suite = compare(suite=True)
     tables |= {
         "suite": efficiency_table(suite),

@@ -25,7 +25,7 @@ from skimage.graph import route_through_array
 from timing import describe_machine, heading, median_seconds, row, times
 
 from panda_env import Maze, generate, solve
-from panda_env.mazes.generation.generators import GENERATORS
+from panda_env.mazes.generation.generators import PERFECT_GENERATORS
 
 Point = tuple[int, int]
 
@@ -113,9 +113,9 @@ def generating() -> None:
 
     heading("generator", "size", "mazes/s", "labmaze", "ratio")
     for size, count in ((10, 2000), (250, 5)):
-        works = [partial(ours, size, count, generator) for generator in GENERATORS]
+        works = [partial(ours, size, count, generator) for generator in PERFECT_GENERATORS]
         *seconds, peer = median_seconds([*works, partial(theirs, size, count)])
-        for generator, taken in zip(GENERATORS, seconds, strict=True):
+        for generator, taken in zip(PERFECT_GENERATORS, seconds, strict=True):
             row(
                 generator,
                 size,

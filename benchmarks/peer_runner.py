@@ -1,4 +1,4 @@
-"""One side of `peers.py`, in a process of its own: `python peer_runner.py LIBRARY ENVS CORE...`.
+"""One side of a benchmark, in a process of its own: `python peer_runner.py LIBRARY ENVS CORE...`.
 
 It answers each line, the name of a job, with that job's steps a second. Every library is imported
 late, as each venv has only one of them, and as they count the cores on import.
@@ -178,6 +178,81 @@ def jumanji(count: int) -> dict[str, Job]:
     return {"pool": job(Pool(10, 10), jax.vmap, 50)}
 
 
+def panda_blocks(count: int) -> dict[str, Job]:
+    import gymnasium
+
+    envs = gymnasium.make_vec("panda_env:PandaMaze-Blocks-v0", count)
+    envs.reset(seed=0)
+    actions = random_actions(3, count, "int64")
+    return {"new": looped(lambda batch: envs.step(batch)[0]["image"], actions)}
+
+
+def jaxued(count: int) -> dict[str, Job]:
+    import jax
+    from jaxued.environments import Maze
+    from jaxued.environments.maze import make_level_generator
+    from jaxued.wrappers import AutoReplayWrapper, AutoResetWrapper
+
+    maze, new_level = Maze(13, 13, agent_view_size=5), make_level_generator(13, 13, 30)
+    params, keys = maze.default_params, jax.random.split(jax.random.PRNGKey(0), count)
+    actions = random_actions(3, count, "int32")
+
+    def stepping(env: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        def begin(key: Any) -> Any:
+            return key, env.reset_to_level(key, new_level(key), params)[1]
+
+        def step(carry: Any, action: Any) -> Any:
+            key, own = jax.random.split(carry[0])
+            shown, state, *outcome, _ = env.step(own, carry[1], action, params)
+            return (key, state), shown.image, outcome
+
+        return jax.vmap(begin), jax.vmap(step)
+
+    begin, step = stepping(AutoResetWrapper(maze, new_level))
+    auto_reset = scanned(step, jax.jit(begin)(keys), actions, 10)
+    # As its PLR does, and cheaper: an episode that ends starts again in the same level.
+    begin, step = stepping(AutoReplayWrapper(maze))
+    batches = jax.numpy.resize(actions, (params.max_steps_in_episode, count))
+
+    @jax.jit
+    def rollout(keys: Any) -> Any:
+        first = step(begin(keys), batches[0])
+        return jax.lax.scan(lambda last, batch: (step(last[0], batch), None), first, batches[1:])[0]
+
+    def run() -> Any:
+        nonlocal keys
+        (keys, _), images, _ = jax.block_until_ready(rollout(keys))
+        return images
+
+    return {"auto_reset": auto_reset, "rollouts": Job(len(batches), run)}
+
+
+def minigrid(count: int) -> dict[str, Job]:
+    import gymnasium
+    from minigrid.core.grid import Grid
+    from minigrid.core.mission import MissionSpace
+    from minigrid.core.world_object import Goal, Wall
+    from minigrid.minigrid_env import MiniGridEnv
+    from minigrid.wrappers import ImgObsWrapper
+
+    class Blocks(MiniGridEnv):
+        def _gen_grid(self, width: int, height: int) -> None:
+            self.grid = Grid(width, height)
+            self.grid.wall_rect(0, 0, width, height)
+            for x, y in self.np_random.integers(1, 14, (self.np_random.integers(61), 2)):
+                self.grid.set(x, y, Wall())
+            self.place_obj(Goal())
+            self.place_agent()
+
+    task = {"grid_size": 15, "max_steps": 250, "see_through_walls": True, "agent_view_size": 5}
+    envs = gymnasium.vector.SyncVectorEnv(
+        [lambda: ImgObsWrapper(Blocks(MissionSpace(lambda: ""), **task))] * count
+    )
+    envs.reset(seed=0)
+    batches = itertools.cycle(random_actions(3, count, "int64"))
+    return {"new": Job(1, lambda: envs.step(next(batches))[0])}
+
+
 def assert_plays(name: str, job: Job) -> None:
     """This also warms the job up."""
     import numpy as np
@@ -200,9 +275,9 @@ def rate(job: Job, count: int) -> float:
 if __name__ == "__main__":
     library, (envs, *cores) = sys.argv[1], map(int, sys.argv[2:])
     os.sched_setaffinity(0, cores)
-    jobs = {
-        each.__name__: each for each in (panda, panda_jax, panda_jax_sharded, pufferlib, jumanji)
-    }[library](envs)
+    ours = panda, panda_jax, panda_jax_sharded, panda_blocks
+    libraries = {each.__name__: each for each in (*ours, pufferlib, jumanji, jaxued, minigrid)}
+    jobs = libraries[library](envs)
     for name, job in jobs.items():
         assert_plays(name, job)
     print("ready", flush=True)

@@ -3,7 +3,6 @@
 import copy
 import operator
 import warnings
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import gymnasium
@@ -14,7 +13,8 @@ from gymnasium.error import ResetNeeded
 from gymnasium.utils import seeding
 from gymnasium.wrappers import TimeLimit
 
-from panda_env._util.checks import one_of, whole_number
+from panda_env._util.checks import one_of
+from panda_env.engine.arguments import check_options, check_reset_seed
 from panda_env.engine.observer import Observer
 from panda_env.engine.reference import move
 from panda_env.engine.rules import ACTION_NAMES, LOOPED, NOT_PLAYED, OUT, PLAYING, TIMED_OUT
@@ -25,6 +25,7 @@ from panda_env.engine.transitions import Table, transition_table
 from panda_env.errors import InputError
 from panda_env.mazes.cells import Pose, Position
 from panda_env.mazes.generation.recipe import Size
+from panda_env.mazes.loading import MazeLike
 from panda_env.mazes.maze import Maze
 from panda_env.registration import TaskSpec, with_defaults
 
@@ -107,6 +108,13 @@ class TaskHolder:
     def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         """Change the options from `size` to `weights`, from each next reset on."""
         self._slots.set_task(levels)
+
+    def set_maze(self, index: int, maze: MazeLike) -> None:
+        """Replace an entry of `mazes`, at a cost that does not grow with the list.
+
+        Episodes under way in the old entry go on there, and report a `maze_index` of -1.
+        """
+        self._slots.set_maze(index, maze)
 
     def get_state(self) -> Snapshot:
         """A snapshot of the episodes, the task and the draws to come."""
@@ -257,6 +265,11 @@ class PandaMazeEnv(TaskHolder, gymnasium.Env[Any, Any]):
     def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         """Change the options from `size` to `weights`, from the next reset on."""
         super().set_task(**levels)
+        self._entry = self._slots.value("entry", 0)
+
+    def set_maze(self, index: int, maze: MazeLike) -> None:
+        """Replace an entry of `mazes`. An episode under way in it reports a `maze_index` of -1."""
+        super().set_maze(index, maze)
         self._entry = self._slots.value("entry", 0)
 
     def render(self) -> Any:
@@ -430,16 +443,3 @@ vars(make_env)["metadata"] = PandaMazeEnv.metadata  # from which Gymnasium adds 
 
 def check_render_mode(mode: str | None) -> str | None:
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-
-def check_reset_seed(seed: object) -> int | None:
-    return None if seed is None else whole_number("seed", seed, 0)
-
-
-def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> Mapping[str, Any]:
-    if options is not None and not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {options!r}")
-    if not options:
-        return {}
-    own = (name for name in options if name != "minari_autoseed")  # which its collector passes on
-    return {one_of("reset option", name, known): options[name] for name in own}

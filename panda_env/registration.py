@@ -21,6 +21,14 @@ TASKS: dict[str, dict[str, Any]] = {
         "reward": "steps",
         "max_visits": None,
     },
+    "PandaMaze-Blocks-v0": {
+        "generator": "blocks",
+        "size": 13,
+        "observation": ["image", "direction"],
+        "reward": "minigrid",
+        "max_steps": 250,
+        "max_visits": None,
+    },
 }
 
 

@@ -3,7 +3,7 @@
 import itertools
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium
@@ -16,22 +16,24 @@ from gymnasium.vector.utils import batch_space
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.jit import IS_DISABLED, Array
 from panda_env._util.threads import available_threads, run_in_parallel
-from panda_env.engine.levels import given_source, names_a_maze
+from panda_env.engine.arguments import (
+    check_actions,
+    check_mask,
+    check_options,
+    slot_requests,
+    slot_seeds,
+)
+from panda_env.engine.infos import batch_info, final_info, masked_info
 from panda_env.engine.observer import Arrays
 from panda_env.engine.rules import LANES, PLAYING, STEP_LIMIT
 from panda_env.engine.sampler import DRAW, PREFETCH, REQUEST
-from panda_env.engine.state import RESET_OPTIONS, ResetRequest, Slots
+from panda_env.engine.state import RESET_OPTIONS, Slots
 from panda_env.engine.step import (
-    FITNESS,
-    IS_SUCCESS,
-    MAZE_SEED,
-    MIN_ACTIONS,
     PLAYED,
     RESTART_MANY,
     REWARD,
     STEP_MANY,
     STEPS,
-    TAKE_ACTIONS,
     TERMINATED,
     TRIAL,
     TRIAL_ENDED,
@@ -42,9 +44,7 @@ from panda_env.engine.task import OPTIONS, Task, TaskOptions
 from panda_env.env import (
     PandaMazeEnv,
     TaskHolder,
-    check_options,
     check_render_mode,
-    check_reset_seed,
 )
 from panda_env.errors import InputError
 from panda_env.registration import with_defaults
@@ -61,7 +61,6 @@ _SLOTS_PER_HELPER = 2048  # which is awake already
 _PREFETCH_EVERY = 8  # so the threads wake once for the resets of this many steps
 
 _SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # slow to look up
-_INT64 = np.dtype(np.int64)
 _NO_SENSORS = np.empty(0, np.float32)
 _SLOT_READERS: dict[str, Callable[[Slots, int], Any]] = {
     "maze": Slots.maze,
@@ -136,11 +135,11 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         `maze_index` and `maze` is one value for all slots, or one a slot.
         """
         slots, given = self._slots, check_options(options, [*RESET_OPTIONS, "reset_mask"])
-        mask = _check_mask(given.get("reset_mask"), self.num_envs)
+        mask = check_mask(given.get("reset_mask"), self.num_envs)
         if not mask.all():
             self._require_reset()
-        seeds = _slot_seeds(seed, mask)
-        chosen = _slot_requests(slots, seeds, given)
+        seeds = slot_seeds(seed, mask)
+        chosen = slot_requests(slots, seeds, given)
         if mazes := {slot: request.maze for slot, request in chosen.items() if request.maze}:
             slots.place(mazes)
         self._seed(seed, {slot: each for slot, each in seeds.items() if each is not None})
@@ -149,11 +148,11 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
         self._has_reset = True
         if self.render_mode == "human":
             self.render()
-        return slots.observer.batch(arrays), _masked_info(output, slots, mask)
+        return slots.observer.batch(arrays), masked_info(output, slots, mask)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._require_reset()
-        slots, checked = self._slots, _check_actions(actions, self.num_envs, self._num_actions)
+        slots, checked = self._slots, check_actions(actions, self.num_envs, self._num_actions)
         if self.autoreset_mode is _DISABLED:
             self._refuse_ended_slots()
         arrays, output = self._new_output()
@@ -169,7 +168,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
             self._trails.add(_played(checked, output, slots), slots)
         if self.autoreset_mode is _SAME_STEP and (terminated | truncated).any():
             ended = terminated | truncated
-            finals = _final_info(output, slots, ended, slots.observer.each(arrays, ended))
+            finals = final_info(output, slots, ended, slots.observer.each(arrays, ended))
             requests = np.full(ended.sum(), np.array((0, DRAW, DRAW), REQUEST))
             requests["slot"] = np.flatnonzero(ended)
             stepped, (arrays, output) = output, self._restart(requests)
@@ -177,7 +176,7 @@ class PandaMazeVectorEnv(TaskHolder, VectorEnv[Any, Any, Array]):
                 zip(output[1:4], stepped[1:4], strict=True) if slots.has_variant else ()
             ):
                 np.copyto(new, old, where=~ended)  # a slot's next trial may have begun
-        info = _batch_info(output, slots, self._all_masks.copy())
+        info = batch_info(output, slots, self._all_masks.copy())
         if finals:
             info.update(finals)
         if self.render_mode == "human":
@@ -384,41 +383,6 @@ def _played(actions: Array, output: StepOutput, slots: Slots) -> Array:
     return np.where(goes_on, played | ENDS_TRIAL, played)
 
 
-def _check_actions(given: Any, count: int, num_actions: int) -> Array:
-    """uint8 `(count,)`: a copy of the actions, or an error that names the first bad slot."""
-    actions = np.empty(count, np.uint8)
-    try:
-        array = np.asarray(given)
-    except ValueError:  # a ragged list, which is explained below
-        array = np.empty(0)
-    is_whole = array.dtype.kind in "iu" and array.shape == (count,)
-    if is_whole and TAKE_ACTIONS.call(np.ascontiguousarray(array, _INT64), actions) < num_actions:
-        return actions
-    listed = given.tolist() if hasattr(given, "tolist") else given
-    wanted = f"actions must be {count} whole numbers, of shape ({count},)"
-    if not isinstance(listed, Sequence):
-        raise InputError(f"{wanted}, not {given!r}: slot 0 has no action of its own")
-    for slot, action in enumerate(listed[:count]):
-        try:
-            actions[slot] = whole_number(f"the action for slot {slot}", action, 0, num_actions - 1)
-        except InputError as error:
-            raise InputError(f"{error} ({wanted})") from None
-    if len(listed) != count:
-        fault = "has no action" if len(listed) < count else "does not exist"
-        raise InputError(f"{wanted}, not {len(listed)}: slot {min(len(listed), count)} {fault}")
-    return actions
-
-
-def _check_mask(mask: Any, count: int) -> Array:
-    array = np.ones(count, bool) if mask is None else np.asarray(mask)
-    if array.dtype != bool or array.shape != (count,):
-        raise InputError(
-            f"reset_mask must be a bool array of shape ({count},), "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    return array
-
-
 def _check_mode(mode: AutoresetMode | str) -> AutoresetMode:
     if isinstance(mode, AutoresetMode):
         return mode
@@ -432,103 +396,3 @@ def _check_render_slots(given: Iterable[int] | int | None, count: int) -> Sequen
     if not (slots := [whole_number("each of render_slots", slot, 0, count - 1) for slot in listed]):
         raise InputError("`render_slots` is empty: name at least one slot")
     return slots
-
-
-def _slot_seeds(seed: Any, mask: Array) -> dict[int, int | None]:
-    """The seed of each slot in the mask."""
-    first = check_reset_seed(seed) if np.ndim(seed) == 0 else None
-    count = len(mask)
-    listed = _per_slot("seed", seed, count) if first is None else range(first, first + count)
-    return {slot: check_reset_seed(listed[slot]) for slot in np.flatnonzero(mask).tolist()}
-
-
-def _slot_requests(
-    slots: Slots, seeds: Mapping[int, int | None], options: Mapping[str, Any]
-) -> dict[int, ResetRequest]:
-    """The maze that each slot in `seeds` is to play."""
-    numbers = (_per_slot(name, options.get(name), slots.count) for name in RESET_OPTIONS[:2])
-    maze_seeds, indexes = numbers
-    mazes: Any = options.get("maze")
-    if not _lists_mazes(mazes):
-        mazes = [None if mazes is None else given_source(mazes).maze] * slots.count
-    _check_length("maze", mazes, slots.count)
-    return {
-        slot: slots.request(seed, maze_seeds[slot], indexes[slot], mazes[slot])
-        for slot, seed in seeds.items()
-    }
-
-
-def _lists_mazes(given: Any) -> bool:
-    """Whether this is a maze for each slot, rather than one grid."""
-    if isinstance(given, np.ndarray):
-        return given.ndim == 3 or given.dtype == object
-    if not isinstance(given, list | tuple) or not given:
-        return False
-    if isinstance(first := given[0], str):  # a file, or else a row of a text
-        return names_a_maze(first)
-    is_row = isinstance(first, list | tuple | np.ndarray) and all(map(_is_square, first))
-    return not is_row
-
-
-def _is_square(value: Any) -> bool:
-    return len(value) == 1 if isinstance(value, str) else np.isscalar(value)
-
-
-def _per_slot(name: str, given: Any, count: int) -> Sequence[Any]:
-    """`given` if it has a value for each slot, or its one value repeated."""
-    if np.ndim(given) == 0:
-        return [given] * count
-    _check_length(name, given, count)
-    return given.tolist() if isinstance(given, np.ndarray) else list(given)
-
-
-def _check_length(name: str, given: Sequence[Any], count: int) -> None:
-    if len(given) != count:
-        raise InputError(f"{name} lists {len(given)} values for {count} environments")
-
-
-def _batch_info(output: StepOutput, slots: Slots, masks: Array) -> dict[str, Any]:
-    """`masks` has a row for each key, of the slots that have a value."""
-    _, counts, scores, flags, _ = output
-    info = {
-        "maze_seed": counts[MAZE_SEED],
-        "_maze_seed": masks[0],
-        "min_actions": counts[MIN_ACTIONS],
-        "_min_actions": masks[1],
-        "steps": counts[STEPS],
-        "_steps": masks[2],
-        "fitness": scores[FITNESS],
-        "_fitness": masks[3],
-        "is_success": flags[IS_SUCCESS],
-        "_is_success": masks[4],
-    }
-    if not slots.has_more_info:
-        return info
-    if slots.sampler.is_mix:
-        info["maze_index"] = slots.field("entry") * masks[0].astype(np.int64)
-        info["_maze_index"] = masks[0].copy()
-    if slots.rules.trials > 1:
-        info["trial"], info["_trial"] = counts[TRIAL], masks[0].copy()
-        info["trial_ended"], info["_trial_ended"] = flags[TRIAL_ENDED], masks[0].copy()
-    if slots.rules.slip:
-        info["played_action"], info["_played_action"] = counts[PLAYED], masks[0].copy()
-    return info
-
-
-def _masked_info(output: StepOutput, slots: Slots, mask: Array) -> dict[str, Any]:
-    """Info with zeros outside the mask, as Gymnasium leaves the slots that have none."""
-    sensors, counts, scores, flags, limit = output
-    masked = StepOutput(sensors, counts * mask, np.where(mask, scores, 0.0), flags & mask, limit)
-    return _batch_info(masked, slots, np.tile(mask, (5, 1)))
-
-
-def _final_info(output: StepOutput, slots: Slots, ended: Array, last: list[Any]) -> dict[str, Any]:
-    """What a same-step autoreset adds. `last` has the observations of the slots that ended."""
-    observations = np.full(len(ended), None, object)
-    observations[ended] = np.fromiter(last, object, len(last))
-    return {
-        "final_obs": observations,
-        "_final_obs": ended.copy(),
-        "final_info": _masked_info(output, slots, ended),
-        "_final_info": ended.copy(),
-    }

@@ -29,6 +29,8 @@ def expected_observation(episode, name, task, sight):
     frame = sight.get("max_size") or np.max([shape for _, shape in sources(task)], axis=0)
     if name == "view":
         return plain.view(episode, sight["view_size"], sight["see_through"])
+    if name == "image":
+        return plain.image(episode, sight["view_size"])
     if name == "pixels":
         squares = np.max([squares_of(*each, sight) for each in sources(task)], axis=0)
         scale = max(2, -(-64 // min(squares)))
@@ -39,5 +41,6 @@ def expected_observation(episode, name, task, sight):
 
 
 def squares_of(entry, shape, sight):
-    is_thin = not isinstance(entry, Maze) or entry.to_grid().shape != entry.shape
+    is_given = isinstance(entry, Maze)
+    is_thin = entry.to_grid().shape != entry.shape if is_given else entry["generator"] != "blocks"
     return np.array(sight.get("max_size", shape)) * (1 + is_thin) + is_thin

@@ -7,7 +7,7 @@ from panda_env import Maze, generate
 from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.rules import REWARDS
 from panda_env.engine.task import NEED_TURNS
-from panda_env.mazes.generation.generators import GENERATORS
+from panda_env.mazes.generation.generators import PERFECT_GENERATORS
 
 
 def random_grid(seed):
@@ -17,19 +17,24 @@ def random_grid(seed):
         grid = (random.random(random.integers(2, 7, 2)) < 0.25).astype(int)
         start, *goals = [*map(tuple, random.permutation(np.argwhere(grid == 0))[:4].tolist()), ()]
         if goals := goals[: min(len(goals) - 1, random.integers(1, 4))]:
-            maze = Maze.from_grid(grid, start, goals)
+            maze = Maze.from_grid(grid, start, goals, heading=int(random.integers(4)))
             if maze.distances[start] > 0:
                 return maze
 
 
-recipes = st.fixed_dictionaries(
+sizes = st.tuples(st.integers(2, 6), st.integers(2, 6))
+thin_recipes = st.fixed_dictionaries(
     {
-        "size": st.tuples(st.integers(2, 6), st.integers(2, 6)),
-        "generator": st.sampled_from(GENERATORS),
+        "size": sizes,
+        "generator": st.sampled_from(PERFECT_GENERATORS),
         "braid": st.sampled_from([0.0, 0.4, 1.0]),
         "ends": st.sampled_from(["corners", "random"]),
     }
 )
+block_recipes = sizes.map(
+    lambda n: {"size": n, "generator": "blocks", "braid": 0, "ends": "random"}
+)
+recipes = st.one_of(thin_recipes, thin_recipes.map(dict), thin_recipes.map(dict), block_recipes)
 seed_sets = st.one_of(st.lists(st.integers(0, 99), min_size=1, max_size=4), st.just(range(10**9)))
 generated = st.one_of(
     recipes, st.builds(lambda recipe, seeds: recipe | {"maze_seeds": seeds}, recipes, seed_sets)
@@ -65,7 +70,8 @@ limits = st.fixed_dictionaries(
 rules = st.builds(
     lambda limit, reward: limit | {"reward": reward}, limits, st.sampled_from(REWARDS)
 )
-names = st.sampled_from(list(OBSERVATIONS))
+ANY_MAZE_SHOWS = [name for name in OBSERVATIONS if name != "image"]
+names = st.sampled_from(ANY_MAZE_SHOWS)
 sights = st.fixed_dictionaries(
     {
         "observation": names | st.lists(names, min_size=1, max_size=3),
@@ -73,6 +79,19 @@ sights = st.fixed_dictionaries(
         "see_through": st.booleans(),
     },
     optional={"max_size": st.tuples(st.integers(6, 8), st.integers(6, 8))},
+)
+image_sights = st.fixed_dictionaries(
+    {
+        "observation": st.sampled_from(["image", ["image", "direction"]]),
+        "view_size": st.sampled_from([1, 3, 5, 9]),
+    }
+)
+block_mazes = st.integers(0, 999).map(random_grid)
+block_levels = block_recipes | st.lists(block_recipes | block_mazes, min_size=1, max_size=3).map(
+    lambda mazes: {"mazes": mazes}
+)
+levels_and_sights = st.one_of(
+    *[st.tuples(levels(), sights) for _ in range(4)], st.tuples(block_levels, image_sights)
 )
 
 

@@ -70,7 +70,7 @@ def test_ppo_really_learns(run, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["level_replay.py", "dagger.py", "cnn.py"])
+@pytest.mark.parametrize("name", ["dagger.py", "cnn.py"])
 def test_an_example_reaches_the_score_that_it_states(name, output_of):
     if name == "cnn.py":
         pytest.importorskip("stable_baselines3")

@@ -17,6 +17,7 @@ import pytest
 import released_digest
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import ANY_MAZE_SHOWS
 from support import COMMAND, FORMS, ROOT, run_python
 
 from panda_env import InputError, generate
@@ -25,7 +26,6 @@ from panda_env.agents.neat import forward
 from panda_env.agents.neat.network import ACTIVATIONS
 from panda_env.agents.registry import AGENT_NAMES
 from panda_env.baselines import compare, precompile, record
-from panda_env.engine.observations import OBSERVATIONS
 from panda_env.engine.step import _restart_one
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import Recipe
@@ -74,6 +74,9 @@ class TestPythonGivesWhatMachineCodeDoes:
         st.sampled_from(["corners", "random"]),
     )
     def test_in_carving(self, size, seed, generator, braid, ends):
+        if generator == "blocks":
+            braid, ends = 0.0, None
+
         def carve():
             bank = Recipe(size, generator, braid, ends).bank(range(seed, seed + 3))
             maze = generate(size, seed, generator, braid, ends)
@@ -83,10 +86,11 @@ class TestPythonGivesWhatMachineCodeDoes:
         assert compiled == interpreted
 
     @pytest.mark.parametrize("size", [(3, 4), (18, 17)])  # beyond what a byte can count
-    def test_in_every_observation(self, size):
+    @pytest.mark.parametrize("name", ["Braided", "Blocks"])
+    def test_in_every_observation(self, size, name):
         def play():
-            task = {"observation": list(OBSERVATIONS), "see_through": False, "reward": "efficiency"}
-            env = gym.make("PandaMaze-Braided-v0", size=size, **task)
+            task = {"observation": ANY_MAZE_SHOWS, "see_through": False, "reward": "efficiency"}
+            env = gym.make(f"PandaMaze-{name}-v0", size=size, **task if name == "Braided" else {})
             seen, is_over = [env.reset(seed=4)], False
             while not is_over:
                 seen.append(env.step(env.best_action()))

@@ -158,3 +158,7 @@ def test_a_saved_maze_opens(name):
 def test_an_exact_maze_of_version_1_opens():
     assert load_maze(SAMPLES / "maze-1-thin.json") == generate(4, 1)
     assert load_maze(SAMPLES / "maze-1-squares.json") == Maze.from_grid(ROOM)
+
+
+def test_an_exact_maze_of_version_2_opens_with_its_heading():
+    assert load_maze(SAMPLES / "maze-2.json") == Maze.from_grid(ROOM, heading=3)

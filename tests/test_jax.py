@@ -30,6 +30,8 @@ def expected_observation(episode, task):
         "crumbs": lambda: plain.crumbs(episode),
         "view": lambda: plain.view(episode, task["view_size"], task["see_through"]),
         "pose": lambda: plain.pose(episode, FRAME),
+        "image": lambda: plain.image(episode, task["view_size"]),
+        "direction": lambda: plain.direction(episode),
     }
     names = task["observation"]
     return each[names]() if isinstance(names, str) else {name: each[name]() for name in names}
@@ -51,6 +53,8 @@ def best_action(episode):
         {"reward": "shaped", "max_visits": 4, "observation": "sensors"},
         slow({"reward": "sparse", "max_visits": 1, "observation": ["pose", "sensors"]}),
         slow({"reward": "efficiency", "max_visits": None, "observation": "crumbs"}),
+        {"reward": "minigrid", "max_visits": None, "observation": ["direction", "image"]}
+        | {"view_size": 5},
         {"reward": "goal", "max_visits": 254, "observation": "view", "see_through": True}
         | {"view_size": 3},
         slow(
@@ -61,11 +65,13 @@ def best_action(episode):
     ids=lambda task: task["reward"],
 )
 def test_it_plays_the_reference(task):
-    endings = set()
+    endings, entries = set(), strategies.recipes | strategies.given_mazes
+    if "image" in task["observation"]:
+        entries = strategies.block_recipes | strategies.block_mazes
 
     @settings(max_examples=15)
     @given(
-        st.lists(strategies.recipes | strategies.given_mazes, min_size=3, max_size=3),
+        st.lists(entries, min_size=3, max_size=3),
         st.none() | st.integers(1, 40),
         st.integers(0, 99),
     )
@@ -206,9 +212,11 @@ def test_an_id_has_the_mazes_and_spaces_of_gymnasium(name):
     walls = np.asarray(params.cells)[0, :, :, None] >> np.arange(4) & 1
     np.testing.assert_equal(walls, theirs.maze.walls)
     assert params.max_steps_in_episode == theirs.max_steps
-    assert env.observation_space(params).shape == theirs.observation_space.shape
-    assert env.observation_space(params).contains(observation)
-    assert make(f"panda_env:{name}", maze=generate(3))[1].cells.shape == (1, 3, 3)
+    space = env.observation_space(params)
+    shown = jax.tree.map(lambda part: (part.shape, part.dtype), (observation, space.sample(KEY)))
+    assert shown[0] == shown[1]
+    assert space.contains(observation)
+    assert make(f"panda_env:{name}", maze=generate(3, 1, "blocks"))[1].cells.shape == (1, 3, 3)
 
 
 def test_the_spaces_hold_their_samples():

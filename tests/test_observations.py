@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from strategies import ANY_MAZE_SHOWS
 from support import ROOM
 
 from panda_env import InputError, generate
@@ -25,7 +26,9 @@ def after(letters, **task):
 @pytest.mark.parametrize(
     "task",
     [
-        *({"observation": name} for name in [*OBSERVATIONS, list(OBSERVATIONS)]),
+        *({"observation": name} for name in [*ANY_MAZE_SHOWS, ANY_MAZE_SHOWS]),
+        {"id": "PandaMaze-Blocks-v0"},
+        {"generator": "blocks", "observation": list(OBSERVATIONS)},
         {"reward": "goal", "ends": "random"},
         {"reward": "steps", "mazes": [ROOM, {"size": 3}], "weights": [1, 2], "observation": "map"},
         {"maze_seeds": [4, 5], "order": "in_turn"},

@@ -48,8 +48,9 @@ def test_the_reference_reproduces_the_vectors(vector):
 
 
 @settings(max_examples=200)
-@given(strategies.levels(), strategies.rules, strategies.sights, st.integers(0, 99))
-def test_the_single_environment_plays_the_reference(task, rules, sight, seed):
+@given(strategies.levels_and_sights, strategies.rules, st.integers(0, 99))
+def test_the_single_environment_plays_the_reference(shown, rules, seed):
+    task, sight = shown
     env, random = gym.make(PANDA, **task, **rules, **sight), np.random.default_rng(seed)
     observation, info = env.reset(seed=seed)
     episode = Episode(maze_of(task, info), **rules)
@@ -67,8 +68,9 @@ def test_the_single_environment_plays_the_reference(task, rules, sight, seed):
             assert tuple(outcome) == episode.step(action)
 
 
-@given(strategies.levels(), strategies.rules, strategies.sights, st.integers(0, 99))
-def test_the_vector_environment_plays_the_reference(task, rules, sight, seed):
+@given(strategies.levels_and_sights, strategies.rules, st.integers(0, 99))
+def test_the_vector_environment_plays_the_reference(shown, rules, seed):
+    task, sight = shown
     envs, random = gym.make_vec(PANDA, 70, **task, **rules, **sight), np.random.default_rng(seed)
     (observations, infos), episodes = envs.reset(seed=seed), dict.fromkeys([0, 63, 69])
     for _ in range(25):

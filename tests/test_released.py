@@ -19,12 +19,16 @@ WITHOUT_THE_COMPILER = """
 import gymnasium as gym, hashlib, neat, released_digest, panda_env
 from panda_env.agents import Evaluator
 from support import genome_config
-from panda_env.engine.observations import OBSERVATIONS
+from strategies import ANY_MAZE_SHOWS
 released_digest.TASKS["default"]["size"] = 5
 seen = [released_digest.digest(name, 8) for name in released_digest.TASKS]
 mix = [released_digest.ROOM, {"size": 4, "ends": "random"}, {"size": 3, "maze_seeds": [1]}]
 task = {"mazes": mix, "weights": [1, 2, 1], "see_through": False, "render_mode": "ansi"}
-envs = gym.make_vec("PandaMaze-v0", 3, observation=list(OBSERVATIONS), **task)
+envs = gym.make_vec("PandaMaze-v0", 3, observation=ANY_MAZE_SHOWS, **task)
+envs.reset(seed=0)
+for _ in range(12):
+    seen += [each.tolist() for each in envs.step(envs.best_actions())[0].values()]
+envs = gym.make_vec("PandaMaze-Blocks-v0", 3, size=5)
 envs.reset(seed=0)
 for _ in range(12):
     seen += [each.tolist() for each in envs.step(envs.best_actions())[0].values()]

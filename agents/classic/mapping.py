@@ -26,7 +26,7 @@ from panda_env.mazes.search import best_turn, flood_poses
 
 _STATE = record_type(
     *((name, np.int64) for name in ("first", "stop", "cols")),  # its part of the arrays by cell
-    ("start", np.int64),
+    *((name, np.int64) for name in ("start", "start_heading")),
     *((name, np.int64) for name in ("cell", "heading")),  # by dead reckoning
     ("has_plan", np.bool_),
     *((name, np.int64) for name in ("steps_ahead", "until_refresh")),  # the explorer's
@@ -70,8 +70,8 @@ class MappingPolicy:
             self._by_slot(array)[..., slots, :] = 0
         for slot, maze in zip(slots.tolist(), mazes, strict=True):
             (rows, cols), (row, col), first = maze.shape, maze.start, slot * self._capacity
-            start = row * cols + col
-            states[slot] = first, first + rows * cols, cols, start, start, EAST, False, 0, 0
+            pose = row * cols + col, maze.heading
+            states[slot] = first, first + rows * cols, cols, *pose, *pose, False, 0, 0
             known[first : first + rows * cols] = _initial_map(maze)
 
     def act(self, observations: Array, slots: Array) -> Array:
@@ -134,7 +134,7 @@ def update_pose_and_walls(state: Record, known: Array, sensors: Array) -> None:
     """Apply the last action to the pose, and add the sensed walls to the map."""
     cell, heading, cols = state.cell, state.heading, state.cols
     if begins_trial(sensors):
-        cell, heading = state.start, EAST
+        cell, heading = state.start, state.start_heading
     if is_on(sensors, LAST + FORWARD) and not known[cell] >> heading & 1:
         cell = min(neighbour_of(cell, heading, cols), len(known) - 1)
     heading = (heading + int(is_on(sensors, LAST + RIGHT)) - int(is_on(sensors, LAST + LEFT))) & 3

@@ -29,6 +29,7 @@ from panda_env.engine.rules import ENDED_BY_WRAPPER, PLAYING, TIMED_OUT
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.env import PandaMazeEnv, RulesTimeLimit
 from panda_env.errors import InputError, option
+from panda_env.mazes.loading import MazeLike
 from panda_env.mazes.maze import cell_bytes
 
 _MIN_IDLE_STEPS = 1000  # that a wrapper may swallow in a row, however short the time limit
@@ -84,6 +85,10 @@ class ScoredEnv(PandaMazeEnv):
     def set_task(self, **levels: Unpack[TaskOptions]) -> None:
         if not self._is_pinned:
             super().set_task(**levels)
+
+    def set_maze(self, index: int, maze: MazeLike) -> None:
+        if not self._is_pinned:
+            super().set_maze(index, maze)
 
     def wrapped(self) -> gymnasium.Env[Any, Any]:
         """Under a new task wrapper, if there is one."""

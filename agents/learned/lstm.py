@@ -78,6 +78,10 @@ class LstmAgent(NetworkAgent):
         """:meta private:"""
         return _Policy(self._weights, self.inputs, self._memory, count)
 
+    def make_soft_policy(self, count: int) -> BatchPolicy:
+        """Its `act` returns the actions' probabilities. :meta private:"""
+        return _SoftPolicy(self._weights, self.inputs, self._memory, count)
+
     def __repr__(self) -> str:
         count = sum(array.size for array in self._weights.values())
         units = _hidden_size(self._weights)
@@ -100,6 +104,10 @@ class _Policy(OwnsItsArrays):
             self._places.clear(slots)
 
     def act(self, observations: Any, slots: Array) -> Array:
+        actions: Array = self._logits(observations, slots).argmax(1)
+        return actions
+
+    def _logits(self, observations: Any, slots: Array) -> Array:
         rows = self._inputs.rows(observations, slots)
         if self._places:
             found = self._places.recall(rows, slots)
@@ -111,8 +119,7 @@ class _Policy(OwnsItsArrays):
             self._state[0, slots] = hidden = remember(seen, slots)
             seen = np.hstack([seen, hidden])
         features = np.maximum(self._linear("head", seen), 0)
-        actions: Array = self._linear("actions", features).argmax(1)
-        return actions
+        return self._linear("actions", features)
 
     def _lstm(self, features: Array, slots: Array) -> Array:
         hidden, cell = self._state[:, slots]
@@ -135,6 +142,14 @@ class _Policy(OwnsItsArrays):
     def _linear(self, name: str, inputs: Array) -> Array:
         sums: Array = inputs @ self._weights[f"{name}_weight"].T + self._weights[f"{name}_bias"]
         return sums
+
+
+class _SoftPolicy(_Policy):
+    def act(self, observations: Any, slots: Array) -> Array:
+        logits = self._logits(observations, slots)
+        weights = np.exp(logits - logits.max(1, keepdims=True))
+        probabilities: Array = weights / weights.sum(1, keepdims=True)
+        return probabilities
 
 
 def _hidden_size(weights: Weights) -> int:

@@ -20,6 +20,7 @@ from panda_env.agents.base import (
     required_observation,
 )
 from panda_env.agents.batching import EnvReader, actions_of, map_parts, space_of, stacked
+from panda_env.agents.learned.lstm import LstmAgent
 from panda_env.agents.learned.model import Model, is_sb3_model
 from panda_env.agents.learned.pipeline import Pipeline, Stack, Stage, check_wrapped_values
 from panda_env.agents.splits import Learner
@@ -107,7 +108,9 @@ class ModelAgent(Learner):
 
     def make_policy(self, envs: EnvReader, count: int) -> BatchPolicy:
         policy: BatchPolicy
-        if self._inner is not None:
+        if self.loaded.sample and isinstance(self._inner, LstmAgent):
+            policy = self._inner.make_soft_policy(count)
+        elif self._inner is not None:
             policy = batch_policy(self._inner, envs, count)
         elif self._is_sb3:
             masks = envs if self._is_masked else None

@@ -1,4 +1,4 @@
-"""Learning curves against the budget, for one run or for the seeds of several learners."""
+"""Learning curves against the budget, of a run or of several, and a curriculum's levels."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+from PIL import Image
 
+from panda_env._util.files import atomic_path
 from panda_env.agents.runs.learner import History, has_budget_columns
 from panda_env.agents.runs.validation import RETURN_COLUMN
+from panda_env.engine.reference import start_pose
+from panda_env.mazes.maze import Maze
 from panda_env.render.plotting import BLUE, GREY, line_styles, plot, shortened
+from panda_env.render.scene import Scene, tiled
 
 _BUDGETS = {"env_steps": "environment steps", "cpu_seconds": "CPU seconds"}
 _POINTS = 500
+_MOMENTS, _LEVEL_SIDE = 6, 260
 _MAX_LEGEND, _LEGEND_LETTERS = 16, 125  # its entries, and what fits the figure's width
 
 
@@ -86,6 +92,25 @@ def plot_columns(history: History, titles: Mapping[str, str], path: Path) -> Non
             axes.set_title(title)
             axes.xaxis.set_major_formatter(_short_count)
         panels[1, 1].set_xlabel(_BUDGETS["env_steps"])
+
+
+def draw_levels(levels: Mapping[int, Sequence[Maze]], steps: int, path: Path) -> None:
+    """A column of levels for each of a few iterations, which have this many steps each."""
+    iterations = [each for each in levels if levels[each]]
+    chosen = np.linspace(0, len(iterations) - 1, min(_MOMENTS, len(iterations))).round()
+    columns = []
+    for iteration in (iterations[int(index)] for index in chosen):
+        title = f"after {_short_count(float(f'{iteration * steps:.3g}'), None)} steps"
+        frames = [
+            Scene(maze, title=None if rank else title, side=_LEVEL_SIDE).frame(
+                [[start_pose(maze)]], f"at least {maze.min_actions:,} actions"
+            )
+            for rank, maze in enumerate(levels[iteration])
+        ]
+        columns.append(tiled(frames, 1))
+    if columns:  # or else no episode has ended yet
+        with atomic_path(path) as scratch:
+            Image.fromarray(tiled(columns, len(columns))).save(scratch)
 
 
 def _short_count(value: float, position: object) -> str:

@@ -14,7 +14,7 @@ from panda_env._util.checks import true_or_false
 from panda_env._util.files import PathLike, writable_folder
 from panda_env.agents.base import MisfitError
 from panda_env.agents.envs.trajectory import Level, Trajectory, first_level
-from panda_env.agents.registry import AGENT_NAMES, Policy, loaded
+from panda_env.agents.registry import AGENT_NAMES, BLOCK_AGENT_NAMES, Policy, loaded
 from panda_env.agents.runs.folder import CHAMPIONS, CHECKPOINT
 from panda_env.agents.splits import learner_overlaps, train_seeds_overlaps, trained_seeds
 from panda_env.baselines.evaluation.episodes import MazeSet, Result, result_of
@@ -140,7 +140,8 @@ def runs_of(policy: Policy) -> list[Policy]:
     """The policies in a list, or in the folder of a study, of a run, or of saved files."""
     if type(policy) in (list, tuple):  # a named tuple may be an agent
         return [run for each in policy for run in runs_of(each)]
-    is_path = isinstance(policy, str | os.PathLike) and os.fspath(policy) not in AGENT_NAMES
+    built_in = AGENT_NAMES + BLOCK_AGENT_NAMES
+    is_path = isinstance(policy, str | os.PathLike) and os.fspath(policy) not in built_in
     if not (is_path and os.fspath(policy) and os.path.isdir(policy)):  # noqa: PTH112
         return [policy]
     folder = Path(policy)
@@ -263,10 +264,11 @@ def _suite_options(
 
 def _built_in_for(task: Task) -> list[str]:
     """The names of the agents that can play it."""
+    fitting = AGENT_NAMES + BLOCK_AGENT_NAMES * (not any(each.is_thin for each in task.sources))
     if not (task.has_moves or task.task_wrapper):
-        return list(AGENT_NAMES)
+        return list(fitting)
     names, level = [], first_level(task)
-    for name in AGENT_NAMES:
+    for name in fitting:
         with suppress(MisfitError):
             names.append(Runner(name, name, task, level).name)
     if not names:

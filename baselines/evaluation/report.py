@@ -153,11 +153,18 @@ class Comparison(Report):
         if any(row["ended_by_wrapper"] for row in self.summary):
             kinds["ended_by_wrapper"] = "ended by a wrapper"
         rows = [
-            [row["agent"], *(f"{row[kind]:,}" for kind in kinds), _listed(row["worst_seeds"])]
+            [
+                row["agent"],
+                *(f"{row[kind]:,}" for kind in kinds),
+                figure(row["worst_tenth_efficiency"], ".3f"),
+                _listed(row["worst_seeds"]),
+            ]
             for row in self.summary
         ]
         title = "Failed trials" if self._results.maze_set.trials > 1 else "Failures"
-        return Table(title, ["agent", *kinds.values(), "worst mazes"], rows)
+        return Table(
+            title, ["agent", *kinds.values(), "efficiency on the worst tenth", "worst mazes"], rows
+        )
 
     def _runs_table(self) -> Table:
         scores = scores_in(self.summary[0])

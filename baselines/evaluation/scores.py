@@ -78,12 +78,15 @@ def summarise(episodes: Sequence[Result], values: Scores) -> dict[str, Any]:
     for ending in ("looped", "timed_out", "ended_by_wrapper"):
         summary[ending] = sum(episode.ending == ending for episode in episodes)
     fitness, efficiency = (values[key].mean(axis=0) for key in ("mean_fitness", "mean_efficiency"))
+    tenths = np.sort(values["mean_efficiency"])[:, : math.ceil(mazes / 10)].mean(axis=1)
+    summary["worst_tenth_efficiency"] = float(tenths.mean())
     worst = np.lexsort((fitness, efficiency))[:_WORST_MAZES]
     suboptimal = [episodes[index * trials] for index in worst if efficiency[index] < 1]
     summary["worst_seeds"] = [episode.maze_seed for episode in suboptimal if episode.maze_seed >= 0]
     if runs > 1:
         summary["runs"] = [
             {name: mean_and_interval(values[name][run])[0] for name in _bounds_of(values)}
+            | {"worst_tenth_efficiency": float(tenths[run])}
             for run in range(runs)
         ]
         for run, own in enumerate(summary["runs"]) if trials > 1 else ():

@@ -103,11 +103,25 @@ class Suite(Comparison):
                 title=f"{self._title}: efficiency, and its mean with a 95% interval"
             ),
             success_table(self),
+            self._worst_tenths_table(),
             self._returns_table(),
             Table(f"Each agent minus {first}, on the same mazes", ["agent", "suite score"], gaps),
             self._warnings_table(),
         ]
         return [table for table in tables if table.rows]
+
+    def _worst_tenths_table(self) -> Table:
+        rows = [
+            [
+                agent,
+                *(
+                    figure(self[agent, task]["worst_tenth_efficiency"], ".3f")
+                    for task in self.tasks
+                ),
+            ]
+            for agent in self.scores
+        ]
+        return Table("Efficiency on the worst tenth of the mazes", ["agent", *self.tasks], rows)
 
     def _returns_table(self) -> Table:
         agents = self.scores if "mean_return" in self.summary[0] else ()

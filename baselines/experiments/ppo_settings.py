@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
 
-from panda_env._util.checks import refuse_unknown
+from panda_env._util.checks import one_of, refuse_unknown
 from panda_env._util.formats import convert
 from panda_env.agents.inputs import Inputs
 from panda_env.agents.learned.lstm import LstmAgent
@@ -26,6 +26,7 @@ from panda_env.agents.runs.learner import (
     RunSettings,
 )
 from panda_env.agents.splits import refuse_test_mazes
+from panda_env.engine.observer import check_walls
 from panda_env.engine.task import LEVEL_OPTIONS, OPTIONS, Task
 from panda_env.errors import DamageError, InputError, flag_or_name, option
 from panda_env.mazes.seeds import (
@@ -58,6 +59,11 @@ _MIX: tuple[tuple[float, dict[str, Any]], ...] = (
 _MAX_CELLS = 100_000
 _MAX_VALUES = 2**29  # in a rollout's observations, or in a minibatch's activations
 _MAX_WEIGHTS = 2**24  # so that a checkpoint stays within what is read back
+_MAX_LEVEL_CELLS = 2**27  # of a curriculum's levels, likewise
+_CURRICULA = {  # with the keys of the config that only they have
+    "plr": (_PLR := ("level_buffer_size", "replay_prob", "temperature", "staleness_coef")),
+    "accel": (*_PLR, "edit_prob", "num_edits"),
+}
 _OLDEST_TORCH = "2.13"  # its `__version__` compares as a version, not as a string
 
 
@@ -84,6 +90,7 @@ class PpoOptions(RunOptions):
 
     callback_names = ("on_iteration",)
 
+    curriculum: Any = None
     device: Any = None
     on_iteration: Callable[[Iteration], object] | None = None
 
@@ -97,12 +104,13 @@ class _StoredSettings(TypedDict):
     tensorboard: bool
     task: dict[str, Any]
     config: dict[str, Any]
+    curriculum: NotRequired[Literal["plr", "accel"]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PpoSettings(RunSettings):
     algorithm, options_type, task_options = "ppo", PpoOptions, OPTIONS["train_ppo"]
-    champion_file, plots = "champion.npz", ("losses.png",)
+    champion_file, plots = "champion.npz", ("losses.png", "levels.png")
     columns = {  # noqa: RUF012
         "iteration": int,
         "episodes": int,
@@ -117,6 +125,7 @@ class PpoSettings(RunSettings):
     config: "Config"
     choose_on_validation: bool
     device: str
+    curriculum: str | None = None
 
     def __post_init__(self) -> None:
         config, area, inputs = self.config, self.task.area, Inputs.of(self.task)
@@ -128,6 +137,8 @@ class PpoSettings(RunSettings):
         row = inputs.width + (config.memory == "places") * CELLS_READ * (inputs.width + 1)
         if area > _MAX_CELLS:
             raise InputError(f"PPO trains in mazes of up to {_MAX_CELLS:,} cells, not {area:,}")
+        check_walls(self.task.observation_names, self.task.sources)
+        self._check_curriculum()
         inner = 5 * config.hidden_size * (config.hidden_size + config.encoder_size)
         if (count := inputs.width * config.encoder_size + inner) > _MAX_WEIGHTS:
             raise InputError(
@@ -148,6 +159,26 @@ class PpoSettings(RunSettings):
                     f"{_MAX_VALUES // 2**28} GiB: set a lower {keys}"
                 )
 
+    def _check_curriculum(self) -> None:
+        config, defaults = self.config, _config_type()()
+        for key in _unused_keys(self.curriculum):
+            if getattr(config, key) != getattr(defaults, key):
+                needed = "plr" if key in _CURRICULA["plr"] else "accel"
+                raise InputError(f"{key} needs a curriculum: pass {option('curriculum', needed)}")
+        if not self.curriculum:
+            return
+        if not 0 < config.replay_envs < config.n_envs:
+            raise InputError(
+                f"a replay_prob of {config.replay_prob} gives {config.replay_envs:,} of "
+                f"{config.n_envs:,} environments to replay: a curriculum needs some that do, and "
+                "some that try new levels"
+            )
+        if (levels := config.level_buffer_size + config.n_envs) * self.task.area > _MAX_LEVEL_CELLS:
+            raise InputError(
+                f"{levels:,} levels of {self.task.area:,} cells pass the limit of "
+                f"{_MAX_LEVEL_CELLS:,} cells: set a lower level_buffer_size or n_envs"
+            )
+
     @classmethod
     def new(cls, options: PpoOptions) -> "PpoSettings":
         given: dict[str, Any] = dict(options.task)
@@ -166,6 +197,7 @@ class PpoSettings(RunSettings):
             config=_config_type()(**parse_config(options.config)),
             choose_on_validation=options.choose_on_validation in (None, True),
             device=str(options.device or "cpu"),
+            curriculum=_curriculum(options.curriculum),
             tensorboard=bool(options.tensorboard),
         )
         refuse_test_mazes(settings.played.sources, options.task.get("mazes") is not None)
@@ -173,7 +205,7 @@ class PpoSettings(RunSettings):
 
     def resumed(self, options: PpoOptions) -> "PpoSettings":
         self.refuse_other_wrapper(options)
-        chooses, seeds = options.choose_on_validation, options.train_seeds
+        chooses, seeds, kind = options.choose_on_validation, options.train_seeds, options.curriculum
         task = self.task.changed(options.task, "train_ppo")
         asked = replace(
             self,
@@ -184,6 +216,7 @@ class PpoSettings(RunSettings):
             config=replace(self.config, **parse_config(options.config)),
             choose_on_validation=self.choose_on_validation if chooses is None else bool(chooses),
             device=str(options.device or self.device),
+            curriculum=self.curriculum if kind is None else _curriculum(kind),
             tensorboard=self.tensorboard or bool(options.tensorboard),
         )
         self.refuse_changes(asked)
@@ -192,7 +225,8 @@ class PpoSettings(RunSettings):
     @classmethod
     def from_dict(cls, data: Any) -> "PpoSettings":
         stored: dict[str, Any] = dict(convert(data, _StoredSettings, "settings"))
-        if missing := [key for key in cls.config_keys() if key not in stored["config"]]:
+        known = *stored["config"], *_unused_keys(stored.get("curriculum"))
+        if missing := [key for key in cls.config_keys() if key not in known]:
             raise DamageError(f"{missing[0]!r} is missing from its config")
         stored["config"] = _config_type()(**parse_config(stored["config"]))
         stored["task"] = Task.from_dict(stored["task"], "train_ppo")
@@ -202,16 +236,19 @@ class PpoSettings(RunSettings):
 
     def to_dict(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in _StoredSettings.__annotations__}
-        parts = {"task": self.task.to_dict(), "config": dataclasses.asdict(self.config)}
-        return {"algorithm": self.algorithm} | plain | parts
+        config = dataclasses.asdict(self.config)
+        for key in _unused_keys(self.curriculum):
+            del config[key]
+        data = {"algorithm": self.algorithm, **plain, "task": self.task.to_dict(), "config": config}
+        return {name: value for name, value in data.items() if value is not None}
 
     @classmethod
     def config_keys(cls) -> list[str]:
         return [each.name for each in dataclasses.fields(_config_type())]
 
     def own_values(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("train_seeds", "choose_on_validation")}
-        return own | dataclasses.asdict(self.config)
+        names = "train_seeds", "choose_on_validation", "curriculum"
+        return {name: getattr(self, name) for name in names} | dataclasses.asdict(self.config)
 
     @cached_property
     def played(self) -> Task:
@@ -289,6 +326,16 @@ def _config_type() -> type["Config"]:
     from panda_env.baselines.experiments.recurrent_ppo import Config
 
     return Config
+
+
+def _curriculum(given: Any) -> str | None:
+    """A sweep on the command line has only the word for none."""
+    name = one_of("curriculum", "none" if given is None else given, [*_CURRICULA, "none"])
+    return None if name == "none" else name
+
+
+def _unused_keys(curriculum: str | None) -> list[str]:
+    return [key for key in _CURRICULA["accel"] if key not in _CURRICULA.get(curriculum or "", ())]
 
 
 def _train_seeds(given: Seeds | None, task: Task) -> str:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, NamedTuple, TypedDict
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import torch
@@ -63,6 +63,7 @@ class _State(TypedDict):
     next_validation: int
     random: tuple[str, str, int, int]
     episodes: Any
+    curriculum: NotRequired[Any]
     tensors: dict[str, _Array]
 
 
@@ -75,7 +76,9 @@ class PpoTrainer(Trainer):
         super().__init__(settings)
         self._config, self._on_iteration = settings.config, callbacks.get("on_iteration")
         self._iterations = -(-settings.steps // self._config.rollout_steps)
-        self._ppo = PPO(self._config, settings.played, settings.seed, settings.device)
+        self._ppo = PPO(
+            self._config, settings.played, settings.seed, settings.device, settings.curriculum
+        )
         # `validate_latest` may find a better one, but a run that goes on must not depend on that.
         self._best: _Candidate | None = None
         self._validated, self._next_validation = 0, 1
@@ -89,6 +92,7 @@ class PpoTrainer(Trainer):
         ours, is_chosen = self._ppo.inputs.to_dict(), settings.choose_on_validation
         ours["seed"] = settings.seed
         ours |= {} if self._config.memory == "lstm" else {"memory": self._config.memory}
+        ours |= {"curriculum": settings.curriculum} if settings.curriculum else {}
         ours["steps"] = iterations * self._config.rollout_steps
         begun = episodes // settings.task.trials + self._config.n_envs
         ours |= training_entries(settings.played, begun)
@@ -117,9 +121,12 @@ class PpoTrainer(Trainer):
         return reason, "on_iteration returned True"
 
     def draw(self, folder: Path) -> None:
-        from panda_env.agents.runs.plots import plot_columns
+        from panda_env.agents.runs.plots import draw_levels, plot_columns
 
-        plot_columns(self.history, _PANELS, folder / self.settings.plots[0])
+        losses, levels = (folder / name for name in self.settings.plots)
+        plot_columns(self.history, _PANELS, losses)
+        if self._ppo.curriculum:
+            draw_levels(self._ppo.curriculum.hardest, self._config.rollout_steps, levels)
 
     def state(self) -> dict[str, Any]:
         if self._best is None:
@@ -138,7 +145,7 @@ class PpoTrainer(Trainer):
             "random": [*words, rng["has_uint32"], rng["uinteger"]],
             "episodes": self._ppo.envs.episodes(),
             "tensors": _packed({n: t.cpu().numpy() for n, t in self._ppo.tensors().items()}),
-        }
+        } | ({"curriculum": self._ppo.curriculum.state()} if self._ppo.curriculum else {})
 
     def _train(self) -> tuple[int, dict[str, Any]]:
         config, done = self._config, len(self.history)
@@ -212,6 +219,9 @@ class PpoTrainer(Trainer):
             }
         except (ValueError, OverflowError):
             raise DamageError("its random state is not one of PCG64's") from None
+        if ppo.curriculum:
+            ppo.curriculum.restore(state.get("curriculum"))
+            ppo.envs.set_levels(dict(enumerate(ppo.curriculum.levels)))
         ppo.envs.restore(state["episodes"])
         episodes = sum(row["episodes"] for row in self.history)
         self._latest = len(self.history), episodes, ppo.network.arrays()

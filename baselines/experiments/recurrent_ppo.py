@@ -13,10 +13,12 @@ from torch import Tensor, nn
 from panda_env._util.jit import Array
 from panda_env.agents.inputs import Inputs
 from panda_env.agents.learned.places import CELLS_READ, NOTE_SIZE, VALUES_PER_SIDE
+from panda_env.baselines.experiments.curriculum import Curriculum
 from panda_env.baselines.experiments.resumable_envs import NativeEnvs, WrappedEnvs
 from panda_env.baselines.experiments.torch_cpu import LSTM, LinearReLU, Muon, autocast, tuned
 from panda_env.engine.rules import COMPASS, CRUMB, WIDTHS
 from panda_env.engine.task import Task
+from panda_env.mazes.editing import MAX_EDITS
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -25,6 +27,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=2**24)]
 Iterations = Annotated[int, Meta(ge=0, le=10**9)]
 Units = Annotated[int, Meta(ge=1, le=1024)]
+Edits = Annotated[int, Meta(ge=1, le=MAX_EDITS)]
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,21 @@ class Config:
     hidden_size: Units = 128  # of the memory, and of the head
     encoder_size: Units = 63  # with the done flag, the LSTM's input fills its SIMD vectors
     validate_every: Iterations = 0  # 0 spaces the validations by what they cost
+    # Only a curriculum has these.
+    level_buffer_size: Count = 4000
+    replay_prob: Fraction = 0.75  # the share of the environments that replay, and are trained on
+    temperature: Positive = 1.0  # a lower one favours the highest scores more
+    staleness_coef: Fraction = 0.3
+    edit_prob: Fraction = 0.8  # of ACCEL's candidates; the others are new levels
+    num_edits: Edits = 5
 
     @property
     def rollout_steps(self) -> int:
         return self.n_envs * self.n_steps
+
+    @property
+    def replay_envs(self) -> int:
+        return round(self.replay_prob * self.n_envs)
 
 
 State = tuple[Tensor, ...]  # an LSTM's h and c, a GRU's h, or nothing: each (1, envs, hidden_size)
@@ -181,7 +195,14 @@ class Batch(NamedTuple):
 class PPO:
     """Call `learn` for each iteration. The environments always run on the CPU."""
 
-    def __init__(self, config: Config, task: Task, seed: int, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        config: Config,
+        task: Task,
+        seed: int,
+        device: str = "cpu",
+        curriculum: str | None = None,
+    ) -> None:
         self.config, self._device, self.inputs = config, torch.device(device), Inputs.of(task)
         self._bootstraps = task.reward in _BOOTSTRAPPED
         # Returns of hundreds would drown the policy's loss in that of the value.
@@ -191,7 +212,13 @@ class PPO:
         self.rng = np.random.default_rng(seed)
         first_maze = FIRST_DRAWN_SEED + int(self.rng.integers(2**52))
         kind = WrappedEnvs if task.task_wrapper else NativeEnvs
-        self.envs = kind(task, self.inputs, config.n_envs, config.memory == "places", first_maze)
+        self.curriculum = Curriculum(curriculum, config, task, self.rng) if curriculum else None
+        self._trained = config.replay_envs if curriculum else config.n_envs
+        levels, has_places = (
+            self.curriculum.levels if self.curriculum else None,
+            config.memory == "places",
+        )
+        self.envs = kind(task, self.inputs, config.n_envs, has_places, first_maze, levels)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
             self.network = Network(self.inputs, config).to(self._device)
@@ -218,6 +245,8 @@ class PPO:
         first_state = self._state
         with torch.no_grad(), autocast(self._device):
             batch, efficiencies = self._collect_rollout()
+        if self.curriculum:
+            self.curriculum.note_hardest(iteration + 1)
         logs = []
         for envs in self._minibatches():
             self.network.zero_grad()
@@ -244,9 +273,13 @@ class PPO:
             done = envs.dones
             output, self._state = self._forward(obs[step], done, self._state)
             action = _sampled(output[:-1], draws)
+            if self.curriculum:
+                envs.set_levels(self.curriculum.next_levels(done))
             reward, truncated, ended = envs.step(action)
             obs[step + 1] = envs.rows
             reward = (self._reward_scale * reward).astype(np.float32)
+            if self.curriculum:
+                self.curriculum.record(output[-1], reward, ~done, envs.dones)
             if self._bootstraps and len(cut := np.flatnonzero(truncated)):
                 state = tuple(part[:, cut] for part in self._state)  # which the flag would wipe
                 value = self._forward(obs[step + 1, cut], np.zeros(len(cut), bool), state)[0][-1]
@@ -261,7 +294,8 @@ class PPO:
         advantages = _gae(rewards, values, next_dones, config) * ~dones
         log_probs = outputs[:, :-1].log_softmax(1).gather(1, actions[:, None])[:, 0]
         returns = advantages + values[:-1]
-        advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+        trained = advantages[:, : self._trained]
+        advantages = (advantages - trained.mean()) / (trained.std(correction=0) + 1e-8)
         batch = torch.from_numpy(obs[:-1]), dones, actions, log_probs, advantages, returns
         return Batch(*(field.to(self._device) for field in batch)), efficiencies
 
@@ -273,8 +307,8 @@ class PPO:
 
     def _minibatches(self) -> Iterator[Any]:
         """The environments of each. Their own order is random already, and needs no copy."""
-        count, size = self.config.n_envs, max(1, self.config.batch_size // self.config.n_steps)
-        parts = [slice(first, first + size) for first in range(0, count, size)]
+        count, size = self._trained, max(1, self.config.batch_size // self.config.n_steps)
+        parts = [slice(first, min(first + size, count)) for first in range(0, count, size)]
         yield from parts
         for _ in range(1, self.config.n_epochs):
             order = torch.from_numpy(self.rng.permutation(count)).to(self._device)

@@ -5,6 +5,7 @@ A snapshot opens only in the version that made it. Mazes and actions open in eve
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
@@ -20,6 +21,7 @@ from panda_env.engine.rules import ACTION_NAMES, LEFT
 from panda_env.engine.task import Task
 from panda_env.env import PandaMazeEnv
 from panda_env.errors import DamageError
+from panda_env.mazes.maze import Maze
 from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT
 from panda_env.vector import PandaMazeVectorEnv
 
@@ -42,7 +44,7 @@ class _WrappedEpisodes(TypedDict):
 
 
 class ResumableEnvs(ABC):
-    """Under next-step autoreset.
+    """Under next-step autoreset. With `levels`, one for each slot, the task's mazes are not played.
 
     Attributes:
         rows: float32 `(num_envs, width)`: each slot's inputs, and then what any place memory reads.
@@ -58,6 +60,10 @@ class ResumableEnvs(ABC):
     @abstractmethod
     def draw_from(self, rng: np.random.Generator) -> None:
         """Let `rng` decide the episodes to come, so that only those under way need storing."""
+
+    @abstractmethod
+    def set_levels(self, levels: Mapping[int, Maze]) -> None:
+        """Replace the `levels` of slots whose episodes are about to begin."""
 
     @abstractmethod
     def step(self, actions: Array) -> Step: ...
@@ -85,9 +91,17 @@ class ResumableEnvs(ABC):
 
 class NativeEnvs(ResumableEnvs):
     def __init__(
-        self, task: Task, inputs: Inputs, count: int, has_places: bool, first_maze: int
+        self,
+        task: Task,
+        inputs: Inputs,
+        count: int,
+        has_places: bool,
+        first_maze: int,
+        levels: Sequence[Maze] | None = None,
     ) -> None:
         super().__init__(inputs, count, has_places)
+        if levels:  # in turn, and with an entry for each slot, a slot always plays its own
+            task = task.changed({**inputs.options, "mazes": levels, "order": "in_turn"})
         self._envs, self._slips = PandaMazeVectorEnv(count, **task.options()), task.slip > 0
         self._letters = "".join(name[0].upper() for name in ACTION_NAMES[task.actions])
         observations, self._info = self._envs.reset(seed=first_maze)
@@ -97,6 +111,10 @@ class NativeEnvs(ResumableEnvs):
 
     def draw_from(self, rng: np.random.Generator) -> None:
         self._envs.np_random = rng
+
+    def set_levels(self, levels: Mapping[int, Maze]) -> None:
+        for slot, maze in levels.items():
+            self._envs.set_maze(slot, maze)
 
     def step(self, actions: Array) -> Step:
         observations, rewards, terminated, truncated, info = self._envs.step(actions)
@@ -156,9 +174,16 @@ class WrappedEnvs(ResumableEnvs):
     """Under a task wrapper. An episode's seed decides its maze and all its wrappers' draws."""
 
     def __init__(
-        self, task: Task, inputs: Inputs, count: int, has_places: bool, first_maze: int
+        self,
+        task: Task,
+        inputs: Inputs,
+        count: int,
+        has_places: bool,
+        first_maze: int,
+        levels: Sequence[Maze] | None = None,
     ) -> None:
         super().__init__(inputs, count, has_places)
+        self._levels = dict(enumerate(levels or ()))
         self._batch, self._chooser = WrappedBatch(task, count), PandaMazeEnv.of(task)
         self._seeds, self._actions = [0] * count, [list[int]() for _ in range(count)]
         for slot in range(count):
@@ -167,6 +192,9 @@ class WrappedEnvs(ResumableEnvs):
 
     def draw_from(self, rng: np.random.Generator) -> None:
         self._rng = rng
+
+    def set_levels(self, levels: Mapping[int, Maze]) -> None:
+        self._levels |= levels
 
     def step(self, actions: Array) -> Step:
         starts, envs, efficiencies = self.dones, self._batch.envs, list[float]()
@@ -206,8 +234,10 @@ class WrappedEnvs(ResumableEnvs):
             self.dones[slot] = batch.envs[slot].is_over
 
     def _begin(self, slot: int, seed: int) -> None:
-        info = self._chooser.reset(seed=seed)[1]
-        level = {key: info[key] for key in ("maze_seed", "maze_index") if info.get(key, -1) >= 0}
+        level: dict[str, Any] = {"maze": self._levels.get(slot)}
+        if not self._levels:
+            info, keys = self._chooser.reset(seed=seed)[1], ("maze_seed", "maze_index")
+            level = {key: info[key] for key in keys if info.get(key, -1) >= 0}
         self._batch.begin(slot, level, seed)
         self._seeds[slot], self._actions[slot] = seed, []
 

@@ -39,6 +39,7 @@ def train_ppo(
     steps: int | None = None,
     train_seeds: Seeds | None = None,
     config: Mapping[str, Any] | None = None,
+    curriculum: str | None = None,
     device: str | None = None,
     choose_on_validation: bool | None = None,
     on_iteration: Callable[[Iteration], object] | None = None,
@@ -56,6 +57,8 @@ def train_ppo(
         steps: A budget of environment steps, rounded up to whole rollouts; by default 180 million.
         train_seeds: The mazes of each generated entry that has none of its own; by default endless.
         config: Settings to change, as in `{"learning_rate": 1e-3, "memory": "gru"}`.
+        curriculum: `"plr"` trains on the levels with the highest regret, by robust prioritised
+            level replay. `"accel"` also mutates them. By default, levels are drawn at random.
         device: Where the network trains, by PyTorch's name; `"cpu"` by default.
         choose_on_validation: `False` makes the last network the champion, and not the best.
         on_iteration: Called with each `Iteration` once it is trained on. Return `True` to stop.
@@ -72,6 +75,7 @@ def train_ppo(
         steps=steps,
         train_seeds=train_seeds,
         config=config,
+        curriculum=curriculum,
         device=device,
         choose_on_validation=choose_on_validation,
         on_iteration=on_iteration,

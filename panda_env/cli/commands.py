@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import sys
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
@@ -355,8 +356,12 @@ def _as_models(agents: list[Any], model: dict[str, Any]) -> list[Any]:
     if not model:
         return agents
     saved = [place for place, agent in enumerate(agents) if str(agent).lower().endswith(".zip")]
-    if not saved:
-        raise InputError("--normalize, --frame-stack, --wrapper and --sample need a .zip model")
+    sampled = [place for place, agent in enumerate(agents) if "sample" in model and _is_ppo(agent)]
+    if not (saved or (sampled and len(model) == 1)):
+        raise InputError(
+            "--normalize, --frame-stack, --wrapper and --sample need a .zip model; "
+            "--sample also takes PPO's runs and weights"
+        )
     files = model.get("normalize", [None])
     if len(files) not in (1, len(saved)):
         raise InputError(
@@ -366,4 +371,12 @@ def _as_models(agents: list[Any], model: dict[str, Any]) -> list[Any]:
     policies = list(agents)
     for place, file in zip(saved, itertools.cycle(files)):
         policies[place] = Model(agents[place], **(model | {"normalize": file}))
+    for place in sampled:
+        policies[place] = Model(agents[place], sample=True)
     return policies
+
+
+def _is_ppo(agent: object) -> bool:
+    name = str(agent)
+    is_built_in = re.fullmatch(r"ppo-\w+", name) and not Path(name).exists()
+    return bool(is_built_in or name.lower().endswith(".npz") or Path(name, "champion.npz").exists())

@@ -28,8 +28,8 @@ Fps = Annotated[int, Option(metavar="N", help="Frames a second.")]
 Agents = Annotated[
     list[str] | None,
     Argument(
-        help="ppo-recurrent, ppo-memory, neat-crumbs, neat-memory, neat-recurrent, neat-sure, "
-        "neat, explorer, flood-fill, "
+        help="ppo-recurrent, ppo-memory, ppo-accel, neat-crumbs, neat-memory, neat-recurrent, "
+        "neat-sure, neat, explorer, flood-fill, "
         "tremaux, turn-counter, wall-follower, wall-follower-right, random, oracle, "
         "a run's folder, a network .json or .npz, a Stable-Baselines3 .zip, module:name or "
         "file.py:name."
@@ -148,7 +148,9 @@ _MODEL_FLAGS = {
     ),
     "frame_stack": _Flag(int, "N", "The frames that a .zip stacks."),
     "wrapper": _Flag(str, "FILE.py:NAME", "What wraps the environment of a .zip."),
-    "sample": _Flag(bool, None, "Draw a .zip's actions by their probabilities.", is_switch=True),
+    "sample": _Flag(
+        bool, None, "Draw the actions of PPO or a .zip by their probabilities.", is_switch=True
+    ),
 }
 _RUN_FLAGS = {
     "seed": _Flag(int, "N", "The seed of training; 1 by default."),
@@ -169,6 +171,7 @@ _NEAT_FLAGS = {
     "replays": _Flag(bool, None, "Keep episodes for timelapse and export-web.", is_switch=True),
 }
 _PPO_FLAGS = {
+    "curriculum": _Flag(str, "NAME", "plr or accel: train on the levels that teach most.", _lower),
     "set": _Flag(list[str], "KEY=VALUE", "A setting of PPO: memory=gru. Repeatable.", _settings),
     "device": _Flag(str, "NAME", "Where PPO's network trains: cpu (the default), cuda or mps."),
 }
@@ -218,7 +221,7 @@ def takes_task(options: Collection[str], **helps: str) -> Callable[[Command], Co
 
 
 _UNDER_A_WRAPPER = (
-    "What --task-wrapper gets: shaped (the default), sparse, efficiency, goal or steps."
+    "What --task-wrapper gets: shaped (the default), sparse, efficiency, goal, steps or minigrid."
 )
 _TRAINING_MAZE = "Train in this text or picture maze, or this named layout."
 takes_training_task = takes_task(
@@ -232,7 +235,7 @@ takes_ppo_task = takes_task(
     OPTIONS["train_ppo"],
     observation="sensors (the default), crumbs, or for PPO any others but pixels.",
     maze=_TRAINING_MAZE,
-    reward="PPO's: efficiency (the default), shaped, sparse, goal or steps.",
+    reward="PPO's: efficiency (the default), shaped, sparse, goal, steps or minigrid.",
 )
 takes_compared_task = takes_task(OPTIONS["compare"], reward=_UNDER_A_WRAPPER)
 takes_shown_task = takes_task(OPTIONS["record"], reward=_UNDER_A_WRAPPER)

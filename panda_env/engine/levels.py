@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from panda_env._util.checks import one_of
 from panda_env.errors import InputError, NoPathError, option
 from panda_env.mazes.generation.recipe import Recipe
-from panda_env.mazes.loading import LAYOUTS, MazeLike, as_maze
+from panda_env.mazes.loading import LAYOUTS, MazeLike, as_maze, is_path
 from panda_env.mazes.maze import Maze, has_thin_walls, maze_from_dict
 from panda_env.mazes.seeds import as_seeds, is_endless
 
@@ -42,7 +42,7 @@ class Source(NamedTuple):
 
     @property
     def is_thin(self) -> bool:
-        return self.maze is None or has_thin_walls(self.maze)
+        return self.recipe.is_thin if self.maze is None else has_thin_walls(self.maze)
 
     def entry(self) -> Maze | dict[str, Any]:
         """The entry of `mazes` that gives this source again, with no file or iterator in it."""
@@ -53,7 +53,7 @@ class Source(NamedTuple):
 def given_source(given: Entry) -> Source:
     """The maze in a `Maze`, a grid, a file or its JSON data, provided that it can be played."""
     maze = maze_from_dict(given) if isinstance(given, Mapping) else as_maze(given, cells=True)
-    file = os.fspath(given) if isinstance(given, str | os.PathLike) else None
+    file = os.fspath(given) if is_path(given) else None
     named = f"{file}: " if file else ""
     if maze.start in maze.goals:
         raise InputError(
@@ -66,7 +66,7 @@ def given_source(given: Entry) -> Source:
 
 def names_a_maze(text: str) -> bool:
     # Path.is_file would raise for a long row of a text.
-    return text in LAYOUTS or os.path.isfile(text)  # noqa: PTH113
+    return text in LAYOUTS or not is_path(text) or os.path.isfile(text)  # noqa: PTH113
 
 
 def check_seeds(name: str, given: Any) -> Sequence[int] | None:
@@ -88,7 +88,7 @@ def check_mix(name: str, given: Any) -> tuple[Source, ...]:
 
 def _unfolded(entries: Iterable[Any]) -> Iterator[Any]:
     for entry in entries:
-        path = Path(entry) if isinstance(entry, str | os.PathLike) else None
+        path = Path(entry) if is_path(entry) else None
         if path is not None and path.is_dir():
             if not (files := sorted(file for file in path.glob("[!.]*") if file.is_file())):
                 raise InputError(f"the folder {entry} in {option('mazes')} is empty")
@@ -107,6 +107,6 @@ def _entry(index: int, entry: Any) -> Source:
         seeds = check_seeds("maze_seeds", recipe.pop("maze_seeds", None))
         return Source(Recipe().changed(**recipe), seeds)
     except (InputError, NoPathError) as error:
-        if isinstance(entry, str | os.PathLike):  # which the message names already
+        if is_path(entry):  # which the message names already
             raise
         raise type(error)(f"mazes[{index}]: {error}") from None

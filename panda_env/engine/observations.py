@@ -30,6 +30,8 @@ _UNKNOWN = 0.5
 _PANDA, _EXIT, _GRID_CHANNELS = 4, 8, 9  # the first four channels are walls
 _GOAL, _STOOD, _VIEW_CHANNELS = 4, 5, 6
 _FLOOR, _GREEN, _BODY, _NOSE = (255, 255, 255), (0, 200, 0), (0, 0, 255), (255, 0, 0)
+# Minigrid's object, colour and state of an empty square, a wall and a goal.
+IMAGE_CODES = np.array([(1, 0, 0), (2, 5, 0), (8, 1, 0)], np.uint8)
 
 
 class BatchState(NamedTuple):
@@ -195,6 +197,38 @@ def _view(state: BatchState, config: ObservationConfig, out: Array, low: int, hi
                 channels[_STOOD, y, x] = is_inside & (marks[cell] & SENSED != 0)
 
 
+@_writer
+@lean_kernel
+def _image(state: BatchState, config: ObservationConfig, out: Array, low: int, high: int) -> None:
+    size, reach, cells = config.view_size, config.view_size // 2, state.bank.cells
+    for slot in range(low, high):
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        meta, heading = state.bank.meta[block.maze[lane]], block.heading[lane]
+        rows, cols, offset, image = meta.rows + 0, meta.cols + 0, meta.offset + 0, out[slot]
+        panda_row, panda_col = divmod(np.uint32(block.cell[lane]), np.uint32(cols))
+        down, across, at = ROW_STEP[heading], COL_STEP[heading], np.uint64(0)
+        for right in range(-reach, reach + 1):
+            row = np.int64(panda_row) + size * down + right * across
+            col = np.int64(panda_col) + size * across - right * down
+            for _ in range(size):
+                row, col = row - down, col - across
+                is_inside = (np.uint64(row) < np.uint64(rows)) & (np.uint64(col) < np.uint64(cols))
+                bits = cells[np.uint64(offset + (row * cols + col) * is_inside)]
+                kind = (int(bits) & (SOLID | GOAL)) // SOLID * is_inside + 1 - is_inside
+                code = IMAGE_CODES[np.uint64(kind)]
+                image[at], image[at + np.uint64(1)], image[at + np.uint64(2)] = code[0], code[1], 0
+                at += np.uint64(3)
+        own = 3 * (reach * size + size - 1)  # which shows what the agent carries, even on the goal
+        image[own], image[own + 1] = IMAGE_CODES[0, 0], IMAGE_CODES[0, 1]
+
+
+@_writer
+@lean_kernel
+def _direction(state: BatchState, _: ObservationConfig, out: Array, low: int, high: int) -> None:
+    for slot in range(low, high):
+        out[slot, 0] = (state.blocks[slot // LANES].heading[slot % LANES] - EAST) & 3
+
+
 @inline
 def _write_channel(
     channel: Array, config: ObservationConfig, maze: _Layout, bits: int, values: _Values
@@ -334,5 +368,14 @@ OBSERVATIONS = {
         np.uint8,
         lambda config: spaces.Box(0, 255, (config.height, config.width, 3), np.uint8),
         is_framed=True,
+    ),
+    "image": Observation(
+        lambda config: (config.view_size, config.view_size, 3),
+        Unchecked(_image),
+        np.uint8,
+        lambda config: spaces.Box(0, 255, (config.view_size, config.view_size, 3), np.uint8),
+    ),
+    "direction": Observation(
+        lambda config: (), Unchecked(_direction), np.int64, lambda config: spaces.Discrete(4)
     ),
 }

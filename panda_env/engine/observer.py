@@ -1,7 +1,7 @@
 """A task's observations: their space, the mazes that fit it, and arrays of them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,9 @@ class Observer:
         config = self.config
         view = {"view_size": config.view_size, "see_through": config.see_through}
         frame = {"max_size": (config.rows, config.cols)}
-        return (view if "view" in self.names else {}) | (frame if self.is_framed else {})
+        return (view if {"view", "image"} & {*self.names} else {}) | (
+            frame if self.is_framed else {}
+        )
 
     def space(self) -> spaces.Space[Any]:
         each = {}
@@ -69,8 +71,9 @@ class Observer:
             each[name] = own(self.config) if own else spaces.Box(0, 1, shape, np.float32)
         return spaces.Dict(each) if self.is_dict else each[self.names[0]]
 
-    def check_fit(self, sources: Iterable[Source]) -> None:
+    def check_fit(self, sources: Sequence[Source]) -> None:
         config = self.config
+        check_walls(self.names, sources)
         for source in sources if self.is_framed else ():
             tall, wide = (side * config.scale for side in _squares(source.shape, source.is_thin))
             fits_pixels = "pixels" not in self.names or (
@@ -118,6 +121,15 @@ class Observer:
 
     def _signature(self) -> tuple[object, ...]:
         return self.is_dict, self._layouts, self.is_framed and self.config, self.config.see_through
+
+
+def check_walls(observations: Sequence[str], sources: Sequence[Source]) -> None:
+    if "image" in observations and any(source.is_thin for source in sources):
+        raise InputError(
+            'the observation "image" shows solid squares, and this maze has thin walls: pass '
+            f"{option('generator', 'blocks')}, or as the {option('maze')} its block form, which "
+            "maze.to_blocks() returns and `panda-maze generate --out maze.txt` writes"
+        )
 
 
 def _squares(shape: tuple[int, int], is_thin: bool) -> tuple[int, int]:

@@ -23,7 +23,7 @@ Frame = tuple[int, int]  # the rows and columns that smaller mazes are padded to
 
 
 def start_pose(maze: Maze, moves: bool = False) -> Pose:
-    return (*maze.start, NORTH if moves else EAST)
+    return (*maze.start, NORTH if moves else maze.heading)
 
 
 def move(maze: Maze, pose: Pose, action: int, moves: bool = False) -> tuple[Pose, bool]:
@@ -144,6 +144,8 @@ class Episode:
             return float(self.ending == "out")
         if self.reward == "steps":
             return float(-(self.max_steps if self.ending == "looped" else len(self.actions)))
+        if self.reward == "minigrid":
+            return 1 - 0.9 * (len(self.actions) / self.max_steps) if self.ending == "out" else 0.0
         if self.reward == "sparse" and not self.ending:
             return 0.0
         if self.reward == "efficiency" and self.ending == "out":
@@ -201,6 +203,26 @@ def view(episode: Episode, size: int = 5, see_through: bool = True) -> Array:
             walls = [_has_wall(episode, cell, heading + turn) for turn in range(4)]
             channels[:, y, x] = *walls, cell in episode.maze.goals, cell in stood
     return channels
+
+
+def image(episode: Episode, size: int = 5) -> Array:
+    """Minigrid's object, colour and state, by column and row. The panda is in the last row."""
+    (row, col, heading), maze = episode.poses[-1], episode.maze
+    gaze, hand = GAZES[heading], GAZES[(heading + 1) % 4]
+    squares = np.full((size, size, 3), (1, 0, 0), np.uint8)
+    for x, y in np.ndindex(size, size):
+        ahead, right = size - 1 - y, x - size // 2
+        cell = row + ahead * gaze[0] + right * hand[0], col + ahead * gaze[1] + right * hand[1]
+        is_inside = 0 <= cell[0] < maze.shape[0] and 0 <= cell[1] < maze.shape[1]
+        if not is_inside or maze.blocked[cell]:
+            squares[x, y] = 2, 5, 0
+        elif cell in maze.goals and cell != (row, col):
+            squares[x, y] = 8, 1, 0
+    return squares
+
+
+def direction(episode: Episode) -> int:
+    return (episode.poses[-1][2] - EAST) % 4
 
 
 def grid(episode: Episode, frame: Frame) -> Array:

@@ -22,8 +22,8 @@ _NO_ACTION = 3
 
 PLAYING, OUT, LOOPED, TIMED_OUT = range(4)
 ENDED_BY_WRAPPER = 4  # which only a rollout reports, and no kernel
-REWARDS = ("shaped", "sparse", "efficiency", "goal", "steps")
-SHAPED, _SPARSE, _EFFICIENCY, _GOAL, _STEPS = range(len(REWARDS))
+REWARDS = ("shaped", "sparse", "efficiency", "goal", "steps", "minigrid")
+SHAPED, _SPARSE, _EFFICIENCY, _GOAL, _STEPS, _MINIGRID = range(len(REWARDS))
 
 MAX_VISITS = 4
 NO_LOOP_RULE = 255  # no byte counts past this
@@ -171,10 +171,10 @@ def has_variant(rules: Rules) -> bool:
 @inline
 def _put_at_start(block: Record, at: np.uint64, meta: Record, rules: Rules) -> None:
     block.cell[at], block.cell_bits[at], block.cell_visits[at] = meta.start, meta.start_bits, 0
-    block.cell_marks[at] = _sensed_facing(_i32(EAST))
+    block.cell_marks[at] = _sensed_facing(_i32(meta.facing))
     block.first[at] = block.best[at] = meta.first
     block.south[at], block.east[at] = meta.south, meta.east
-    block.heading[at] = NORTH if rules.moves else EAST
+    block.heading[at] = NORTH if rules.moves else meta.facing
     block.action[at], block.outcome[at] = _NO_ACTION, PLAYING
     block.steps[at], block.fitness[at], block.episode_return[at] = 0, 0.0, 0.0
 
@@ -292,6 +292,8 @@ def step_reward(block: Record, lane: int, reward: int) -> float:
         score = 1.0 if outcome == OUT else 0.0
     elif reward == _STEPS:
         score = -float(block.max_steps[lane] if outcome == LOOPED else block.steps[lane])
+    elif reward == _MINIGRID:
+        score = 1 - 0.9 * (block.steps[lane] / block.max_steps[lane]) if outcome == OUT else 0.0
     change: float = score - block.episode_return[lane]
     block.episode_return[lane] = score
     return change

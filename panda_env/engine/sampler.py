@@ -1,5 +1,6 @@
 """The level sampler: which maze each slot plays next, and the kernel that resets it there."""
 
+import itertools
 import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -63,17 +64,21 @@ class LevelSampler(NamedTuple):
 
     def with_sources(self, sources: Sequence[Source], shared: Sequence[int]) -> "LevelSampler":
         """The `shared[i]` mazes of each source lie in the bank after the slots' own places."""
-        rows, place = [], len(self.rngs)
+        rows, places = [], shared_places(shared, len(self.rngs))
         listed: list[int] = []
-        for source, count in zip(sources, shared, strict=True):
+        for source, count, place in zip(sources, shared, places, strict=True):
             seeds = range(1) if source.maze else source.seeds or _ENDLESS
             is_range = isinstance(seeds, range)
             draws = seeds[0], seeds[1] - seeds[0] if len(seeds) > 1 else 0, len(seeds)
             origins = -1 if is_range else len(listed), place if count else -1
             rows.append((*source.recipe.carve_params, *draws, *origins, seeds is _ENDLESS))
             listed += () if is_range else seeds
-            place += count
         return self._replace(sources=np.array(rows, _SOURCE), listed=np.array(listed, np.int64))
+
+    def give(self, entry: int, place: int) -> None:
+        """From now on, this entry is the one maze in this place of the bank."""
+        source = self.sources[entry]
+        source["count"], source["shared_from"], source["is_endless"] = 1, place, False
 
     def with_order(self, task: Task) -> "LevelSampler":
         cdf = np.empty(0)
@@ -93,14 +98,19 @@ def count_shared(sources: Sequence[Source], slots: int) -> list[int]:
     return counts
 
 
+def shared_places(counts: Sequence[int], first: int) -> list[int]:
+    """Where each source's mazes begin in the bank. One with none has an empty place, to be set."""
+    return list(itertools.accumulate((count or 1 for count in counts[:-1]), initial=first))
+
+
 def shared_bank(sources: Sequence[Source], counts: Sequence[int]) -> Bank:
-    bank, place = Bank.allocate(np.repeat([source.area for source in sources], counts)), 0
-    for source, count in zip(sources, counts, strict=True):
+    areas = [each.area if count else 0 for each, count in zip(sources, counts, strict=True)]
+    bank = Bank.allocate(np.repeat(areas, np.maximum(counts, 1)))
+    for source, count, place in zip(sources, counts, shared_places(counts, 0), strict=True):
         if source.maze is not None:
             bank.put(place, source.maze)
         elif count:
             source.recipe.carve_into(bank, place + np.arange(count), source.seeds or ())
-        place += count
     return bank
 
 

@@ -1,6 +1,7 @@
 """The state of an environment: an episode, a maze and a random number generator for each slot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,15 @@ from panda_env.engine.levels import Source, given_source
 from panda_env.engine.observations import BatchState
 from panda_env.engine.observer import Observer
 from panda_env.engine.rules import BLOCK, FORWARD, LANES, LEFT, RIGHT, Traces
-from panda_env.engine.sampler import DRAW, NO_ENTRY, PLACED, LevelSampler, count_shared, shared_bank
+from panda_env.engine.sampler import (
+    DRAW,
+    NO_ENTRY,
+    PLACED,
+    LevelSampler,
+    count_shared,
+    shared_bank,
+    shared_places,
+)
 from panda_env.engine.task import MAZE_OPTIONS, Task
 from panda_env.errors import InputError, option
 from panda_env.mazes.cells import Pose
@@ -69,19 +78,29 @@ class Slots(OwnsItsArrays):
         self._own_cells = self._shared_cells = 0
         self._given: dict[int, Maze] = {}  # by place; valid while that holds a maze without a seed
         self._policy_table: Array | None = None
+        self._replaced: dict[int, Source] = {}  # entries of `mazes` that `_task` lacks as yet
         self._load_mazes(task)
-        self.task, self.sampler = task, self.sampler.with_order(task)
+        self._task, self.sampler = task, self.sampler.with_order(task)
+
+    @property
+    def task(self) -> Task:
+        """Brought up to date when it is read, since `set_maze` must not copy the list."""
+        if self._replaced:
+            sources = [self._replaced.get(*each) for each in enumerate(self._task.sources)]
+            self._task, self._replaced = replace(self._task, mazes=tuple(sources)), {}
+        return self._task
 
     def __copy__(self) -> "Slots":
         """A copy that plays on by itself. What no episode changes is shared."""
         twin = object.__new__(Slots)
         vars(twin).update(vars(self), _given=dict(self._given))
+        twin._replaced, twin._homes = dict(self._replaced), self._homes.copy()
         blocks, traces, bank = self.state
         if self._own_cells or self._policy_table is None:
             bank = own_copy(bank) if self._own_cells else bank._replace(meta=bank.meta.copy())
             twin._policy_table = own_copy(self._policy_table)
         twin.state = BatchState(blocks.copy(), own_copy(traces), bank)
-        changing = ("rngs", "turns", "requests", "prefetched")
+        changing = ("sources", "rngs", "turns", "requests", "prefetched")
         twin.sampler = self.sampler._replace(
             **{n: getattr(self.sampler, n).copy() for n in changing}
         )
@@ -99,13 +118,35 @@ class Slots(OwnsItsArrays):
             self.state.blocks["entry"] = NO_ENTRY  # those were indexes into the old list
         if has_new_mazes or task.order != self.task.order:
             self.sampler.turns[:] = np.arange(self.count)
-        self.task, self.sampler = task, self.sampler.with_order(task)
+        self._task, self.sampler = task, self.sampler.with_order(task)
+
+    def set_maze(self, index: Any, maze: Any) -> None:
+        """Replace an entry of `mazes`. Episodes under way in it go on, and belong to no entry."""
+        entry, source = self._checked_entry("set_maze", "index", index), given_source(maze)
+        assert source.maze is not None
+        self.observer.check_fit([source])
+        (place, room), area, old = self._homes[entry].tolist(), source.area, self._source(entry)
+        # Doubling keeps the copying in proportion to what is put in.
+        more = 0 if area <= room else max(area, 2 * room)
+        has_room = self._used_cells + more <= self._shared_cells
+        is_ready = max(area, old.area) <= self._own_cells and not len(self.sampler.prefetched)
+        if not (has_room and is_ready):
+            spare = 0 if has_room else more + self._shared_cells // 2
+            self._make_room(max(area, old.area), spare, prefetches=False)
+            self.carves = not self.is_pool
+        self._release(entry)
+        if more:
+            self.state.bank.meta["offset"][place], self._homes[entry, 1] = self._used_cells, more
+            self._used_cells += more
+        self.state.bank.put(place, source.maze)
+        self.sampler.give(entry, place)
+        self._given[place], self._replaced[entry] = source.maze, source
 
     def request(
         self, seed: int | None, maze_seed: Any = None, maze_index: Any = None, maze: Any = None
     ) -> ResetRequest:
         """What a reset with this checked seed and these options asks for. Nothing changes yet."""
-        task = self.task
+        task = self._task
         if maze is not None:
             if maze_seed is not None or maze_index is not None:
                 raise InputError("a reset with a maze takes no maze_seed and no maze_index")
@@ -113,12 +154,8 @@ class Slots(OwnsItsArrays):
             self.observer.check_fit([source])
             return ResetRequest(PLACED, NO_ENTRY, source.maze)
         if maze_index is not None:
-            if not task.is_mix:
-                raise InputError(
-                    f"maze_index names an entry of {option('mazes')}, and this task has none"
-                )
-            entry = whole_number("maze_index", maze_index, 0, len(task.sources) - 1)
-            if task.sources[entry].maze is None:
+            entry = self._checked_entry("maze_index", "maze_index", maze_index)
+            if self._source(entry).maze is None:
                 return ResetRequest(DRAW if maze_seed is None else check_seed(maze_seed), entry)
             if maze_seed not in (None, NO_SEED):
                 raise InputError(f"mazes[{entry}] is a given maze, so maze_seed cannot apply")
@@ -138,13 +175,7 @@ class Slots(OwnsItsArrays):
         """Load a given maze into each of these slots, which must then be reset."""
         area = max(maze.shape[0] * maze.shape[1] for maze in mazes.values())
         if area > self._own_cells:
-            cells, distances, meta = self.state.bank
-            shared, prefetches = self._shared_cells, len(self.sampler.prefetched) > 0
-            kept = {place: maze for place, maze in self._given.items() if place >= self.count}
-            own = max(area, self._area_under_way())
-            self._check_memory(max(own, self.task.area), own * (1 + prefetches), shared)
-            bank = Bank(cells[:shared], distances[:shared], meta[self.count :])
-            self._move_to(bank, kept, own, max(own, self.task.area), prefetches)
+            self._make_room(area, 0, len(self.sampler.prefetched) > 0)
         for slot, maze in mazes.items():
             self.state.bank.put(slot, maze)
         self._given |= mazes
@@ -193,6 +224,41 @@ class Slots(OwnsItsArrays):
         lanes = np.divmod(np.arange(*slots.indices(self.count)), LANES)
         self.state.blocks["next_slip_seed"][lanes] = self.sampler.rngs[slots]
 
+    def _checked_entry(self, user: str, name: str, index: Any) -> int:
+        if not self._task.is_mix:
+            raise InputError(f"{user} names an entry of {option('mazes')}, and this task has none")
+        return whole_number(name, index, 0, len(self._homes) - 1)
+
+    def _source(self, entry: int) -> Source:
+        return self._replaced.get(entry) or self._task.sources[entry]
+
+    def _release(self, entry: int) -> None:
+        """Each slot that plays this entry takes its maze into its own place."""
+        blocks, _, (cells, distances, meta) = self.state
+        for slot in np.flatnonzero(blocks["entry"] == entry).tolist():
+            block, lane = blocks[slot // LANES], slot % LANES
+            if not block.cols[lane]:  # it has not begun
+                continue
+            place, own = int(block.maze[lane]), int(meta[slot].offset)
+            shared, area = int(meta[place].offset), int(meta[place].rows * meta[place].cols)
+            cells[own : own + area] = cells[shared : shared + area]
+            distances[own : own + area] = distances[shared : shared + area]
+            meta[slot] = meta[place]
+            meta[slot].offset, meta[slot].has_best_actions = own, False
+            block.maze[lane], block.offset[lane], block.entry[lane] = slot, own, NO_ENTRY
+            if block.seed[lane] == NO_SEED:
+                self._given[slot] = self._given[place]
+
+    def _make_room(self, area: int, spare: int, prefetches: bool) -> None:
+        """For a maze of this area in each slot's own place, and for `spare` more shared cells."""
+        (cells, distances, meta), shared = self.state.bank, self._shared_cells
+        kept = {place: maze for place, maze in self._given.items() if place >= self.count}
+        own = max(area, self._own_cells, self._area_under_way())
+        largest = max(own, self.state.traces.visits.shape[1])
+        self._check_memory(largest, own * (1 + prefetches), shared + spare)
+        cells, distances = (np.pad(each[:shared], (0, spare)) for each in (cells, distances))
+        self._move_to(Bank(cells, distances, meta[self.count :]), kept, own, largest, prefetches)
+
     def _load_mazes(self, task: Task) -> None:
         sources: tuple[Source, ...] = task.sources
         self.observer.check_fit(sources)
@@ -202,10 +268,13 @@ class Slots(OwnsItsArrays):
         prefetches = counts == [0] and self.count >= _PREFETCH_SLOTS and own <= _PREFETCH_CELLS
         self._check_memory(max(own, task.area), own * (1 + prefetches), shared)
         self._require_carvers(task)
-        places = (self.count + np.cumsum(counts) - counts).tolist()
+        places = shared_places(counts, self.count)
         given = {place: each.maze for place, each in zip(places, sources, strict=True) if each.maze}
         self._move_to(shared_bank(sources, counts), given, own, max(own, task.area), prefetches)
         self.sampler = self.sampler.with_sources(sources, counts)
+        # Each entry's first place in the bank, and the cells that it has there.
+        rooms = np.multiply(counts, [source.area for source in sources])
+        self._homes, self._used_cells = np.column_stack([places, rooms]), shared
         self.has_more_info = task.is_mix or task.trials > 1 or task.slip > 0
         self.is_pool, self.carves = all(counts), not (all(counts) or prefetches)
 

@@ -45,13 +45,13 @@ from panda_env.errors import (
 )
 from panda_env.mazes.generation.generators import GENERATORS
 from panda_env.mazes.generation.recipe import RECIPE_CHECKS, Recipe, Size, check_size
-from panda_env.mazes.loading import MazeLike
+from panda_env.mazes.loading import MazeLike, is_path
 from panda_env.mazes.maze import Maze, maze_to_dict
 from panda_env.mazes.seeds import Seeds, as_seeds, format_seeds, is_endless
 
 MAX_VIEW_SIZE = 255
 VARIANTS = ("trials", "actions", "slip", "task_wrapper")
-NEED_TURNS = ("sensors", "crumbs", "map")  # the observations that tell of what lies ahead
+NEED_TURNS = ("sensors", "crumbs", "map", "image", "direction")  # they tell of what lies ahead
 
 Check = Callable[[str, Any], Any]
 Group = Literal["levels", "rules", "observation", "wrapper"]
@@ -67,7 +67,7 @@ class TaskOptions(TypedDict, total=False):
     size: Size | None
     """`n` or `(rows, cols)`, each from 2 to 4,096. The default is 10."""
     generator: str | None
-    """`backtracker` (the default), `binary-tree`, `kruskal`, `prim` or `wilson`."""
+    """`backtracker` (the default), `binary-tree`, `kruskal`, `prim`, `wilson` or `blocks`."""
     braid: float | None
     """The share of dead ends that are opened into loops. The default is 0."""
     ends: str | None
@@ -84,7 +84,7 @@ class TaskOptions(TypedDict, total=False):
     weights: ArrayLike | None
     """The sampling weight of each entry of `mazes` or, without that, of `maze_seeds`."""
     reward: str
-    """`shaped` (the default), `sparse`, `efficiency`, `goal` or `steps`."""
+    """`shaped` (the default), `sparse`, `efficiency`, `goal`, `steps` or `minigrid`."""
     max_steps: int | None
     """The time limit. The default is `4 * rows * cols` of each episode's maze."""
     max_visits: int | None
@@ -97,10 +97,10 @@ class TaskOptions(TypedDict, total=False):
     slip: float
     """The probability that an action is replaced by one drawn from all. The default is 0."""
     observation: str | Sequence[str] | None
-    """`sensors` (the default), `crumbs`, `view`, `map`, `pose`, `grid` or `pixels`. A list of
-    names gives a `Dict`."""
+    """`sensors` (the default), `crumbs`, `view`, `map`, `pose`, `grid`, `pixels`, `image` or
+    `direction`. A list of names gives a `Dict`."""
     view_size: int
-    """The side of the `view`, an odd number. The default is 5."""
+    """The side of the `view` and the `image`, an odd number. The default is 5."""
     see_through: bool
     """Whether the `view` shows cells that walls hide. By default it does."""
     max_size: Size | None
@@ -226,7 +226,7 @@ class Task:
         f"For agents that do not name theirs: {', '.join(OBSERVATIONS)}.",
     )
     view_size: int = _field(
-        "observation", 5, _check_view_size, "The side of the view; 5 by default."
+        "observation", 5, _check_view_size, "The side of the view or the image; 5 by default."
     )
     see_through: bool = _field(
         "observation", True, true_or_false, "Whether the view shows what walls hide, as by default."
@@ -260,6 +260,7 @@ class Task:
         if checked.get("slip") and not self.slip:  # slips would break the loop rule by chance
             checked.setdefault("max_visits", None)
         task = replace(self, **self._displaced_by(given) | checked)
+        task = replace(task, ends=task.recipe.checked(checked.get("ends")).ends)
         _check_variants(task, given, use)
         if task.order == "in_turn" and task.choices is None:
             raise InputError(
@@ -397,8 +398,7 @@ class Task:
             displaced += ["maze", "mazes"] + ["weights"] * (seeds is not None)
         reset: dict[str, Any] = dict.fromkeys(displaced)
         if "maze" in given:
-            is_file = isinstance(given["maze"], str | os.PathLike)
-            reset["_maze_file"] = os.fspath(given["maze"]) if is_file else None
+            reset["_maze_file"] = os.fspath(given["maze"]) if is_path(given["maze"]) else None
         return reset
 
 
@@ -460,6 +460,11 @@ def _check_variants(task: Task, given: Mapping[str, Any], use: Use | None) -> No
         raise InputError(
             f"{use} goes by the actions that an agent needs, so {option('reward')} has an effect "
             f"only under a {option('task_wrapper')}"
+        )
+    if "image" in task.observation_names and not task.see_through:
+        raise InputError(
+            f'the "image" always shows what walls hide, so {option("see_through")} cannot be '
+            'turned off: the "view" can hide it'
         )
     for name in task.observation_names if task.has_moves else ():
         if name in NEED_TURNS:

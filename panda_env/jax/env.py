@@ -163,6 +163,9 @@ class Box(NamedTuple):
     dtype: Any = jnp.float32
 
     def sample(self, key: Array) -> Array:
+        if jnp.issubdtype(self.dtype, jnp.integer):
+            top = jnp.asarray(self.high, jnp.int32) + 1
+            return jax.random.randint(key, self.shape, self.low, top).astype(self.dtype)
         return jax.random.uniform(key, self.shape, self.dtype, self.low, self.high)
 
     def contains(self, x: Array) -> Array:
@@ -187,4 +190,4 @@ def from_gymnasium(space: Any) -> Any:
         return kinds.Dict({name: from_gymnasium(each) for name, each in space.items()})
     if isinstance(space, gymnasium.spaces.Discrete):
         return kinds.Discrete(int(space.n))
-    return kinds.Box(space.low, space.high, space.shape)
+    return kinds.Box(space.low, space.high, space.shape, space.dtype.type)

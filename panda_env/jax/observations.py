@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from panda_env.engine.observations import IMAGE_CODES
 from panda_env.engine.reference import TURNS
 from panda_env.engine.rules import COMPASS, CRUMB, LAST, WIDTHS
 from panda_env.engine.task import Task
 from panda_env.jax.params import Params, facts_of
-from panda_env.jax.rules import State, byte, gaze, wall
-from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOUTH, WALLS, WEST
+from panda_env.jax.rules import Panda, State, byte, gaze, wall
+from panda_env.mazes.cells import DOOR, EAST, GOAL, NORTH, SOLID, SOUTH, WALLS, WEST
 
 _TURNS_BY_INDEX = (*TURNS, 0, 0, 0, 0, 1, *TURNS, 0)  # where each sensor looks, from straight ahead
 
@@ -48,9 +49,12 @@ def _pose(state: State, params: Params, task: Task) -> Array:
     return cell if task.has_moves else cell * 4 + state.panda.heading
 
 
-def _view(state: State, params: Params, task: Task) -> Array:
-    panda, size = state.panda, task.view_size
-    behind, right = np.indices((size, size), np.int32).reshape(2, -1) - size // 2
+def _direction(state: State, params: Params, task: Task) -> Array:
+    return (state.panda.heading - EAST) & 3
+
+
+def _around(panda: Panda, params: Params, behind: Any, right: Any) -> tuple[Array, ...]:
+    """The cells so far behind it and to its right, their rows and columns, and which exist."""
     down, across = gaze(panda.heading)
     row, col = (
         panda.row - behind * down + right * across,
@@ -58,7 +62,24 @@ def _view(state: State, params: Params, task: Task) -> Array:
     )
     _, rows, cols = params.cells.shape
     is_inside = (row >= 0) & (row < rows) & (col >= 0) & (col < cols)
-    cells = jnp.where(is_inside, params.cells[panda.maze, row, col], WALLS)
+    cells = jnp.where(is_inside, params.cells[panda.maze, row, col], SOLID | WALLS)
+    return cells, row, col, is_inside
+
+
+def _image(state: State, params: Params, task: Task) -> Array:
+    size = task.view_size
+    x, y = np.indices((size, size), np.int32)
+    behind, right = y + 1 - size, x - size // 2
+    cells = _around(state.panda, params, behind, right)[0][..., None]
+    is_goal = (cells & GOAL != 0) & ((behind != 0) | (right != 0))[..., None]
+    empty, solid, goal = IMAGE_CODES
+    return jnp.where(cells & SOLID != 0, solid, jnp.where(is_goal, goal, empty))
+
+
+def _view(state: State, params: Params, task: Task) -> Array:
+    panda, size = state.panda, task.view_size
+    behind, right = np.indices((size, size), np.int32).reshape(2, -1) - size // 2
+    cells, row, col, is_inside = _around(panda, params, behind, right)
     has_left = is_inside & (state.traces[row, col, 0] >= panda.episode)
     stood = has_left | ((behind == 0) & (right == 0))
     walls = [wall(cells, panda.heading + turn) for turn in range(4)]
@@ -96,4 +117,6 @@ OBSERVATIONS: dict[str, Callable[[State, Params, Task], Array]] = {
     "crumbs": partial(_row, WIDTHS["crumbs"]),
     "view": _view,
     "pose": _pose,
+    "image": _image,
+    "direction": _direction,
 }

@@ -8,14 +8,15 @@ import numpy as np
 from jax import Array
 
 from panda_env._util.jit import Array as HostArray
+from panda_env.engine.observer import check_walls
 from panda_env.engine.rules import STEP_LIMIT, STEPS_PER_CELL
 from panda_env.engine.sampler import shared_bank
 from panda_env.engine.task import Task
 from panda_env.errors import InputError
-from panda_env.mazes.cells import DOOR, WALLS
+from panda_env.mazes.cells import DOOR, SOLID, WALLS
 
 MAX_BYTES = 2**31
-_CELL_BYTES, _MAZE_BYTES = 5, 36
+_CELL_BYTES, _MAZE_BYTES = 5, 40
 _DRAWS = 2**31  # a draw is a whole number below this
 
 
@@ -24,6 +25,7 @@ class Facts(NamedTuple):
 
     start_row: Array
     start_col: Array
+    start_heading: Array
     exit_row: Array  # where the compass points
     exit_col: Array
     span: Array  # the longer side
@@ -91,20 +93,22 @@ def _hashed(key: Array, stream: int = 0) -> Array:
 def carve(task: Task) -> Params:
     sources, frame = task.sources, _frame(task)
     counts = [source.maze_count for source in sources]
+    check_walls(task.observation_names, sources)
     _check_memory(counts, frame)
     bank = shared_bank(sources, counts)
     rows, cols = bank.meta["rows"], bank.meta["cols"]
     is_inside = (np.arange(frame[0])[:, None] < rows[:, None, None]) & (
         np.arange(frame[1]) < cols[:, None, None]
     )
-    cells = np.full(is_inside.shape, WALLS, np.uint8)
+    cells = np.full(is_inside.shape, SOLID | WALLS, np.uint8)
     distances = np.zeros(is_inside.shape, np.int32)
     cells[is_inside], distances[is_inside] = bank.cells, bank.distances
     row, col = np.divmod(bank.meta["start"], cols)
     has_less_time = (bank.areas < task.area) & (task.max_steps is None)
     has_door = (cells & DOOR).any(axis=(1, 2))
     facts = [
-        *(row, col, row + bank.meta["south"], col + bank.meta["east"], np.maximum(rows, cols)),
+        *(row, col, bank.meta["facing"]),
+        *(row + bank.meta["south"], col + bank.meta["east"], np.maximum(rows, cols)),
         bank.meta["first"],
         bank.meta["first"] + has_door if task.has_moves else bank.meta["min_actions"],
         np.where(has_less_time, STEPS_PER_CELL * bank.areas, STEP_LIMIT),

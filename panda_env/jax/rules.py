@@ -69,7 +69,11 @@ def byte(counts: Array, heading: Array) -> Array:
 
 def begin(maze: Array, episode: Array, params: Params, task: Task) -> Panda:
     facts, zero = facts_of(maze, params), _int32(0)
-    pose = facts.start_row, facts.start_col, _int32(NORTH if task.has_moves else EAST)
+    pose = (
+        facts.start_row,
+        facts.start_col,
+        _int32(NORTH if task.has_moves else facts.start_heading),
+    )
     return Panda(maze, *pose, _int32(_NO_ACTION), zero, facts.first, episode, zero, zero, zero)
 
 
@@ -133,6 +137,8 @@ def _score(panda: Panda, ending: Ending, params: Params, task: Task) -> Array:
         return _int32(ending.out)
     if task.reward == "steps":
         return -jnp.where(ending.looped, _max_steps(panda, params), panda.steps)
+    if task.reward == "minigrid":
+        return jnp.where(ending.out, 1 - 0.9 * (panda.steps / _max_steps(panda, params)), 0)
     score = fitness(panda, ending, params)
     if task.reward == "sparse":
         return jnp.where(ending.out | ending.looped | ending.timed_out, score, 0)

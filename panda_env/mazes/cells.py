@@ -16,6 +16,8 @@ ROW_STEP = np.array([-1, 0, 1, 0])
 COL_STEP = np.array([0, 1, 0, -1])
 TURNS_BETWEEN = np.array([0, 1, 2, 1])  # two headings, indexed by their difference modulo 4
 
+ARROWS = "^>v<"  # by heading
+
 WALLS = 15
 SOLID = 16  # a wall square of a block grid or a picture
 GOAL = 32  # stepping onto this cell solves the maze
@@ -32,6 +34,7 @@ class Layout(NamedTuple):
     start: Position
     goals: tuple[Position, ...]
     thin: bool  # whether walls lie between cells, rather than fill squares
+    heading: int = EAST  # at the start
 
     @property
     def blocked(self) -> Array:

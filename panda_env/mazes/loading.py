@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeGuard
 
 from numpy.typing import ArrayLike
 
@@ -85,9 +86,12 @@ def load_maze(
 def as_maze(given: MazeLike, cells: bool = False) -> Maze:
     if isinstance(given, Maze):
         return given
-    if isinstance(given, str | os.PathLike):
-        return load_maze(given, cells=cells)
-    return Maze.from_grid(given)
+    return load_maze(given, cells=cells) if is_path(given) else Maze.from_grid(given)  # type: ignore[arg-type]
+
+
+def is_path(given: object) -> TypeGuard[PathLike]:
+    """A string of several lines is a maze itself."""
+    return isinstance(given, os.PathLike) or (isinstance(given, str) and "\n" not in given)
 
 
 def _file_named(path: PathLike) -> Path:

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from panda_env._util.checks import whole_number
 from panda_env._util.files import PathLike
 from panda_env._util.jit import Array
 from panda_env.errors import InputError, NoPathError
 from panda_env.mazes.cells import COL_STEP, EAST, ROW_STEP, SOUTH, Layout, Position, unpack_walls
+from panda_env.mazes.editing import MAX_EDITS, in_blocks, mutate
 from panda_env.mazes.io.arrays import read_grid, read_walls
 from panda_env.mazes.io.ends import NO_ENDS, Ends
 from panda_env.mazes.io.saving import json_text, read_json, save_layout
+from panda_env.mazes.io.text import read_text
 from panda_env.mazes.search import distance_map, pose_costs
 
 if TYPE_CHECKING:
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Maze:
-    """An immutable maze, which compares and hashes by its layout and ends.
+    """An immutable maze, which compares and hashes by its layout, ends and heading.
 
     Get one from `generate`, `load_maze`, `Maze.from_grid` or `Maze.from_walls`; the constructor
     is not public. Positions are `(row, col)`, and headings are 0 north, 1 east, 2 south, 3 west.
@@ -31,6 +34,8 @@ class Maze:
 
     start: Position
     goals: tuple[Position, ...]
+    heading: int
+    """The panda's at the start: east, unless it was given, marked or drawn from a seed."""
     _cells: Array
     _thin: bool
     _source: "SourcePicture | None"
@@ -41,10 +46,16 @@ class Maze:
         start: Position,
         goals: tuple[Position, ...],
         thin: bool,
+        heading: int = EAST,
         source: "SourcePicture | None" = None,
     ) -> None:
         vars(self).update(
-            _cells=_frozen(cells), start=start, goals=goals, _thin=thin, _source=source
+            _cells=_frozen(cells),
+            start=start,
+            goals=goals,
+            heading=heading,
+            _thin=thin,
+            _source=source,
         )
 
     @staticmethod
@@ -53,26 +64,33 @@ class Maze:
         start: Position | None = None,
         goal: Position | Sequence[Position] | None = None,
         wall: float | str = 1,
+        heading: int | None = None,
     ) -> "Maze":
         """Read an array or a list of lists square by square. Use `wall=0` for a 0/255 bitmap.
 
         An end that is not given is taken from the marks 4 (entrance) and 5 (exit). With neither
-        end known, the ends are the two openings in the outer wall.
+        end known, the ends are the two openings in the outer wall. A string is read as a text file
+        is, so it may be a level of JaxUED or Minigrid.
         """
-        return Maze(*read_grid(grid, Ends.given(start, goal), wall))
+        ends = Ends.given(start, goal)
+        if isinstance(grid, str):
+            text = "\n".join(grid.splitlines())
+            return _facing(read_text(text, ends, None if wall == 1 else str(wall)), heading)
+        return _facing(read_grid(grid, ends, wall), heading)
 
     @staticmethod
     def from_walls(
         walls: ArrayLike,
         start: Position | None = None,
         goal: Position | Sequence[Position] | None = None,
+        heading: int | None = None,
     ) -> "Maze":
         """A thin-walled maze from a bool (rows, cols, 4) array like `maze.walls`.
 
         The ends are the first and the last cell unless they are given. The outer wall is closed,
         except for a door east of the last cell, which is kept if that cell is the only goal.
         """
-        return Maze(*read_walls(walls, Ends.given(start, goal)))
+        return _facing(read_walls(walls, Ends.given(start, goal)), heading)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,7 +120,7 @@ class Maze:
     @cached_property
     def min_actions(self) -> int:
         """The fewest actions that solve the maze, turns and the exit move included."""
-        actions = int(pose_costs(self._cells)[(*self.start, EAST)])
+        actions = int(pose_costs(self._cells)[(*self.start, self.heading)])
         if actions < 0:
             raise NoPathError.from_start(self.start)
         return actions
@@ -122,6 +140,21 @@ class Maze:
         A start in the first column gets an opening on its west.
         """
         return layout_of(self).grid_with_entrance()
+
+    def to_blocks(self) -> "Maze":
+        """The same maze with a solid square for each wall, laid out as in `to_grid`."""
+        return Maze(*in_blocks(layout_of(self))) if self._thin else self
+
+    def mutated(self, seed: int, edits: int = 5) -> "Maze":
+        """A neighbour that has a way out, with the same start and heading.
+
+        An edit toggles a square or a thin wall or, one time in three, moves a goal.
+        """
+        numbers = whole_number("seed", seed, 0), whole_number("edits", edits, 1, MAX_EDITS)
+        layout, distances = mutate(layout_of(self), *numbers)
+        maze = Maze(*layout)
+        vars(maze)["distances"] = _frozen(distances)  # known already, so spare the search
+        return maze
 
     def to_graph(self) -> dict[Position, list[Position]]:
         """Each free position with its neighbours, as `networkx.Graph` accepts it."""
@@ -174,7 +207,8 @@ class Maze:
         return [each for each in beyond if each[1] < self.shape[1]]  # a door leads to no cell
 
     def _identity(self) -> tuple[object, ...]:
-        return self.shape, self.start, frozenset(self.goals), self._thin, self._cells.tobytes()
+        ends = self.start, self.heading, frozenset(self.goals)
+        return self.shape, ends, self._thin, self._cells.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Maze) and (self is other or self._identity() == other._identity())
@@ -194,7 +228,7 @@ class Maze:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Maze, (self._cells, self.start, self.goals, self._thin)
+        return Maze, tuple(layout_of(self))
 
     def __repr__(self) -> str:
         goals = self.goals[0] if len(self.goals) == 1 else f"{len(self.goals)} goals"
@@ -222,7 +256,7 @@ def source_of(maze: Maze) -> "SourcePicture | None":
 
 
 def layout_of(maze: Maze) -> Layout:
-    return Layout(cell_bytes(maze), maze.start, maze.goals, has_thin_walls(maze))
+    return Layout(cell_bytes(maze), maze.start, maze.goals, has_thin_walls(maze), maze.heading)
 
 
 def walled_grid(maze: Maze) -> Array:
@@ -267,6 +301,11 @@ def as_path(path: Iterable[Sequence[int]]) -> Array:
     if positions.shape[1:] != (2,) or positions.dtype.kind not in "iu":
         raise InputError("a path is a list of (row, col) pairs of whole numbers")
     return positions.astype(np.int64)
+
+
+def _facing(layout: Layout, heading: int | None) -> Maze:
+    own = layout.heading if heading is None else whole_number("heading", heading, 0, 3)
+    return Maze(*layout._replace(heading=own))
 
 
 def _frozen(array: Array) -> Array:

@@ -33,7 +33,7 @@ _over_poses = starts_in_python(lambda cells, *_: 30 * len(cells))
 def distance_map(cells: Array, sources: tuple[Position, ...]) -> Array:
     """int32 (rows, cols): the moves to the nearest of `sources`, or -1 if none can be reached."""
     cols = cells.shape[1]
-    indices = np.unique([row * cols + col for row, col in sources])
+    indices = list({row * cols + col for row, col in sources})
     distances, queue = np.empty(cells.size, np.int32), np.empty(cells.size, np.int32)
     queue[: len(indices)] = indices
     flood(_flat(cells), cols, distances, queue, len(indices))
@@ -45,10 +45,10 @@ def pose_costs(cells: Array) -> Array:
     return action_costs(_flat(cells), cells.shape[1]).reshape(*cells.shape, 4)
 
 
-def optimal_path(cells: Array, start: Position) -> Array:
+def optimal_path(cells: Array, start: Position, heading: int) -> Array:
     """int64 (n, 2): the cells that an agent passes when it takes the fewest actions."""
     cols = cells.shape[1]
-    passed = _optimal_cells(_flat(cells), cols, start[0] * cols + start[1])
+    passed = _optimal_cells(_flat(cells), cols, start[0] * cols + start[1], heading)
     return np.stack(np.divmod(passed, cols), axis=1)
 
 
@@ -190,10 +190,10 @@ def _open_headings(cell_bits: int) -> int:
 
 @_over_poses
 @kernel
-def _optimal_cells(cells: Array, cols: int, start: int) -> Array:
+def _optimal_cells(cells: Array, cols: int, start: int, heading: int) -> Array:
     costs = action_costs(cells, cols)
-    passed, heading = [start], EAST
-    for _ in range(costs[4 * start + EAST]):
+    passed = [start]
+    for _ in range(costs[4 * start + heading]):
         turn = best_turn(cells, cols, costs, passed[-1], heading)
         heading = (heading + turn) & 3
         if turn == 0 and _open_headings(cells[passed[-1]]) >> heading & 1:

@@ -33,6 +33,8 @@ def test_compare_record_and_play_show_any_observation(
     observation, is_named_by_agent, tmp_path, monkeypatch
 ):
     task = {"size": 3, "view_size": 3, "max_steps": 2}
+    if observation == "image":
+        task = {"maze": ">..\n..G", "view_size": 3, "max_steps": 2}
     space = gym.make("PandaMaze-v0", observation=observation, **task).observation_space
     watcher = Watcher(observation)
     policy = watcher if is_named_by_agent else watcher.act
@@ -45,11 +47,17 @@ def test_compare_record_and_play_show_any_observation(
         return show(window, frame)
 
     monkeypatch.setattr(Window, "show", show_until_the_end)
-    compare(policy, seeds=[1], **task)
+    compare(policy, seeds=None if "maze" in task else [1], **task)
     record(policy, out=tmp_path / "last.png", **task)
     play(policy, **task)
     assert len(watcher.seen) == 6
     assert all(space.contains(seen) for seen in watcher.seen)
+
+
+def test_make_agent_refuses_a_further_value_that_is_not_the_trials():
+    timed = gym.wrappers.TimeAwareObservation(gym.make("PandaMaze-v0", observation="crumbs"))
+    with pytest.raises(InputError, match="mark of a later trial"):
+        make_agent("tremaux", timed)
 
 
 @pytest.mark.parametrize("make", [gym.make, lambda name, **task: gym.make_vec(name, 2, **task)])

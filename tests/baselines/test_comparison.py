@@ -46,6 +46,18 @@ def test_scores_and_intervals_follow_from_the_episodes(table):
     assert set(row["worst_seeds"]) <= set(seeds[~success])
 
 
+@pytest.mark.parametrize(("mazes", "worst"), [(60, 6), (21, 3), (1, 1)])
+def test_the_worst_tenth_is_that_of_each_run(mazes, worst):
+    runs = ["wall-follower", "wall-follower-right"]
+    table = compare({"both": runs, "left": runs[0]}, seeds=SEEDS[:mazes])
+    efficiency = column(table, "both", "min_actions") / column(table, "both", "steps")
+    tenths = [np.mean(sorted(own)[:worst]) for own in efficiency.reshape(2, -1)]
+    assert [run["worst_tenth_efficiency"] for run in table["both"]["runs"]] == pytest.approx(tenths)
+    both, left = (row["worst_tenth_efficiency"] for row in table)
+    assert (both, left) == pytest.approx((np.mean(tenths), tenths[0]))
+    assert f"| {left:.3f} |" in table.to_markdown().partition("worst tenth")[2]
+
+
 def test_differences_are_paired_by_maze(table):
     ours, theirs = (column(table, agent, "fitness") for agent in ("neat", "wall-follower"))
     gap = table["neat"]["differences"]["wall-follower"]

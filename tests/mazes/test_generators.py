@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from panda_env import generate, solve
-from panda_env.mazes.generation.generators import GENERATORS
+from panda_env.mazes.generation.generators import PERFECT_GENERATORS
 from panda_env.mazes.generation.recipe import ENDS, Recipe
 from panda_env.mazes.generation.trees import FAR
 
@@ -26,7 +26,7 @@ def dead_ends(maze):
     return int((maze.walls.sum(axis=2) == 3).sum())
 
 
-@given(sizes, seeds, st.sampled_from(GENERATORS))
+@given(sizes, seeds, st.sampled_from(PERFECT_GENERATORS))
 def test_every_generator_gives_a_spanning_tree(size, seed, generator):
     maze = generate(size, seed, generator)
     graph = nx.Graph(maze.to_graph())
@@ -35,7 +35,7 @@ def test_every_generator_gives_a_spanning_tree(size, seed, generator):
     assert maze.is_perfect
 
 
-@given(sizes, seeds, st.sampled_from(GENERATORS), st.sampled_from([0.0, 0.5, 1.0]))
+@given(sizes, seeds, st.sampled_from(PERFECT_GENERATORS), st.sampled_from([0.0, 0.5, 1.0]))
 def test_min_actions_and_distances_agree_with_networkx(size, seed, generator, braid):
     maze, poses = generate(size, seed, generator, braid), nx.DiGraph()
     neighbours = maze.to_graph()
@@ -72,7 +72,7 @@ def test_the_backtracker_draws_as_python_does(size, seed):
     assert np.array_equal(generate(size, seed).walls, walls)
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", PERFECT_GENERATORS)
 def test_carving_many_at_once_gives_the_same_mazes(generator):
     recipe, many = Recipe((13, 12), generator), [*range(100), *range(2**40, 2**40 + 50)]
     assert recipe.bank(many).cells.reshape(len(many), -1).tolist() == [
@@ -105,7 +105,7 @@ def test_wilson_is_uniform_over_the_192_trees_of_a_3_by_3_grid():
     assert chisquare(list(counts.values())).pvalue > 0.01
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", PERFECT_GENERATORS)
 def test_braiding_opens_its_fraction_of_dead_ends(generator):
     perfect, half, whole = (generate(60, 1, generator, braid) for braid in (0, 0.5, 1))
     assert dead_ends(half) / dead_ends(perfect) == pytest.approx(0.5, abs=0.06)

@@ -16,7 +16,7 @@ from panda_env.agents import NeatAgent, make_agent
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 from panda_env.agents.registry import CHAMPIONS
 from panda_env.engine.reference import Episode, crumbs
-from panda_env.mazes.generation.generators import GENERATORS
+from panda_env.mazes.generation.generators import PERFECT_GENERATORS
 from panda_env.mazes.maze import maze_to_json
 
 ENDINGS = {"": "", "out": "solved", "looped": "looped", "timed_out": "timed out"}
@@ -35,7 +35,7 @@ def page(browser, plain_page):
     return browser.open(plain_page)
 
 
-@pytest.mark.parametrize("generator", GENERATORS)
+@pytest.mark.parametrize("generator", PERFECT_GENERATORS)
 def test_the_page_carves_the_same_mazes(generator, page):
     cases = [
         ({"size": size, "generator": generator, "braid": braid, "ends": ends}, seed)

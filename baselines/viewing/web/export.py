@@ -21,6 +21,7 @@ from panda_env.engine.levels import Source
 from panda_env.engine.rules import ACTION_NAMES, CRUMB_NAMES, SENSOR_NAMES
 from panda_env.engine.task import Task, TaskOptions
 from panda_env.errors import InputError, option
+from panda_env.mazes.cells import EAST
 from panda_env.mazes.generation.recipe import Recipe
 from panda_env.mazes.maze import Maze, maze_to_json
 from panda_env.render import brush, theme
@@ -53,8 +54,8 @@ def export_web(
 ) -> Path:
     """Write a page on which to replay a run, watch champions, build mazes, evolve live and play.
 
-    The page has the shipped champions, and that of `run`. It begins on `maze`, or on the mazes of
-    the run, or on those that `task` describes.
+    The page has the shipped champions of a single trial, and that of `run`. It begins on `maze`,
+    or on the mazes of the run, or on those that `task` describes.
     """
     one_of("page type", Path(out).suffix.lower(), [".html", ".htm"])
     maze = task.pop("maze", None)
@@ -75,6 +76,11 @@ def export_web(
         )
     if given is None and first.maze and max(first.shape) <= MAX_GIVEN_SIDE:
         given = first.maze
+    if not recipe.is_thin or (given and given.heading != EAST):
+        raise InputError(
+            "a page's panda starts facing east, so it takes no maze with another heading, and not "
+            f"{option('generator', 'blocks')}: record a video of those"
+        )
     if stored and stored.replays and (first.maze or stored.task.rules != Task().rules):
         warnings.warn(
             "a page replays only generated mazes under the usual limits, so it has this run's "

@@ -26,9 +26,11 @@ from panda_env.mazes.generation.backtracker import (
     walk_in_lanes,
     walk_in_python,
 )
+from panda_env.mazes.generation.blocks import scatter_blocks
 from panda_env.mazes.generation.generators import (
     BACKTRACKER,
     BINARY_TREE,
+    BLOCKS,
     KRUSKAL,
     PRIM,
     WILSON,
@@ -65,6 +67,7 @@ MAZE_META = record_type(
     ("min_actions", np.int32),
     ("first", np.int32),  # the start's distance and byte, which spare a reset two cache misses
     ("start_bits", np.uint8),
+    ("facing", np.uint8),  # the start's heading
     ("thin", np.bool_),
     ("has_best_actions", np.bool_),  # whether its optimal actions have been computed
 )
@@ -101,14 +104,16 @@ class Bank(NamedTuple):
         self.distances[offset : offset + rows * cols] = maze.distances.ravel()
         ends = row * cols + col, goal[0] - row, goal[1] - col
         known = maze.min_actions, maze.distances[row, col], self.cells[offset + ends[0]]
-        self.meta[maze_id] = NO_SEED, offset, rows, cols, *ends, *known, has_thin_walls(maze), False
+        flags = maze.heading, has_thin_walls(maze), False
+        self.meta[maze_id] = NO_SEED, offset, rows, cols, *ends, *known, *flags
 
     def generated(self, maze_id: int) -> Maze:
         """A copy of a maze that was carved here."""
-        _, offset, rows, cols, start, south, east, min_actions, *_ = self.meta[maze_id].item()
+        meta = self.meta[maze_id].item()
+        _, offset, rows, cols, start, south, east, min_actions, _, _, heading, thin, _ = meta
         cells = self.cells[offset : offset + rows * cols].reshape(rows, cols).copy()
         row, col = divmod(start, cols)
-        maze = Maze(cells, (row, col), ((row + south, col + east),), thin=True)
+        maze = Maze(cells, (row, col), ((row + south, col + east),), thin, heading)
         vars(maze)["min_actions"] = min_actions  # known already, so spare the search
         return maze
 
@@ -164,6 +169,12 @@ def _span(meta: Record) -> slice:
 @inline
 def _goal(meta: Record) -> int:
     return int(meta.start + meta.south * meta.cols + meta.east)
+
+
+@inline
+def _set_ends(meta: Record, start: int, goal: int) -> None:
+    meta.start, meta.south = start, goal // meta.cols - start // meta.cols
+    meta.east = goal % meta.cols - start % meta.cols
 
 
 @inline
@@ -255,6 +266,22 @@ def _prim(batch: _Batch) -> None:
 
 
 @_stage
+def _blocks(batch: _Batch) -> None:
+    (rows, cols, _, _, _), measures = batch.params, len(batch.bank.distances) > 0
+    costs, queue = _scratch(batch, 4), _scratch(batch, 4)
+    for index in range(len(batch.seeds)):
+        meta, stream = _meta(batch, index), batch.streams[index:]
+        cells = batch.bank.cells[_span(meta)]
+        distances = batch.bank.distances[_span(meta)] if measures else costs[: rows * cols]
+        start, goal, heading = scatter_blocks(cells, rows, cols, stream, distances, queue)
+        _set_ends(meta, start, goal)
+        meta.facing, meta.thin = heading, False
+        if measures:
+            flood_poses(cells, cols, costs, queue)
+            meta.min_actions = costs[4 * start + heading]
+
+
+@_stage
 def _braid(batch: _Batch) -> None:
     (rows, cols, _, braid, _), scratch = batch.params, _scratch(batch, 1)
     for index in range(len(batch.seeds)):
@@ -280,12 +307,12 @@ def _search(batch: _Batch) -> None:
 
 def require_stages(params: CarveParams, most: int, measures: bool = True) -> None:
     """Call this before any kernel carves up to `most` such mazes at once."""
-    (_depth_first, _binary_tree, _kruskal, _prim, _wilson)[params.generator].require()
+    (_depth_first, _binary_tree, _kruskal, _prim, _wilson, _blocks)[params.generator].require()
     if params.generator == BACKTRACKER and most >= _FEWEST_IN_LANES:
         _depth_first_together.require()
     if params.braid:
         _braid.require()
-    if measures and (params.braid or params.generator not in (BACKTRACKER, WILSON)):
+    if measures and (params.braid or params.generator not in (BACKTRACKER, WILSON, BLOCKS)):
         _search.require()
 
 
@@ -307,15 +334,15 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) 
         meta, stream = _meta(batch, index), batch.streams[index:]
         meta.seed, meta.rows, meta.cols = seeds[index], rows, cols
         meta.start, meta.south, meta.east = 0, rows - 1, cols - 1
-        meta.thin, meta.has_best_actions = True, False
+        meta.facing, meta.thin, meta.has_best_actions = EAST, True, False
         if random_ends:
             _start_stream(stream, seeds[index], 1)
             start, goal = draw_below(stream, rows * cols), draw_below(stream, rows * cols - 1)
-            goal += int(goal >= start)
-            meta.start, meta.south = start, goal // cols - start // cols
-            meta.east = goal % cols - start % cols
+            _set_ends(meta, start, goal + int(goal >= start))
         _start_stream(stream, seeds[index], 0)
-    if generator == BINARY_TREE:
+    if generator == BLOCKS:
+        _blocks(batch)
+    elif generator == BINARY_TREE:
         _binary_tree(batch)
     elif generator == KRUSKAL:
         _kruskal(batch)
@@ -329,10 +356,10 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) 
         _depth_first_together(batch)
     if braid:
         _braid(batch)
-    for index in range(len(seeds)):
+    for index in range(0 if generator == BLOCKS else len(seeds)):
         meta = _meta(batch, index)
         bank.cells[meta.offset + _goal(meta)] ^= GOAL if random_ends else 1 << EAST | DOOR
-    if len(bank.distances) and (braid or (generator != BACKTRACKER and generator != WILSON)):
+    if len(bank.distances) and (braid or generator in (BINARY_TREE, KRUSKAL, PRIM)):
         _search(batch)
     for index in range(len(seeds) if len(bank.distances) else 0):
         meta = _meta(batch, index)
@@ -344,14 +371,14 @@ def carve_mazes(bank: Bank, maze_ids: Array, seeds: Array, params: CarveParams) 
 @kernel
 def _carve_one(
     cells: Array, seed: int, generator: int, braid: float, random_ends: bool
-) -> tuple[int, int]:
-    """Carve into uint8 (rows, cols), with no distances. Returns the start and the goal."""
+) -> tuple[int, int, int]:
+    """Carve into uint8 (rows, cols), with no distances. Returns the start, goal and heading."""
     rows, cols = cells.shape
     bank = Bank(cells.reshape(rows * cols), np.empty(0, np.int32), np.empty(1, MAZE_META))
     maze_ids, seeds, meta = np.empty(1, np.int64), np.empty(1, np.int64), bank.meta[0]
     maze_ids[0], seeds[0], meta.offset = 0, seed, 0
     carve_mazes(bank, maze_ids, seeds, CarveParams(rows, cols, generator, braid, random_ends))
-    return meta.start, _goal(meta)
+    return meta.start, _goal(meta), meta.facing
 
 
 CARVE_ONE = Unchecked(_carve_one)

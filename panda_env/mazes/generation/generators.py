@@ -11,8 +11,9 @@ from panda_env.mazes.cells import COL_STEP, EAST, NORTH, ROW_STEP, SOUTH, WALLS,
 from panda_env.mazes.generation.rng import advanced, draw_below, shuffle
 from panda_env.mazes.generation.trees import ENTERED
 
-GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
-BACKTRACKER, BINARY_TREE, KRUSKAL, PRIM, WILSON = range(len(GENERATORS))
+PERFECT_GENERATORS = ("backtracker", "binary-tree", "kruskal", "prim", "wilson")
+GENERATORS = (*PERFECT_GENERATORS, "blocks")
+BACKTRACKER, BINARY_TREE, KRUSKAL, PRIM, WILSON, BLOCKS = range(len(GENERATORS))
 
 
 @inline

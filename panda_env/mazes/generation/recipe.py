@@ -8,7 +8,7 @@ import numpy as np
 
 from panda_env._util.checks import one_of, whole_number
 from panda_env._util.jit import Array
-from panda_env.errors import InputError, flag_or_name
+from panda_env.errors import InputError, flag_or_name, option
 from panda_env.mazes.generation.carving import (
     CARVE_ONE,
     Bank,
@@ -41,7 +41,22 @@ class Recipe(NamedTuple):
                 raise TypeError(f"unexpected keyword argument {name!r}")
             if value is not None:
                 parts[self._fields.index(name)] = RECIPE_CHECKS[name](name, value)
-        return Recipe(*parts)
+        return Recipe(*parts).checked(options.get("ends"))
+
+    def checked(self, given_ends: str | None = None) -> "Recipe":
+        """With options that go together. A level of blocks is one level whatever its `ends`."""
+        if self.is_thin:
+            return self
+        blocks = option("generator", "blocks")
+        if self.braid:
+            raise InputError(f"{blocks} has no dead ends to open, so {option('braid')} must be 0")
+        if given_ends == "corners":
+            raise InputError(f"{blocks} draws its own start and goal: leave {option('ends')} out")
+        return self._replace(ends=Recipe().ends)
+
+    @property
+    def is_thin(self) -> bool:
+        return self.generator != "blocks"
 
     @property
     def area(self) -> int:
@@ -87,8 +102,8 @@ class Recipe(NamedTuple):
         cells = np.empty(self.size, np.uint8)
         _, cols, generator, braid, random_ends = params = self.carve_params
         require_stages(params, 1, measures=False)
-        start, goal = CARVE_ONE.call(cells, seed, generator, braid, random_ends)
-        return Maze(cells, divmod(start, cols), (divmod(goal, cols),), thin=True)
+        start, goal, heading = CARVE_ONE.call(cells, seed, generator, braid, random_ends)
+        return Maze(cells, divmod(start, cols), (divmod(goal, cols),), self.is_thin, heading)
 
 
 def stored_recipe(arguments: Mapping[str, Any]) -> Recipe:
@@ -103,13 +118,14 @@ def generate(
     seed: int = 0,
     generator: str = "backtracker",
     braid: float = 0.0,
-    ends: str = "corners",
+    ends: str | None = None,
 ) -> Maze:
     """The maze that the environment plays for these arguments and this maze seed.
 
     `size` is `n` or `(rows, cols)`, each from 2 to 4,096. `generator` is `backtracker`,
-    `binary-tree`, `kruskal`, `prim` or `wilson`. `braid` is the fraction of dead ends that are then
-    opened into loops. With `ends="random"`, the seed also picks the start and the goal.
+    `binary-tree`, `kruskal`, `prim`, `wilson` or `blocks`. `braid` is the fraction of dead ends
+    that are then opened into loops. `ends` is `"corners"` by default; with `"random"`, and always
+    with `blocks`, the seed also picks the start and the goal.
     """
     recipe = Recipe().changed(size=size, generator=generator, braid=braid, ends=ends)
     return recipe.maze(check_seed(seed, "seed"))

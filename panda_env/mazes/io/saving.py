@@ -6,6 +6,7 @@ whose bit `h` is set for a wall at heading `h`; otherwise a square is `#` or `.`
 
 import json
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -15,16 +16,15 @@ from panda_env._util.files import PathLike, atomic_path, write_text
 from panda_env._util.formats import parse_json
 from panda_env._util.jit import Array
 from panda_env.errors import DamageError, EndsUnknownError, InputError, MazeFormatError
-from panda_env.mazes.cells import WALLS, Layout, Position, unpack_walls
+from panda_env.mazes.cells import ARROWS, EAST, WALLS, Layout, Position, unpack_walls
 from panda_env.mazes.io.arrays import read_walls
 from panda_env.mazes.io.ends import NO_ENDS, Ends, block_layout, check_size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which adds the heading; a maze that starts facing east stays at 1
 _FORMAT = "panda-maze maze"
 _HEX, _SQUARES = "0123456789abcdef", ".#"
 
 _START, _GOAL = 2, 3  # after 0 for a free square and 1 for a wall
-_SYMBOLS = np.frombuffer(b" #SG", np.uint8)
 # Green and red, both light enough to be floor to any reader.
 _COLOURS = np.array([(255, 255, 255), (0, 0, 0), (70, 220, 110), (255, 110, 100)], np.uint8)
 
@@ -34,6 +34,7 @@ class _MazeFile(msgspec.Struct):
     start: Position
     goals: list[Position]
     rows: list[str]
+    heading: Literal[0, 1, 2, 3] = 1
 
 
 def save_layout(layout: Layout, path: PathLike, scale: int = 1) -> None:
@@ -43,10 +44,10 @@ def save_layout(layout: Layout, path: PathLike, scale: int = 1) -> None:
     if suffix == ".json":
         write_text(path, json_text(layout))
         return
-    squares = layout.grid_with_entrance() if _ends_are_openings(layout) else _marked_grid(layout)
+    is_plain = layout.heading == EAST and _ends_are_openings(layout)
+    squares = layout.grid_with_entrance() if is_plain else _marked_grid(layout)
     if suffix == ".txt":
-        lines = np.pad(_SYMBOLS[squares], [(0, 0), (0, 1)], constant_values=ord("\n"))
-        write_text(path, lines.tobytes().decode())
+        write_text(path, _spelt(squares, layout.heading))
         return
     from PIL import Image
 
@@ -57,11 +58,12 @@ def save_layout(layout: Layout, path: PathLike, scale: int = 1) -> None:
 
 
 def json_text(layout: Layout) -> str:
-    cells, start, goals, thin = layout
+    cells, start, goals, thin, heading = layout
     codes = cells & WALLS if thin else layout.blocked.view(np.uint8)
     symbols = np.frombuffer((_HEX if thin else _SQUARES).encode(), np.uint8)[codes]
-    head = {"format": _FORMAT, "version": FORMAT_VERSION, "thin_walls": thin}
-    fields = json.dumps({**head, "start": start, "goals": goals})[1:-1]
+    head = {"format": _FORMAT, "version": 1, "thin_walls": thin, "start": start, "goals": goals}
+    facing = {} if heading == EAST else {"version": FORMAT_VERSION, "heading": heading}
+    fields = json.dumps(head | facing)[1:-1]
     rows = ",\n".join(f'  "{row.tobytes().decode()}"' for row in symbols)
     return f'{{\n {fields},\n "rows": [\n{rows}\n ]\n}}\n'
 
@@ -91,8 +93,18 @@ def read_json(text: str, ends: Ends) -> Layout:
     codes = np.frombuffer("".join(rows).encode().translate(table), np.uint8).reshape(len(rows), -1)
     ends = ends.or_else(*Ends.given(data.start, data.goals))
     if data.thin_walls:
-        return read_walls(unpack_walls(codes), ends)
-    return block_layout(codes == 1, ends)
+        return read_walls(unpack_walls(codes), ends)._replace(heading=data.heading)
+    return block_layout(codes == 1, ends)._replace(heading=data.heading)
+
+
+def _spelt(squares: Array, heading: int) -> str:
+    """Without an outer wall the floor is dots, as blank rows and columns would be lost."""
+    border = np.concatenate([squares[0], squares[-1], squares[:, 0], squares[:, -1]])
+    floor = "." if np.count_nonzero(border == 0) > 2 or min(squares.shape) < 3 else " "
+    start = "S" if heading == EAST else ARROWS[heading]
+    symbols = np.frombuffer(f"{floor}#{start}G".encode(), np.uint8)
+    lines = np.pad(symbols[squares], [(0, 0), (0, 1)], constant_values=ord("\n"))
+    return lines.tobytes().decode()
 
 
 def _ends_are_openings(layout: Layout) -> bool:

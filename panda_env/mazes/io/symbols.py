@@ -8,7 +8,7 @@ import numpy as np
 
 from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError, option
-from panda_env.mazes.cells import Layout, Position
+from panda_env.mazes.cells import ARROWS, EAST, Layout, Position
 from panda_env.mazes.io.ends import Ends, Outline, block_layout, check_size, positions_of
 
 WALL_SYMBOLS = "1#*Xx█■⬛🧱"
@@ -33,7 +33,7 @@ class Legend:
         self.walls = WALL_SYMBOLS if wall is None else wall + wall.swapcase()
         self.meanings = {
             **dict.fromkeys(FREE_SYMBOLS + WALL_SYMBOLS, FREE),
-            **dict.fromkeys(START_SYMBOLS, START),
+            **dict.fromkeys(START_SYMBOLS + ARROWS, START),
             **dict.fromkeys(GOAL_SYMBOLS, GOAL),
             **dict.fromkeys(self.walls, WALL),
         }
@@ -89,7 +89,9 @@ class SymbolGrid:
             )
         starts, goals = positions_of(codes == START), positions_of(codes == GOAL)
         places = [(start, self.place(*start)) for start in starts[:9]]
-        return block_layout(codes == WALL, ends.or_marks(places, goals))
+        layout = block_layout(codes == WALL, ends.or_marks(places, goals))
+        mark = self.rows[layout.start[0]][layout.start[1]] if layout.start in starts else "S"
+        return layout._replace(heading=ARROWS.index(mark) if mark in ARROWS else EAST)
 
     def _read_marks(
         self, meanings: dict[str, int], counts: Counter[str], ends: Ends, legend: Legend

@@ -1,7 +1,7 @@
 """Reading a maze from text.
 
 The content decides the form: a grid of characters or digits, a CSV table, a Python or JSON list of
-lists, a micromouse file, a Moving AI map, or the JSON of saving.py.
+lists, a micromouse file, a Moving AI map, a grid that Minigrid printed, or the JSON of saving.py.
 """
 
 import csv
@@ -13,7 +13,7 @@ import numpy as np
 
 from panda_env._util.jit import Array
 from panda_env.errors import MazeFormatError, option
-from panda_env.mazes.cells import Layout, Position
+from panda_env.mazes.cells import ARROWS, Layout, Position
 from panda_env.mazes.io.arrays import outer_sides, read_walls, walls_between
 from panda_env.mazes.io.ends import Ends, block_layout, check_size
 from panda_env.mazes.io.saving import is_maze_json, read_json
@@ -34,7 +34,7 @@ _FENCE = re.compile(r"""```+|^ *~~~(?=\w* *$)|(?:"{3}|'{3})\\?""", re.MULTILINE)
 _SEPARATORS = ",;\t"
 _DIMENSIONS = re.compile(r"\s*(\d{1,4})(?:\s*[xX×,;\s]\s*(\d{1,4}))?[\s,;]*")
 _FIELD = re.compile(r'[^\s,;"]+')
-_DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + GOAL_SYMBOLS)
+_DIGIT_GRID = frozenset("0123456789.+ " + START_SYMBOLS + ARROWS + GOAL_SYMBOLS)
 
 _LIST_START = re.compile(r"\[(?:\s|#[^\n]*+)*+[\[(\"']")
 _TOKEN = re.compile(r"""[\[\]()]|#[^\n]*|"[^"\n]*"|'[^'\n]*'|[^\[\]()#"']+|["']""")
@@ -47,6 +47,8 @@ _MICROMOUSE_BORDER = re.compile(
     r"^[ \t]*[oO+](?=.*--)(?:(?:--++|  ++)[oO+])++[ \t]*$", re.MULTILINE
 )
 _MOVING_AI_TYPE = re.compile(r"^[ \t]*type[ \t]+octile\b", re.MULTILINE | re.IGNORECASE)
+_MINIGRID_BORDER = re.compile(r"^[ \t]*(?:WG){3,}+[ \t]*$", re.MULTILINE)
+_MINIGRID_SQUARES = {"WG": "#", "  ": ".", "GG": "G", "^^": "^", ">>": ">", "VV": "v", "<<": "<"}
 
 
 def read_text(text: str, ends: Ends, wall: str | None = None) -> Layout:
@@ -63,6 +65,8 @@ def read_text(text: str, ends: Ends, wall: str | None = None) -> Layout:
     lines = list(enumerate(text.split("\n"), start=1))
     if _MOVING_AI_TYPE.search(text, 0, 1000):
         return _read_moving_ai(lines, ends, wall)
+    if wall is None and _MINIGRID_BORDER.search(text, 0, 100_000):
+        return _parse_minigrid(lines).layout(legend, ends)
     if wall is None and _MICROMOUSE_BORDER.search(text):
         return _read_micromouse(lines, ends)
     body = _below_dimensions(_below_title(lines, legend), legend)
@@ -281,7 +285,25 @@ def _parse_list(text: str, first: int) -> SymbolGrid:
     raise MazeFormatError("the list is never closed: a ] is missing at the end")
 
 
-# Moving AI maps and micromouse files.
+# Minigrid's grids, Moving AI maps and micromouse files.
+
+
+def _parse_minigrid(lines: Lines) -> SymbolGrid:
+    """A square is two letters: an object and its colour."""
+    filled = [(number, line.strip()) for number, line in lines if line.strip()]
+    body = list(itertools.dropwhile(lambda each: not _MINIGRID_BORDER.match(each[1]), filled))
+    grid = SymbolGrid([], [number for number, _ in body], column_step=2)
+    for row, (_, line) in enumerate(body):
+        squares = [line[at : at + 2] for at in range(0, len(line), 2)]
+        for col, square in enumerate(squares):
+            if square not in _MINIGRID_SQUARES:
+                raise MazeFormatError(
+                    f"{square!r} at {grid.place(row, col)} is none of Minigrid's grey walls, "
+                    "green goals and agents: a maze has no doors, keys or lava"
+                )
+        grid.rows.append("".join(map(_MINIGRID_SQUARES.__getitem__, squares)))
+    grid.require_even_rows()
+    return grid
 
 
 def _read_moving_ai(lines: Lines, ends: Ends, wall: str | None) -> Layout:

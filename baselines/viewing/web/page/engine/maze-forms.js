@@ -34,6 +34,8 @@ export function readMazeFile(text, goesOn = false) {
     throw new InputError("it is damaged: it is not whole JSON");
   }
   const { version, thin_walls: thin, start, goals, rows } = file;
+  if ("heading" in file && file.heading !== EAST)
+    throw new InputError("its panda does not start facing east, as it does on this page");
   if (version > FILE_HEAD.version) throw new InputError("it needs a newer PandaMaze");
   const isShaped =
     typeof thin === "boolean" &&
