@@ -1,7 +1,7 @@
 """Training and test splits: what a learner was trained on, and its overlap with scored mazes."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -183,12 +183,12 @@ def _count_seen(sources: Sequence[Source], recipe: Recipe, seen: Sequence[int]) 
     members, count = seen if isinstance(seen, range) else set(seen), 0
     for source in alike:
         if source.maze is not None:
-            count += hash(cell_bytes(source.maze).tobytes()) in known
+            count += hash(next(_levels(source))) in known
             continue
         same_seeds = members if source.recipe == recipe else ()
         count += sum(
             hash(cells) in known or any(one in same_seeds for one in recipe.equivalent_seeds(seed))
-            for seed, cells in zip(source.seeds or (), _layouts(source), strict=True)
+            for seed, cells in zip(source.seeds or (), _levels(source), strict=True)
         )
     return count
 
@@ -204,22 +204,29 @@ def _count_endless(sources: Sequence[Source], recipe: Recipe, episodes: int) -> 
 def _count_given(source: Source, seen: _Given) -> int:
     if source.shape != seen.size:
         return 0
-    return sum(layout_digest(cells) in seen.layouts for cells in _layouts(source))
+    return sum(layout_digest(cells) in seen.layouts for cells, _ in _layouts(source))
 
 
 @lru_cache(maxsize=8)  # the tasks of the suite ask for the same ones
 def _layout_hashes(recipe: Recipe, seeds: Sequence[int]) -> frozenset[int]:
-    return frozenset(map(hash, _layouts(Source(recipe, seeds))))
+    return frozenset(map(hash, _levels(Source(recipe, seeds))))
 
 
-def _layouts(source: Source) -> Iterator[bytes]:
-    """The cells of each of its mazes."""
-    if source.maze is not None:
-        yield cell_bytes(source.maze).tobytes()
+def _levels(source: Source) -> Iterator[Hashable]:
+    """`_layouts`, and in block mazes the start too, as many of those have few walls or none."""
+    for cells, start in _layouts(source):
+        yield cells if source.is_thin else (cells, start)
+
+
+def _layouts(source: Source) -> Iterator[tuple[bytes, int]]:
+    """The cells of each of its mazes, and the index of its start."""
+    if (maze := source.maze) is not None:
+        yield cell_bytes(maze).tobytes(), maze.start[0] * maze.shape[1] + maze.start[1]
     seeds, chunk = source.seeds or (), max(1, _CHUNK_CELLS // source.area)
     for first in range(0, len(seeds), chunk):
-        cells = source.recipe.bank(seeds[first : first + chunk]).cells
-        yield from cells.view(np.dtype((np.void, source.area))).tolist()
+        cells, _, meta = source.recipe.bank(seeds[first : first + chunk])
+        layouts = cells.view(np.dtype((np.void, source.area))).tolist()
+        yield from zip(layouts, meta["start"].tolist(), strict=True)
 
 
 def refuse_test_mazes(sources: Sequence[Source], is_mix: bool) -> None:

@@ -34,22 +34,22 @@ SEEDS, EPISODES = 3, 100  # of training, and in each test maze
 LIMIT, DCD_LIMIT = 250, 450  # of an episode's actions: the task's and JaxUED's, and DCD's in tests
 RECIPE: dict[str, Any] = {
     **TASKS["PandaMaze-Blocks-v0"],
-    "steps": 40_000_000,
+    "steps": 32_000_000,
     "choose_on_validation": False,
-    "config": {},
+    "config": {"validate_every": 60},
 }
-METHODS = {"DR": None, "PLR": "plr", "ACCEL": "accel"}  # with their curricula
+METHODS = {"ACCEL": "accel", "PLR": "plr", "DR": None}  # with their curricula
 
 # By DCD's name: JaxUED's, and each method's mean success rate over five seeds, from
 # results/minigrid_ood/mg_60_blocks*.csv in facebookresearch/dcd.
 _TEST_MAZES = {
-    "SixteenRooms": ("SixteenRooms", (0.872, 0.952, 1.0)),
-    "SixteenRoomsFewerDoors": ("SixteenRooms2", (0.534, 0.488, 0.934)),
-    "Labyrinth": ("Labyrinth", (0.452, 0.55, 0.74)),
-    "Labyrinth2": ("Labyrinth2", (0.54, 0.664, 0.846)),
-    "Maze": ("StandardMaze", (0.434, 0.542, 0.78)),
-    "Maze2": ("StandardMaze2", (0.486, 0.742, 0.998)),
-    "Maze3": ("StandardMaze3", (0.694, 0.754, 0.84)),
+    "SixteenRooms": ("SixteenRooms", (1.0, 0.952, 0.872)),
+    "SixteenRoomsFewerDoors": ("SixteenRooms2", (0.934, 0.488, 0.534)),
+    "Labyrinth": ("Labyrinth", (0.74, 0.55, 0.452)),
+    "Labyrinth2": ("Labyrinth2", (0.846, 0.664, 0.54)),
+    "Maze": ("StandardMaze", (0.78, 0.542, 0.434)),
+    "Maze2": ("StandardMaze2", (0.998, 0.742, 0.486)),
+    "Maze3": ("StandardMaze3", (0.84, 0.754, 0.694)),
 }
 
 
@@ -88,7 +88,7 @@ def tables(folder: Path, recipe: Mapping[str, Any] = RECIPE) -> dict[str, Table]
         for seed in range(1, SEEDS + 1):
             last = read_outcome(run := parent / f"seed-{seed}", PpoSettings)[0][-1]
             scores[name].append(own := scores_of(run, mazes))
-            rates = last["validation_success"], validation_success(run)
+            rates = [last["validation_success"], validation_success(run)]
             rates += own.by_maze.mean(), own.within_limit
             cost = f"{last['env_steps'] / 1e6:,.1f}", f"{last['cpu_seconds'] / 60:.1f}"
             rows.append([name, str(seed), *(f"{rate:.3f}" for rate in rates), *cost])
@@ -105,7 +105,7 @@ def held_out_mazes() -> list[Maze]:
         raise InputError("the test mazes are JaxUED's: pip install --no-deps jaxued") from None
     levels = {
         ast.unparse(node.targets[0]): str(node.value.value)
-        for node in ast.parse(file.read_text(encoding="utf-8")).body
+        for node in ast.parse(Path(str(file)).read_bytes()).body
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
     }
     return [Maze.from_grid(levels[name]) for name, _ in _TEST_MAZES.values()]

@@ -12,7 +12,7 @@ from panda_env.baselines.evaluation.compare import compare
 from panda_env.baselines.evaluation.report import Comparison
 from panda_env.baselines.precompile import helped_with
 from panda_env.baselines.viewing.record import record
-from panda_env.baselines.viewing.web.export import export_web
+from panda_env.baselines.viewing.web.export import export_web, refuse_other_headings
 from panda_env.engine.task import TaskOptions
 from panda_env.mazes.generation.recipe import Recipe
 
@@ -37,7 +37,8 @@ def demo(
     It ends with a video of `neat-crumbs` in a kind of maze that it was never trained on.
     A demo that is already there is continued. No other file is replaced.
     """
-    folder, mazes = Path(out), Recipe().changed(**task).arguments()
+    refuse_other_headings(recipe := Recipe().changed(**task))
+    folder, mazes = Path(out), recipe.arguments()
     reports = claim_reports(folder, _FILES, holds_a_run(folder))
     if resume := holds_a_run(folder):
         say(f"Continuing with the run in {folder}.")

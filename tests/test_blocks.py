@@ -1,6 +1,7 @@
 """`PandaMaze-Blocks-v0`: its levels, their headings, and its play beside Minigrid's own."""
 
 import pickle
+import textwrap
 from collections import Counter
 
 import gymnasium as gym
@@ -16,7 +17,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from scipy.stats import chisquare
 
 from panda_env import InputError, Maze, MazeFormatError, NoPathError, generate, load_maze, solve
-from panda_env.baselines import compare, export_web
+from panda_env.baselines import compare, demo, export_web
 from panda_env.mazes.generation.recipe import Recipe
 
 BLOCKS = "PandaMaze-Blocks-v0"
@@ -102,6 +103,7 @@ def test_a_level_of_jaxued_or_minigrid_loads_as_it_is(tmp_path_factory, size, se
     for text, expected in ((spelt(maze), maze), (theirs.pprint_grid(), walled)):
         file.write_text(f"My level:\r\n\r\n{text}\r\n", newline="")
         assert Maze.from_grid(f"\n{text}\n") == load_maze(file) == expected
+        assert load_maze(textwrap.indent(f"\n{text}\n  ", "    ")) == expected
         for task in ({"maze": text}, {"mazes": [text]}):
             (env := gym.make(BLOCKS, **task)).reset()
             assert env.maze == expected
@@ -185,11 +187,11 @@ def test_a_mutated_maze_is_a_neighbour_with_a_way_out(maze, seed, edits):
     assert toggled + len({*mutant.goals} - {*maze.goals}) <= edits
 
 
-def test_mutations_differ_and_a_third_of_the_edits_move_the_goal():
+def test_mutations_differ_and_a_twentieth_of_the_edits_move_the_goal():
     maze = generate(13, 5, "blocks")
     mutants = [maze.mutated(seed, 1) for seed in range(600)]
     assert maze not in mutants
-    assert np.mean([each.goals != maze.goals for each in mutants]) == pytest.approx(1 / 3, abs=0.06)
+    assert np.mean([each.goals != maze.goals for each in mutants]) == pytest.approx(0.05, abs=0.025)
     assert len({maze.mutated(seed) for seed in range(100)}) == 100
 
 
@@ -242,6 +244,7 @@ def test_the_image_of_thin_walls_is_refused_with_the_way_to_their_block_form(mak
         (lambda: generate().mutated(1, 0), "edits"),
         (lambda: generate().mutated(-1), "seed"),
         (lambda: export_web(out="page.html", generator="blocks"), "facing east"),
+        (lambda: demo(generator="blocks"), "facing east"),
         (lambda: export_web(out="page.html", maze="v.\n.G"), "facing east"),
     ],
 )
@@ -249,6 +252,19 @@ def test_bad_input_is_named(bad, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=cause):
         bad()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("title", ["Save", "v2", "level 3"])
+def test_a_v_in_a_title_is_no_start(title):
+    assert Maze.from_grid(f"{title}\nvG#..\n.....") == Maze.from_grid("vG#..\n.....")
+
+
+def test_empty_levels_with_one_goal_and_other_starts_are_no_overlap():
+    task = {"generator": "blocks", "size": 13, "max_steps": 1}
+    assert not compare("oracle", train_seeds="validation", **task).warnings
+    with pytest.warns(UserWarning, match="2 of the 3 mazes"):
+        compare("oracle", train_seeds="1-9", seeds="8-10", **task)
 
 
 def test_minigrids_other_objects_are_refused():

@@ -21,10 +21,9 @@ from panda_env.mazes.seeds import FIRST_DRAWN_SEED, SEED_LIMIT
 
 if TYPE_CHECKING:
     from panda_env.baselines.experiments.recurrent_ppo import Config
-import os
 
-SCORE = os.environ.get("SCORE", "maxmc")
 
+_TIE_BREAK = 1e-3  # among failures, the levels that looked worst come first
 _NOTED, _MAX_NOTES = 4, 24  # of the hardest levels: how many at a time, and how many times
 
 
@@ -50,16 +49,13 @@ class LevelBuffer:
         self.records[:, : len(levels)], self.draws = records, draws
 
     def update(self, level: Maze, episode_return: float, mean_estimate: float) -> None:
-        """Score a level by MaxMC: its best return so far, less what the critic expected."""
+        """Score a level by an episode, and by the return that the critic expected during it."""
         place = self._places.get(level)
         best = episode_return if place is None else max(episode_return, self.best_returns[place])
-        score = best - mean_estimate
-        if SCORE == "opt":
-            score = 1 - 0.9 * level.min_actions / 250 - mean_estimate
-        if SCORE == "regret":
-            score = 1 - 0.9 * level.min_actions / 250 - episode_return
-        if SCORE == "ret":
-            score = -episode_return + 1e-3 * (1 - mean_estimate)
+        if self._config.level_score == "max_mc":
+            score = best - mean_estimate
+        else:  # every level has a way out, so whatever is missing of a perfect return is regret
+            score = -episode_return - _TIE_BREAK * mean_estimate
         if place is None:
             if len(self.levels) < len(self.scores):
                 self.levels.append(level)
@@ -78,8 +74,9 @@ class LevelBuffer:
         by_score = np.empty(count)
         by_score[self.ranking()] = np.arange(1, count + 1) ** (-1 / config.temperature)
         by_age = 1 + self.draws - self.drawn_at[:count]
-        mix: Array = (1 - config.staleness_coef) * by_score / by_score.sum()
-        return mix + config.staleness_coef * by_age / by_age.sum()
+        share = config.staleness_coef
+        mix: Array = (1 - share) * by_score / by_score.sum() + share * by_age / by_age.sum()
+        return mix
 
     def ranking(self) -> Array:
         """The places of the levels, from the highest score down."""
@@ -139,7 +136,7 @@ class Curriculum:
         self.hardest = {at: own for at, own in self.hardest.items() if at % gap == 0 or at == 1}
         self.hardest[iteration] = [self.buffer.levels[at] for at in self.buffer.ranking()[:_NOTED]]
 
-    def state(self) -> _State:
+    def state(self) -> dict[str, Any]:
         return {
             "levels": _stored(self.levels),
             "sums": self._sums.T.tolist(),
@@ -151,7 +148,7 @@ class Curriculum:
 
     def restore(self, stored: Any) -> None:
         state, config = convert(stored, _State, "curriculum"), self._config
-        sums, records = (np.reshape(state[key], (-1, 3)).T for key in ("sums", "records"))  # type: ignore[literal-required]
+        sums, records = (np.reshape(state[key], (-1, 3)).T for key in ("sums", "records"))
         self.levels, kept = _loaded(state["levels"]), _loaded(state["buffer"])
         if not (
             len(self.levels) == sums.shape[1] == config.n_envs

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict, get_origin
 
 import msgspec
 import numpy as np
@@ -56,12 +56,21 @@ _MIX: tuple[tuple[float, dict[str, Any]], ...] = (
     (0.5, {"generator": "backtracker"}),
     (0.1, {"generator": "backtracker", "size": 20}),
 )
+# The defaults under the reward "minigrid", where a high entropy would stand in for a memory.
+_MINIGRID_CONFIG: dict[str, Any] = {
+    "learning_rate": 0.006,
+    "weight_decay": 0.05,
+    "gae_lambda": 0.95,
+    "ent_coef": 0.015,
+    "n_envs": 512,
+}
 _MAX_CELLS = 100_000
 _MAX_VALUES = 2**29  # in a rollout's observations, or in a minibatch's activations
 _MAX_WEIGHTS = 2**24  # so that a checkpoint stays within what is read back
 _MAX_LEVEL_CELLS = 2**27  # of a curriculum's levels, likewise
+_PLR = "level_score", "level_buffer_size", "replay_prob", "temperature", "staleness_coef"
 _CURRICULA = {  # with the keys of the config that only they have
-    "plr": (_PLR := ("level_buffer_size", "replay_prob", "temperature", "staleness_coef")),
+    "plr": _PLR,
     "accel": (*_PLR, "edit_prob", "num_edits"),
 }
 _OLDEST_TORCH = "2.13"  # its `__version__` compares as a version, not as a string
@@ -189,12 +198,13 @@ class PpoSettings(RunSettings):
         if all(given.get(name) is None for name in LEVEL_OPTIONS):
             given["weights"], given["mazes"] = zip(*_MIX, strict=True)
         task = Task.of(given, "train_ppo")
+        defaults = _MINIGRID_CONFIG if task.reward == "minigrid" else {}
         settings = cls(
             seed=check_seed(1 if options.seed is None else options.seed, "seed"),
             task=task,
             train_seeds=_train_seeds(options.train_seeds, task),
             steps=options.steps or STEPS,
-            config=_config_type()(**parse_config(options.config)),
+            config=_config_type()(**defaults | parse_config(options.config)),
             choose_on_validation=options.choose_on_validation in (None, True),
             device=str(options.device or "cpu"),
             curriculum=_curriculum(options.curriculum),
@@ -303,15 +313,15 @@ def parse_config(given: Any) -> dict[str, Any]:
 
 def _parse_value(key: str, given: Any, kind: Any) -> Any:
     value = given.item() if isinstance(given, np.generic) else given
-    if key == "memory":
+    if is_name := get_origin(kind) is Literal:
         value = str(value).strip().lower()
     try:
-        value = float(value) if isinstance(value, str) and key != "memory" else value
+        value = float(value) if isinstance(value, str) and not is_name else value
         return msgspec.convert(value, kind, strict=False)
     except (ValueError, OverflowError):
         info: Any = msgspec.inspect.type_info(kind)
         wanted = f"one of {', '.join(getattr(info, 'values', ()))}"
-        if key != "memory":
+        if not is_name:
             number = "a whole number" if isinstance(info, msgspec.inspect.IntType) else "a number"
             lowest = f"above {info.gt} and up" if info.ge is None else f"from {info.ge}"
             wanted = f"{number} {lowest} to {info.le:,.0f}"

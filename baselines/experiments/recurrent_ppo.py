@@ -54,12 +54,13 @@ class Config:
     encoder_size: Units = 63  # with the done flag, the LSTM's input fills its SIMD vectors
     validate_every: Iterations = 0  # 0 spaces the validations by what they cost
     # Only a curriculum has these.
-    level_buffer_size: Count = 4000
+    level_score: Literal["return", "max_mc"] = "return"  # how the regret is estimated
+    level_buffer_size: Count = 8000
     replay_prob: Fraction = 0.75  # the share of the environments that replay, and are trained on
-    temperature: Positive = 1.0  # a lower one favours the highest scores more
+    temperature: Positive = 4.0  # a lower one favours the highest scores more
     staleness_coef: Fraction = 0.3
     edit_prob: Fraction = 0.8  # of ACCEL's candidates; the others are new levels
-    num_edits: Edits = 5
+    num_edits: Edits = 10
 
     @property
     def rollout_steps(self) -> int:

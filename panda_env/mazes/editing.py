@@ -21,7 +21,7 @@ from panda_env.mazes.io.ends import layout_with_goals
 from panda_env.mazes.search import distance_map
 
 MAX_EDITS = 10_000
-_GOAL_MOVES = 1 / 3  # of the edits, as in JaxUED
+_GOAL_MOVES = 1 / 20  # of the edits. With more, hardly a mutant would inherit a long route
 _ATTEMPTS = 100
 
 

@@ -40,7 +40,8 @@ def load_maze(
     """Read a text grid, a list of lists, a micromouse or Moving AI file, a saved maze or a picture.
 
     Args:
-        path: A file, or one of the names in `LAYOUTS` if no file has that name.
+        path: A file, or one of the names in `LAYOUTS` if no file has that name. A string of
+            several lines is the text itself.
         start, goal: `(row, col)`, in place of the file's marks. An end that is still unknown is an
             opening in the outer wall.
         wall: The wall symbols of a text file, in place of the usual ones.
@@ -52,6 +53,8 @@ def load_maze(
     Raises:
         MazeFormatError: The file is not a maze, or its ends are unknown or misplaced.
     """
+    if isinstance(path, str) and "\n" in path:
+        return Maze.from_grid(path, start, goal, wall or 1)
     file, ends = _file_named(path), Ends.given(start, goal)
     threshold = whole_number("threshold", threshold, 1, 255)
     if floor is not None:
@@ -86,7 +89,9 @@ def load_maze(
 def as_maze(given: MazeLike, cells: bool = False) -> Maze:
     if isinstance(given, Maze):
         return given
-    return load_maze(given, cells=cells) if is_path(given) else Maze.from_grid(given)  # type: ignore[arg-type]
+    if isinstance(given, str | os.PathLike):
+        return load_maze(given, cells=cells)
+    return Maze.from_grid(given)
 
 
 def is_path(given: object) -> TypeGuard[PathLike]:

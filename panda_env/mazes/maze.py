@@ -148,7 +148,7 @@ class Maze:
     def mutated(self, seed: int, edits: int = 5) -> "Maze":
         """A neighbour that has a way out, with the same start and heading.
 
-        An edit toggles a square or a thin wall or, one time in three, moves a goal.
+        An edit toggles a square or a thin wall or, one time in twenty, moves a goal.
         """
         numbers = whole_number("seed", seed, 0), whole_number("edits", edits, 1, MAX_EDITS)
         layout, distances = mutate(layout_of(self), *numbers)

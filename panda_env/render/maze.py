@@ -117,8 +117,8 @@ def route_text(maze: Maze, path: Sequence[Position]) -> str:
 def best_path(maze: Maze, moves: bool) -> list[Position]:
     """The cells that the oracle passes."""
     if not moves:
-        path = optimal_path(cell_bytes(maze), maze.start, maze.heading)
-        return [(row, col) for row, col in path.tolist()]
+        passed = optimal_path(cell_bytes(maze), maze.start, maze.heading)
+        return [(row, col) for row, col in passed.tolist()]
     path = [maze.start]
     while (distance := maze.distances[path[-1]]) > 0:
         beyond = (move(maze, (*path[-1], 0), heading, moves)[0][:2] for heading in range(4))

@@ -13,6 +13,7 @@ from variant_wrappers import Hinted
 from panda_env import InputError, generate
 from panda_env.agents import Model
 from panda_env.baselines import compare, train_ppo
+from panda_env.baselines.experiments.ppo_settings import PpoOptions, PpoSettings
 from panda_env.engine.task import Task
 from panda_env.registration import TASKS
 
@@ -27,8 +28,16 @@ TINY |= {"level_buffer_size": 12, "replay_prob": 0.5}
 LEVELS = [generate(5, seed, "blocks") for seed in range(5)]
 
 
-def test_the_buffer_keeps_the_highest_scores_and_a_levels_best_return():
+def test_the_buffer_keeps_the_lowest_returns_and_of_failures_the_least_promising():
     buffer = LevelBuffer(Config(level_buffer_size=3))
+    episodes = [(0.9, 0.1), (0.0, 0.8), (0.5, 0.9), (0.0, 0.2), (0.6, 0.0)]
+    for level, episode in zip(LEVELS, episodes, strict=True):
+        buffer.update(level, *episode)
+    assert [buffer.levels[at] for at in buffer.ranking()] == [LEVELS[3], LEVELS[1], LEVELS[2]]
+
+
+def test_max_mc_is_a_levels_best_return_less_the_expected_one():
+    buffer = LevelBuffer(Config(level_buffer_size=3, level_score="max_mc"))
     for level, expected in zip(LEVELS, (0.5, 0.1, 0.7, 0.9, 0.3), strict=True):
         buffer.update(level, 1.0, expected)
     assert [buffer.levels[at] for at in buffer.ranking()] == [LEVELS[1], LEVELS[4], LEVELS[0]]
@@ -37,7 +46,7 @@ def test_the_buffer_keeps_the_highest_scores_and_a_levels_best_return():
 
 
 def test_levels_are_drawn_by_rank_and_by_staleness():
-    buffer = LevelBuffer(Config(temperature=0.5, staleness_coef=0.25))
+    buffer = LevelBuffer(Config(level_score="max_mc", temperature=0.5, staleness_coef=0.25))
     for level, score in zip(LEVELS, (0.2, 0.9, 0.5), strict=False):
         buffer.update(level, score, 0.0)
     by_rank = np.array([1 / 9, 1, 1 / 4]) / (1 / 9 + 1 + 1 / 4)
@@ -48,7 +57,7 @@ def test_levels_are_drawn_by_rank_and_by_staleness():
 
 
 def test_an_episode_is_scored_by_what_the_critic_expected_of_all_of_it():
-    config = Config(n_envs=2, replay_prob=0.5)
+    config = Config(n_envs=2, replay_prob=0.5, level_score="max_mc")
     teacher = Curriculum("plr", config, Task.of(BLOCKS), np.random.default_rng(0))
     steps = [(9, 9, False, False), (0.5, 0.25, True, False), (0.125, 0.75, True, True)]
     for step in steps:  # the first is an autoreset
@@ -124,6 +133,7 @@ def test_a_run_in_which_no_episode_ended_has_no_levels_to_picture(tmp_path):
         ({"config": {"temperature": 0.1}}, 'temperature needs a curriculum.*"plr"'),
         ({"curriculum": "plr", "config": {"num_edits": 2}}, 'num_edits needs.*"accel"'),
         ({"curriculum": "plr", "config": {"replay_prob": 1}}, "some that try new levels"),
+        ({"curriculum": "plr", "config": {"level_score": "l1"}}, "one of max_mc, return"),
         ({"curriculum": "plr", "config": {"n_envs": 1}}, "needs some that do"),
         ({"curriculum": "accel", "size": 300}, "lower level_buffer_size"),
         ({"observation": "image"}, "thin walls"),
@@ -134,6 +144,14 @@ def test_bad_settings_are_refused_before_any_file_is_written(options, cause, tmp
     with pytest.raises(InputError, match=cause):
         train_ppo(tmp_path / "run", steps=1, **options)
     assert not list(tmp_path.glob("run/*"))
+
+
+def test_minigrids_reward_has_defaults_of_its_own():
+    def config(**task):
+        return PpoSettings.new(PpoOptions(config={"n_envs": 4}, task=task)).config
+
+    assert config() == Config(n_envs=4)
+    assert (config(**BLOCKS).ent_coef, config(**BLOCKS).n_envs) == (0.015, 4)
 
 
 @pytest.fixture

@@ -76,11 +76,7 @@ def export_web(
         )
     if given is None and first.maze and max(first.shape) <= MAX_GIVEN_SIDE:
         given = first.maze
-    if not recipe.is_thin or (given and given.heading != EAST):
-        raise InputError(
-            "a page's panda starts facing east, so it takes no maze with another heading, and not "
-            f"{option('generator', 'blocks')}: record a video of those"
-        )
+    refuse_other_headings(recipe, given)
     if stored and stored.replays and (first.maze or stored.task.rules != Task().rules):
         warnings.warn(
             "a page replays only generated mazes under the usual limits, so it has this run's "
@@ -103,6 +99,14 @@ def export_web(
         page = re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], template)
         scratch.write_text(page, encoding="utf-8", errors="replace", newline="\n")
     return Path(out)
+
+
+def refuse_other_headings(recipe: Recipe, maze: Maze | None = None) -> None:
+    if not recipe.is_thin or (maze and maze.heading != EAST):
+        raise InputError(
+            "the web page's panda starts facing east, so it plays no maze with another heading, "
+            f"and none of {option('generator', 'blocks')}: `record` makes a video of those"
+        )
 
 
 def bundle(entry: str) -> str:

@@ -108,6 +108,8 @@ def _below_title(lines: Lines, legend: Legend) -> Lines:
     for rank, index in enumerate(filled):
         line, below = lines[index][1], [lines[later][1] for later in filled[rank + 1 : rank + 3]]
         foreign = legend.foreign_letters(line)
+        if below and len(line.rstrip()) != len(below[0].rstrip()):  # as in "Save" or "v2"
+            foreign |= {"v"}.intersection(line) if re.search(r"v\w|\wv", line) else set()
         is_underline = (
             rank > 0
             and re.fullmatch(r"\s*([-=_~])\1+\s*", line)
@@ -191,7 +193,8 @@ def _parse_characters(lines: Lines, filled: Lines, legend: Legend) -> SymbolGrid
     is_spaced = width - indent > 2 and not any(text[indent + 1 :: 2].strip(" ") for text in texts)
     is_spaced &= not all(set(text[indent::2]) <= set(legend.walls) for text in texts)  # a shaft
     has_outer_wall = 2 * sum(text[indent] in legend.walls for text in texts) > len(texts)
-    if not has_outer_wall and "\t" not in texts[0][:indent]:
+    is_dotted = not any(" " in text[indent:] for text in texts) and "." in "".join(texts)
+    if not (has_outer_wall or is_dotted) and "\t" not in texts[0][:indent]:
         indent = indent % 2 if is_spaced else 0  # the blank columns may be free squares
     step = 2 if is_spaced else 1
     rows = {number: text[indent::step] for (number, _), text in zip(filled, texts, strict=True)}
