@@ -313,8 +313,8 @@ def check_env(name: str, agent: Agent, env: Any) -> None:
         is_strict = isinstance(agent, BuiltInAgent) and not agent._takes_any  # noqa: SLF001
         if is_strict and shapes == [(width,), (width + 1,)]:
             raise MisfitError(
-                f"the agent {name} takes the {needed} as they are, and would take the value that "
-                "a wrapper adds for the mark of a later trial"
+                f"the agent {name} takes the {needed} as they are, and gets {outer}: it would "
+                "take the last value for the mark of a later trial"
             )
         return  # what else a wrapper makes of the observation cannot be known
     options = agent.observer_options if isinstance(agent, BuiltInAgent) else {}

@@ -103,7 +103,7 @@ def draw_levels(levels: Mapping[int, Sequence[Maze]], steps: int, path: Path) ->
         title = f"after {_short_count(float(f'{iteration * steps:.3g}'), None)} steps"
         frames = [
             Scene(maze, title=None if rank else title, side=_LEVEL_SIDE).frame(
-                [[start_pose(maze)]], f"at least {maze.min_actions:,} actions"
+                [[start_pose(maze)]], f"fewest actions: {maze.min_actions:,}"
             )
             for rank, maze in enumerate(levels[iteration])
         ]

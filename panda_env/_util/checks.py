@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from panda_env.errors import InputError, flag_or_name
 
-_MOST_LISTED = 25
+_MOST_LISTED = 30
 
 
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:

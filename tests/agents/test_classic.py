@@ -54,7 +54,7 @@ def test_flood_fill_sees_only_the_shape_and_the_ends():
     env = gym.make("PandaMaze-Wilson-v0")
 
     class Outline:
-        shape, start, goals = (10, 10), (0, 0), ((9, 9),)
+        shape, start, heading, goals = (10, 10), (0, 0), 1, ((9, 9),)
 
     Outline.unwrapped = Outline.maze = Outline
     assert play_episode(env, make_agent("flood-fill", Outline), 3) == play_episode(

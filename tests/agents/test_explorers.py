@@ -54,7 +54,7 @@ def test_the_explorer_sees_only_the_shape_and_the_ends():
     env = gym.make("PandaMaze-Wilson-v0")
 
     class Outline:
-        shape, start, goals = (10, 10), (0, 0), ((9, 9),)
+        shape, start, heading, goals = (10, 10), (0, 0), 1, ((9, 9),)
 
     Outline.unwrapped = Outline.maze = Outline
     blind, usual = (play_episode(env, make_agent("explorer", each), 3) for each in (Outline, env))

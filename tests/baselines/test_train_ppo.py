@@ -28,6 +28,7 @@ from panda_env import InputError, baselines, generate
 from panda_env.agents import LstmAgent, Model, make_agent
 from panda_env.agents.inputs import Inputs
 from panda_env.baselines import compare
+from panda_env.baselines.experiments.ppo_settings import _CURRICULA
 from panda_env.engine.task import Task
 
 torch = pytest.importorskip("torch", "2.13")
@@ -301,8 +302,14 @@ def test_two_runs_never_share_a_file(tmp_path):
 
 @pytest.mark.parametrize("key", sorted(Config.__annotations__.keys() - {"validate_every"}))
 def test_every_setting_bears_on_the_weights(key):
+    kind = "accel" if key in _CURRICULA["accel"] else None
+
     def trained(**settings):
-        ppo = PPO(Config(**TINY | {"learning_rate": 0.05} | settings), Task.of({"size": 3}), 1)
+        config = Config(**TINY | {"learning_rate": 0.05} | settings)
+        task = Task.of(
+            {"size": 3, "max_steps": 3 if kind else None, "ends": "random" if kind else None}
+        )
+        ppo = PPO(config, task, 1, curriculum=kind)
         for iteration in range(2):
             ppo.learn(iteration + 3, 5)
         return ppo.network.arrays()["actions_weight"].tobytes()
@@ -313,6 +320,8 @@ def test_every_setting_bears_on_the_weights(key):
         "clip_range": 1e-4,
         "max_grad_norm": 1e-3,
         "warm_up": 50,
+        "level_score": "max_mc",
+        "level_buffer_size": 3,
     }
     usual = getattr(Config(**TINY), key)
     assert trained(**{key: others.get(key) or type(usual)(usual / 2)}) != trained()
