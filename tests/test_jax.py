@@ -252,7 +252,7 @@ def test_a_bad_action_or_index_is_refused_unless_it_is_traced():
     [
         ({}, "pass `maze_seeds`, such as"),
         ({"mazes": [generate(3), {"size": 4}]}, r"pass `maze_seeds` in mazes\[1\]"),
-        ({"maze_seeds": range(10**12)}, "pass at most 4,006,499 `maze_seeds`"),
+        ({"maze_seeds": range(10**12)}, "pass at most 3,976,821 `maze_seeds`"),
         ({"maze_seeds": [1], "observation": ["view", "map"]}, "`observation` 'map'"),
         ({"maze_seeds": [1], "order": "in_turn"}, "`order`.*`reset_to`"),
         ({"maze_seeds": [1], "max_size": 9}, r"`max_size`.*need \(10, 10\)"),

@@ -43,8 +43,11 @@ def changed(task, change):
 
 
 def arguments(task):
-    """The recipe waits while mazes are given."""
-    return {key: task[key] for key in task.keys() - (RECIPE if task.keys() & GIVEN else set())}
+    """The recipe waits while mazes are given, and its ends while it is of blocks."""
+    waiting = (
+        RECIPE if task.keys() & GIVEN else {"ends"} if task.get("generator") == "blocks" else ()
+    )
+    return {key: task[key] for key in task if key not in waiting}
 
 
 @pytest.mark.parametrize("count", [0, 3])

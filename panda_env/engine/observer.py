@@ -128,7 +128,7 @@ def check_walls(observations: Sequence[str], sources: Sequence[Source]) -> None:
         raise InputError(
             'the observation "image" shows solid squares, and this maze has thin walls: pass '
             f"{option('generator', 'blocks')}, or as the {option('maze')} its block form, which "
-            "maze.to_blocks() returns and `panda-maze generate --out maze.txt` writes"
+            "maze.to_blocks() returns, and a maze that is generated into a .txt file has"
         )
 
 

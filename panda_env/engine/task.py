@@ -260,7 +260,7 @@ class Task:
         if checked.get("slip") and not self.slip:  # slips would break the loop rule by chance
             checked.setdefault("max_visits", None)
         task = replace(self, **self._displaced_by(given) | checked)
-        task = replace(task, ends=task.recipe.checked(checked.get("ends")).ends)
+        task.recipe.checked(checked.get("ends"))
         _check_variants(task, given, use)
         if task.order == "in_turn" and task.choices is None:
             raise InputError(
@@ -316,7 +316,7 @@ class Task:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe._make(getattr(self, name) for name in Recipe._fields)
+        return Recipe._make(getattr(self, name) for name in Recipe._fields).checked()
 
     @cached_property
     def sources(self) -> tuple[Source, ...]:

@@ -68,7 +68,7 @@ def test_json_keeps_any_maze_exactly(maze, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade PandaMaze"),
+        ({"version": 3}, "upgrade PandaMaze"),
         ({"start": [1]}, "at start: expected `array` of length 2"),
         ({"start": [9, 9]}, "outside"),
         ({"goals": []}, "no goal"),
