@@ -306,10 +306,8 @@ def check_env(name: str, agent: Agent, env: Any) -> None:
     if needed is None or not hasattr(env, "unwrapped"):
         return
     if (outer := space_of(env)) != (inner := space_of(env.unwrapped)):
-        width, shapes = (
-            WIDTHS.get(str(needed), 0),
-            [getattr(x, "shape", ()) for x in (inner, outer)],
-        )
+        width = WIDTHS.get(str(needed), 0)
+        shapes = [getattr(space, "shape", ()) for space in (inner, outer)]
         is_strict = isinstance(agent, BuiltInAgent) and not agent._takes_any  # noqa: SLF001
         if is_strict and shapes == [(width,), (width + 1,)]:
             raise MisfitError(

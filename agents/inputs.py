@@ -161,7 +161,8 @@ class Inputs:
         if self._is_image(name):
             squares = part.reshape(-1, 3).astype(np.float32) @ _FROM_CODES
             empty = np.tile(IMAGE_CODES[0] @ _FROM_CODES, part[0].size // 3)
-            return np.subtract(squares.reshape(len(part), -1), empty).round(5)  # type: ignore[no-any-return]
+            values: Array = squares.reshape(len(part), -1) - empty
+            return values.round(5)
         if not isinstance(own := self.parts[name], int):
             return part.reshape(len(part), -1).astype(np.float32, copy=False)
         if part.dtype.kind not in "iu" or ((part < 0) | (part >= own)).any():

@@ -76,7 +76,8 @@ def _mazes() -> None:
     for generator in GENERATORS:
         PandaMazeEnv(3, generator=generator, braid=0.5 * (generator != "blocks")).reset()
     maze = panda_env.Maze.from_grid(panda_env.generate(3).to_grid())
-    PandaMazeEnv(maze=maze).reset()
+    (env := PandaMazeEnv(mazes=[maze])).reset()
+    env.set_maze(0, maze)
     panda_env.draw(maze, panda_env.solve(maze).path)
 
 

@@ -17,6 +17,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from scipy.stats import chisquare
 
 from panda_env import InputError, Maze, MazeFormatError, NoPathError, generate, load_maze, solve
+from panda_env.agents import make_agent
 from panda_env.baselines import compare, demo, export_web
 from panda_env.mazes.generation.recipe import Recipe
 
@@ -210,6 +211,21 @@ def test_the_block_form_has_the_same_route_in_squares(maze):
     length = solve(maze).length
     assert solve(blocks).length == (length if blocks is maze else 2 * length + has_door)
     assert gym.make(BLOCKS, maze=blocks).reset()[0]["direction"] == (maze.heading - 1) % 4
+
+
+def test_ppo_accel_is_compared_in_block_mazes_alone_and_predicts_as_it_scores():
+    task = {"generator": "blocks", "size": 13, "max_steps": 250, "max_visits": None}
+    table = compare(seeds="1-8", view_size=7, **task)
+    assert table[-1]["agent"] == "ppo-accel"
+    assert "ppo-accel" not in [row["agent"] for row in compare(seeds=[1], max_steps=1)]
+    env, steps = gym.make(BLOCKS), []
+    agent = make_agent("ppo-accel", env)
+    for seed in range(1, 9):
+        shown, info = env.reset(seed=seed)
+        while env.is_playing:
+            shown, *_, info = env.step(agent.predict(shown)[0])
+        steps.append(info["steps"])
+    assert steps == [each.steps for each in table.episodes[-8:]]
 
 
 def test_the_agents_that_map_know_the_heading():

@@ -100,6 +100,16 @@ class TestPythonGivesWhatMachineCodeDoes:
         compiled, interpreted = in_both_ways(play)
         assert compiled == interpreted
 
+    def test_in_replacing_a_maze(self):
+        def play():
+            envs = gym.make_vec("PandaMaze-Blocks-v0", 3, mazes=[generate(17, 1, "blocks")])
+            envs.reset(seed=0)
+            envs.set_maze(0, generate(4, 1, "blocks"))
+            return pickle.dumps([envs.step(envs.best_actions()) for _ in range(9)])
+
+        compiled, interpreted = in_both_ways(play)
+        assert compiled == interpreted
+
     @pytest.mark.parametrize("agent", AGENT_NAMES)
     def test_in_every_agent(self, agent):
         mazes = [{"size": (5, 6), "braid": 0.5, "ends": "random"}, {"size": (2, 140)}]

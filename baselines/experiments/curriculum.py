@@ -175,8 +175,5 @@ def _stored(levels: list[Maze]) -> list[dict[str, Any]]:
 
 
 def _loaded(stored: list[dict[str, Any]]) -> list[Maze]:
-    return (
-        [each.maze for each in Task.from_dict({"mazes": stored}).sources if each.maze]
-        if stored
-        else []
-    )
+    sources = Task.from_dict({"mazes": stored}).sources if stored else ()
+    return [source.maze for source in sources if source.maze]

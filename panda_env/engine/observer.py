@@ -127,8 +127,8 @@ def check_walls(observations: Sequence[str], sources: Sequence[Source]) -> None:
     if "image" in observations and any(source.is_thin for source in sources):
         raise InputError(
             'the observation "image" shows solid squares, and this maze has thin walls: pass '
-            f"{option('generator', 'blocks')}, or as the {option('maze')} its block form, which "
-            "maze.to_blocks() returns, and a maze that is generated into a .txt file has"
+            f"{option('generator', 'blocks')}, or give its block form as the {option('maze')}. "
+            "That is maze.to_blocks(), or the maze saved as a .txt file"
         )
 
 

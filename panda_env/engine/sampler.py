@@ -11,11 +11,13 @@ from panda_env._util.jit import (
     Array,
     Record,
     Unchecked,
+    copy_first,
     inline,
     kernel,
     lean_kernel,
     prefetch,
     record_type,
+    starts_in_python,
 )
 from panda_env.engine.levels import Source
 from panda_env.engine.observations import BatchState
@@ -209,4 +211,23 @@ def restart(state: BatchState, sampler: LevelSampler, rules: Rules, requests: Ar
         begin(state.blocks[request.slot // LANES], request.slot, state.traces, state.bank, rules)
 
 
-PREFETCH = Unchecked(_prefetch)
+@starts_in_python(lambda state, entry, slots: 10 * len(slots) + state.traces.visits.shape[1])
+@lean_kernel
+def _release(state: BatchState, entry: int, slots: Array) -> int:
+    """Each slot that plays this entry takes its maze into its own place. Lists and counts them."""
+    (cells, distances, meta), count = state.bank, 0
+    for slot in range(len(slots)):
+        block, lane = state.blocks[slot // LANES], slot % LANES
+        if block.entry[lane] != entry or not block.cols[lane]:  # or it has not begun
+            continue
+        own, shared = meta[slot].offset, meta[block.maze[lane]]
+        copy_first(cells[shared.offset :], cells[own:], shared.rows * shared.cols)
+        copy_first(distances[shared.offset :], distances[own:], shared.rows * shared.cols)
+        meta[slot] = shared
+        meta[slot].offset, meta[slot].has_best_actions = own, False
+        block.maze[lane], block.offset[lane], block.entry[lane] = slot, own, NO_ENTRY
+        slots[count], count = slot, count + 1
+    return count
+
+
+PREFETCH, RELEASE = Unchecked(_prefetch), Unchecked(_release)

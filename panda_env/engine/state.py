@@ -24,6 +24,7 @@ from panda_env.engine.sampler import (
     DRAW,
     NO_ENTRY,
     PLACED,
+    RELEASE,
     LevelSampler,
     count_shared,
     shared_bank,
@@ -134,7 +135,10 @@ class Slots(OwnsItsArrays):
             spare = 0 if has_room else more + self._shared_cells // 2
             self._make_room(max(area, old.area), spare, prefetches=False)
             self.carves = not self.is_pool
-        self._release(entry)
+        released = np.empty(self.count, np.int64)
+        count = RELEASE.call(self.state, entry, released)
+        if old.maze:
+            self._given |= dict.fromkeys(released[:count].tolist(), old.maze)
         if more:
             self.state.bank.meta["offset"][place], self._homes[entry, 1] = self._used_cells, more
             self._used_cells += more
@@ -231,23 +235,6 @@ class Slots(OwnsItsArrays):
 
     def _source(self, entry: int) -> Source:
         return self._replaced.get(entry) or self._task.sources[entry]
-
-    def _release(self, entry: int) -> None:
-        """Each slot that plays this entry takes its maze into its own place."""
-        blocks, _, (cells, distances, meta) = self.state
-        for slot in np.flatnonzero(blocks["entry"] == entry).tolist():
-            block, lane = blocks[slot // LANES], slot % LANES
-            if not block.cols[lane]:  # it has not begun
-                continue
-            place, own = int(block.maze[lane]), int(meta[slot].offset)
-            shared, area = int(meta[place].offset), int(meta[place].rows * meta[place].cols)
-            cells[own : own + area] = cells[shared : shared + area]
-            distances[own : own + area] = distances[shared : shared + area]
-            meta[slot] = meta[place]
-            meta[slot].offset, meta[slot].has_best_actions = own, False
-            block.maze[lane], block.offset[lane], block.entry[lane] = slot, own, NO_ENTRY
-            if block.seed[lane] == NO_SEED:
-                self._given[slot] = self._given[place]
 
     def _make_room(self, area: int, spare: int, prefetches: bool) -> None:
         """For a maze of this area in each slot's own place, and for `spare` more shared cells."""
