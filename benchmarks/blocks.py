@@ -3,7 +3,7 @@
 JaxUED needs a venv of its own. With Python 3.11 on Linux, in a folder PEERS:
 
     uv venv jaxued
-    uv pip install -p jaxued jaxued==0.0.1 jax==0.4.30 gymnax==0.0.8
+    uv pip install -p jaxued jaxued==0.0.1 jax==0.4.30 gymnax==0.0.8 six
 
 Then, with PandaMaze and `minigrid`: python benchmarks/blocks.py --peers PEERS
 

@@ -2,13 +2,14 @@
 
 import operator
 import re
+from importlib.util import find_spec
 
 import pytest
 from support import ROOT, TASKS
 
 from panda_env.agents import make_agent
 from panda_env.agents.registry import AGENT_NAMES
-from panda_env.baselines import compare, memory_results, results
+from panda_env.baselines import blocks_results, compare, memory_results, results
 from panda_env.baselines.evaluation.report import trial_cell
 from panda_env.baselines.evaluation.suites import efficiency_table, success_table
 
@@ -78,6 +79,19 @@ def test_the_agents_of_the_memory_task_score_as_shown_and_as_promised():
         own = shown[row["agent"]]
         assert [own["first trial"], own["second trial"]] == [trial_cell(row, 0), trial_cell(row, 1)]
         assert all(map(operator.ge, row["trial_efficiency"], floors[row["agent"]]))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("jaxued"), reason="the test mazes are JaxUED's")
+def test_ppo_accel_is_the_best_seed_on_validation_and_scores_as_shown():
+    lines = re.search("<!-- blocks seeds -->(.*?)<!-- end -->", RESULTS, re.DOTALL)[1].splitlines()
+    runs = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ACCEL")]
+    _, seed, _, validation, *tested, _, _ = max(runs, key=lambda run: run[3])
+    assert int(seed) == make_agent("ppo-accel").metadata["panda_maze"]["seed"]
+    assert f"{blocks_results.validation_success('ppo-accel'):.3f}" == validation
+    scores = blocks_results.scores_of("ppo-accel", blocks_results.held_out_mazes())
+    assert [f"{scores.by_maze.mean():.3f}", f"{scores.within_limit:.3f}"] == tested
+    assert scores.within_limit >= 0.75
 
 
 def python_blocks():

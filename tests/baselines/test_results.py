@@ -6,8 +6,9 @@ from importlib import resources
 
 import pytest
 
+from panda_env import Maze
 from panda_env.agents import make_agent
-from panda_env.baselines import compare, memory_results, results
+from panda_env.baselines import blocks_results, compare, memory_results, results
 
 TINY = {"preset": "classic", "population": 5}
 
@@ -98,3 +99,28 @@ def test_a_run_of_the_memory_task_is_kept(tmp_path, monkeypatch):
     scores = compare(tmp_path / "seed-1", seeds="101-110", **memory_results.TASK)[0]
     assert first == again
     assert first[0][2:4] == [f"{each:.3f}" for each in scores["trial_efficiency"]]
+
+
+@pytest.mark.slow
+def test_the_three_methods_are_trained_and_set_beside_the_published_ones(tmp_path, monkeypatch):
+    pytest.importorskip("torch", "2.13")
+    mazes = [Maze.from_grid(">G")] * 6 + [
+        Maze.from_grid(">" + "." * 449 + "#.\n" + "." * 451 + "G")
+    ]
+    monkeypatch.setattr(blocks_results, "held_out_mazes", lambda: mazes)
+    for name, value in {"SEEDS": 1, "EPISODES": 2, "VALIDATION_SEEDS": [1]}.items():
+        monkeypatch.setattr(blocks_results, name, value)
+    config = {"n_envs": 8, "n_steps": 8, "hidden_size": 8}
+    recipe = blocks_results.RECIPE | {"size": 3, "steps": 64, "config": config, "workers": 1}
+    tables = blocks_results.tables(tmp_path, recipe)
+    *_, too_far, mean, _ = tables["blocks"].rows
+    assert too_far[:3] == ("Maze3", "0.00 (0.00–0.00)", "0.84")
+    assert mean[1:] == tuple(
+        cell for theirs in ("0.88", "0.67", "0.57") for cell in ("0.86 (0.86–0.86)", theirs)
+    )
+    assert [row[0] for row in tables["blocks seeds"].rows] == ["ACCEL", "PLR", "DR"]
+    curricula = (
+        make_agent(run).metadata["panda_maze"].get("curriculum")
+        for run in sorted(tmp_path.glob("*/seed-1"))
+    )
+    assert list(curricula) == ["accel", None, "plr"]
