@@ -277,7 +277,7 @@ class Task:
         Generated mazes always have their recipe, and any other option only if it is no default.
         The `task_wrapper` is left out, as no environment takes it.
         """
-        own = {} if self.maze or self.mazes else self.recipe.arguments()
+        own = {} if self.maze or self.mazes else self.recipe._replace(ends=self.ends).arguments()
         own |= {"max_visits": self.max_visits} if self.slip else {}
         for name in OPTIONS["env"].difference(Recipe._fields):
             value = getattr(self, name)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from panda_env.agents import Model
 from panda_env.baselines import compare, train_ppo
 from panda_env.baselines.experiments.ppo_settings import PpoOptions, PpoSettings
 from panda_env.engine.task import Task
+from panda_env.mazes.maze import maze_from_dict
 from panda_env.registration import TASKS
 
 torch = pytest.importorskip("torch", "2.13")
@@ -209,11 +209,12 @@ def test_a_sweep_over_curricula_on_the_command_line(tmp_path, cli):
 
 
 @pytest.mark.slow
-def test_accel_learns_and_makes_its_levels_harder():
-    task = Task.of(BLOCKS | {"size": 7, "max_steps": 60})
-    config = Config(n_envs=128, n_steps=32, batch_size=1024, hidden_size=32, ent_coef=0.02)
-    ppo = PPO(replace(config, level_buffer_size=300), task, 1, curriculum="accel")
-    first = np.mean([level.min_actions for level in ppo.curriculum.levels])
-    rates = [np.mean(np.greater(ppo.learn(at, 150)[1], 0)) for at in range(150)]
-    assert np.mean(rates[2:6]) < 0.5 < 0.8 < np.mean(rates[-10:])
-    assert np.mean([level.min_actions for level in ppo.curriculum.buffer.levels]) > 1.3 * first
+def test_accel_learns_and_makes_its_levels_harder(tmp_path):
+    task = {"generator": "blocks", "size": 7, "max_steps": 60, "max_visits": None}
+    config = {"n_envs": 128, "n_steps": 32, "batch_size": 1024, "hidden_size": 32}
+    config |= {"level_buffer_size": 300, "validate_every": 1000}
+    run = train_ppo(tmp_path, curriculum="accel", steps=600_000, config=config, **BLOCKS | task)
+    assert run.history[0]["validation_success"] < 0.5 < 0.8 < run.history[-1]["validation_success"]
+    kept = json.loads((tmp_path / "checkpoint.json").read_text())["curriculum"]["buffer"]
+    usual = np.mean([generate(7, seed, "blocks").min_actions for seed in range(300)])
+    assert np.mean([maze_from_dict(level).min_actions for level in kept]) > 1.3 * usual
