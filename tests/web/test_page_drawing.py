@@ -82,7 +82,9 @@ def test_bad_input_gets_a_message_and_the_drawing_is_kept(device, plain_page, tm
     (tmp_path / "cut.json").write_text(whole[:-20])
     (tmp_path / "odd.json").write_text(json.dumps(json.loads(whole) | {"rows": ["f0f0"] * 4}))
     causes = {"large.json": "too large", "text.txt": "export-web --maze", "cut.json": "not whole"}
-    for name, cause in (causes | {"odd.json": "do not fit"}).items():
+    Maze.from_grid(ROOM, heading=0).save(tmp_path / "north.json")
+    causes |= {"odd.json": "do not fit", "north.json": "does not start facing east"}
+    for name, cause in causes.items():
         page.find("#open-maze").send_keys(str(tmp_path / name))
         assert_refused(cause)
     page.tap("#dismiss")

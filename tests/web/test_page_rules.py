@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import VECTORS, genome_config, play_episode
 
-from panda_env import generate
+from panda_env import Maze, generate
 from panda_env.agents import NeatAgent, make_agent
 from panda_env.agents.neat.network import ACTIVATIONS, AGGREGATIONS
 from panda_env.agents.registry import CHAMPIONS
@@ -28,6 +28,10 @@ PLAY = """(text, { reward, max_steps, max_visits }, actions) => {
     return [maze.minActions, look(), ...actions.map((action) => (episode.step(action), look()))];
 }"""
 one_page = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=120)
+
+facing_east = strategies.given_mazes.map(
+    lambda maze: maze if maze.heading == 1 else Maze.from_grid(maze.blocked, maze.start, maze.goals)
+)
 
 
 @pytest.fixture
@@ -50,7 +54,7 @@ def test_the_page_carves_the_same_mazes(generator, page):
 
 
 @one_page
-@given(strategies.given_mazes, strategies.rules, st.integers(0, 999).map(Random), st.floats(0, 1))
+@given(facing_east, strategies.rules, st.integers(0, 999).map(Random), st.floats(0, 1))
 def test_the_page_plays_as_the_reference_does(page, maze, rules, random, skill):
     def look():
         return [

@@ -46,6 +46,8 @@ export class Episode {
   score(reward = "efficiency") {
     if (reward === "goal") return Number(this.ending === "solved");
     if (reward === "steps") return 0 - (this.ending === "looped" ? this.maxSteps : this.steps);
+    if (reward === "minigrid")
+      return this.ending === "solved" ? 1 - 0.9 * (this.steps / this.maxSteps) : 0;
     if (reward === "sparse" && !this.ending) return 0;
     return reward === "efficiency" && this.ending === "solved" ? 1 + this.efficiency : this.fitness;
   }
