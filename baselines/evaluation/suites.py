@@ -111,16 +111,8 @@ class Suite(Comparison):
         return [table for table in tables if table.rows]
 
     def _worst_tenths_table(self) -> Table:
-        rows = [
-            [
-                agent,
-                *(
-                    figure(self[agent, task]["worst_tenth_efficiency"], ".3f")
-                    for task in self.tasks
-                ),
-            ]
-            for agent in self.scores
-        ]
+        key = "worst_tenth_efficiency"
+        rows = [[agent, *_cells(self, agent, key, ".3f")] for agent in self.scores]
         return Table("Efficiency on the worst tenth of the mazes", ["agent", *self.tasks], rows)
 
     def _returns_table(self) -> Table:
@@ -174,8 +166,8 @@ def success_table(suite: Suite) -> Table:
     return Table("Success rate", ["agent", *suite.tasks], rows)
 
 
-def _cells(suite: Suite, agent: str, key: str) -> list[str]:
-    style = scores_in(suite.summary[0])[key][1]
+def _cells(suite: Suite, agent: str, key: str, style: str = "") -> list[str]:
+    style = style or scores_in(suite.summary[0])[key][1]
     return [figure(each[agent][key], style) for each in suite.tasks.values()]
 
 

@@ -215,10 +215,8 @@ class PPO:
         kind = WrappedEnvs if task.task_wrapper else NativeEnvs
         self.curriculum = Curriculum(curriculum, config, task, self.rng) if curriculum else None
         self._trained = config.replay_envs if curriculum else config.n_envs
-        levels, has_places = (
-            self.curriculum.levels if self.curriculum else None,
-            config.memory == "places",
-        )
+        levels = self.curriculum.levels if self.curriculum else None
+        has_places = config.memory == "places"
         self.envs = kind(task, self.inputs, config.n_envs, has_places, first_maze, levels)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)

@@ -60,9 +60,8 @@ class Observer:
         config = self.config
         view = {"view_size": config.view_size, "see_through": config.see_through}
         frame = {"max_size": (config.rows, config.cols)}
-        return (view if {"view", "image"} & {*self.names} else {}) | (
-            frame if self.is_framed else {}
-        )
+        has_view = "view" in self.names or "image" in self.names
+        return (view if has_view else {}) | (frame if self.is_framed else {})
 
     def space(self) -> spaces.Space[Any]:
         each = {}
